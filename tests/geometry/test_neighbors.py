@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+import torch
+
+from tests.clouds import both_searches, brute_force, cube
+from tsrep.geometry import nearest_neighbors, neighbors
+from tsrep.geometry import search as searches
+from tsrep.geometry.tensors import full_precision
+
+
+def assert_exact(points, k, search, queries=None, same_rows=True):
+    queries = np.arange(0, len(points), 1 + len(points) // 100) if queries is None else queries
+    distances, indices = nearest_neighbors(points, k, queries=queries, search=search)
+    expected_distances, expected_indices = brute_force(points, k, queries)
+    np.testing.assert_allclose(distances, expected_distances, rtol=1e-9)
+    assert (indices.numpy() != queries[:, None]).all()
+    if same_rows:
+        np.testing.assert_array_equal(indices, expected_indices)
+
+
+@both_searches
+@pytest.mark.parametrize("offset", [0, 1, 10, 100])
+def test_a_shifted_plane_is_exact(search, offset):
+    assert_exact(cube(2, n=5000) + np.float32(offset), 5, search)
+
+
+@both_searches
+@pytest.mark.parametrize("seed", range(20))
+def test_random_shapes_scales_and_precisions_are_exact(search, seed):
+    rng = np.random.default_rng(seed)
+    n, width = int(rng.choice([2, 17, 100, 1500])), int(rng.choice([1, 3, 40]))
+    points = (rng.normal(size=(n, width)) + rng.choice([0, 50])) * 10.0 ** rng.integers(-30, 30)
+    points = points.astype(rng.choice([np.float32, np.float64]))
+    assert_exact(points, int(rng.integers(1, min(n, 70))), search, same_rows=width > 1)
+
+
+@both_searches
+@pytest.mark.parametrize(("dtype", "spread"), [(np.float32, 1e-4), (np.float64, 1e-11)])
+def test_tight_clusters_far_apart_are_exact(search, dtype, spread):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(4, 1, 16)) + spread * rng.normal(size=(4, 500, 16))
+    assert_exact(points.reshape(-1, 16).astype(dtype), 3, search)
+
+
+@both_searches
+def test_an_outlier_near_the_float32_limit_hides_nothing(search):
+    points = cube(2, n=500, width=4)
+    points[:2] = [[3e38], [-3e38]]
+    assert_exact(points, 3, search, queries=np.arange(2, 100))
+
+
+@both_searches
+def test_duplicates_and_ties_keep_their_distances(search):
+    grid = np.indices((12, 12, 12)).reshape(3, -1).T
+    assert_exact(grid, 7, search, same_rows=False)
+    assert_exact(np.repeat(cube(2, n=20), 40, axis=0), 45, search, same_rows=False)
+
+
+@both_searches
+@pytest.mark.parametrize("size", [1, 19, 21, 4096])
+def test_the_number_of_queries_changes_nothing(search, size):
+    points = cube(2, n=5000)
+    distances, indices = nearest_neighbors(points, 2, search=search)
+    some_distances, some_indices = nearest_neighbors(points, 2, range(size), search)
+    assert torch.equal(some_distances, distances[:size])
+    assert torch.equal(some_indices, indices[:size])
+
+
+@both_searches
+def test_a_cloud_of_several_blocks_is_exact(search, monkeypatch):
+    monkeypatch.setattr(neighbors, "_BLOCK_ROWS", 333)
+    assert_exact(cube(3, n=1000), 4, search)
+
+
+def test_an_ordinary_cloud_needs_no_slow_search(monkeypatch):
+    def refuse(*_):
+        raise AssertionError("the proof failed")
+
+    monkeypatch.setattr(neighbors, "torch_search", refuse)
+    assert_exact(cube(5, n=5000) + 100, 64, "torch")
+
+
+@pytest.mark.parametrize(
+    ("points", "k", "queries", "message"),
+    [
+        ([[0.0], [np.nan], [1.0]], 1, None, "non-finite"),
+        ([[0.0], [np.inf], [1.0]], 1, None, "non-finite"),
+        ([[0.0], [1.0]], 2, None, "below the 2 points"),
+        ([0.0, 1.0], 1, None, r"shape \(N, D\)"),
+        ([[0.0], [1.0]], 1, [-1], "row indices"),
+        ([[0.0], [1.0]], 1, [True, False], "row indices"),
+    ],
+)
+def test_impossible_requests_are_refused(points, k, queries, message):
+    with pytest.raises(ValueError, match=message):
+        nearest_neighbors(np.array(points), k, queries)
+
+
+def test_without_faiss_auto_searches_with_torch(monkeypatch):
+    monkeypatch.setattr(searches, "_faiss", lambda: None)
+    assert_exact(cube(2, n=300), 2, "auto")
+    with pytest.raises(ValueError, match="faiss-cpu extra"):
+        nearest_neighbors(cube(2, n=300), 2, search="faiss")
+
+
+def test_reduced_precision_is_lifted_and_put_back():
+    torch.set_float32_matmul_precision("medium")
+    try:
+        with torch.autocast("cpu"), full_precision():
+            assert (torch.ones(2, 2) @ torch.ones(2, 2)).dtype == torch.float32
+            assert not torch.backends.cuda.matmul.allow_tf32
+            assert torch.backends.mkldnn.matmul.fp32_precision == "ieee"
+        assert torch.get_float32_matmul_precision() == "medium"
+        assert torch.backends.cudnn.allow_tf32
+    finally:
+        torch.set_float32_matmul_precision("highest")

@@ -1,0 +1,16 @@
+"""Point cloud in, estimate out. Work stays on the points' device."""
+
+from tsrep.geometry.caml import Curvature, curvature, flat_curvature
+from tsrep.geometry.cloud import Cloud
+from tsrep.geometry.neighbors import nearest_neighbors
+from tsrep.geometry.twonn import IntrinsicDimension, intrinsic_dimension
+
+__all__ = [
+    "Cloud",
+    "Curvature",
+    "IntrinsicDimension",
+    "curvature",
+    "flat_curvature",
+    "intrinsic_dimension",
+    "nearest_neighbors",
+]

@@ -1,0 +1,57 @@
+"""The local fit of CAML (Li 2018): a quadric through each query, over its tangent space."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+# A neighbourhood is too thin for d dimensions when its d-th axis is under this share of its first.
+_MIN_AXIS_RATIO = 0.01
+# The normal equations square the conditioning; below this pivot ratio they return noise.
+_MIN_PIVOT_RATIO = 1e-6
+
+
+class Quadrics(NamedTuple):
+    curvatures: Tensor
+    """The principal curvatures of the queries that could be fitted: (fitted, normals, dim)."""
+    fitted: Tensor
+    """Which queries those are: (queries,)."""
+
+
+def unknowns(dim: int) -> int:
+    """Coefficients per normal: a gradient and a symmetric Hessian."""
+    return dim * (dim + 3) // 2
+
+
+def fit_quadrics(differences: Tensor, dim: int) -> Quadrics:
+    """Fit each query's (K, D) float64 differences to its neighbours."""
+    coordinates = _principal_coordinates(differences)
+    tangent, normal = coordinates[..., :dim], coordinates[..., dim:]
+    singular_values = torch.linalg.vector_norm(tangent, dim=1)  # (queries, dim)
+    thick = singular_values[:, -1] >= _MIN_AXIS_RATIO * singular_values[:, 0]
+
+    # Every tangent axis gets unit mean square, which keeps the normal equations well conditioned.
+    units = singular_values / tangent.shape[1] ** 0.5
+    scaled = tangent / units[:, None]
+    i, j = torch.triu_indices(dim, dim, device=differences.device)
+    design = torch.cat([scaled, scaled[..., i] * scaled[..., j]], dim=2)  # (queries, K, unknowns)
+    factor, failure = torch.linalg.cholesky_ex(design.mT @ design)
+    pivots = factor.diagonal(dim1=1, dim2=2)
+    fitted = thick & (failure == 0) & (pivots.amin(1) >= _MIN_PIVOT_RATIO * pivots.amax(1))
+
+    coefficients = torch.cholesky_solve((design.mT @ normal)[fitted], factor[fitted])
+    quadratic = coefficients[:, dim:].mT / (units[:, i] * units[:, j])[fitted, None]
+    upper = quadratic.new_zeros(*quadratic.shape[:2], dim, dim)
+    upper[..., i, j] = quadratic
+    # In ½ uᵀHu the term uᵢuⱼ has the weight Hᵢⱼ, and uᵢ² has Hᵢᵢ / 2.
+    return Quadrics(torch.linalg.eigvalsh(upper + upper.mT), fitted)
+
+
+def _principal_coordinates(differences: Tensor) -> Tensor:
+    """U·S of the uncentred SVD, longest axis first, from the smaller of the two Gram matrices."""
+    _, neighbors, width = differences.shape
+    if width <= neighbors:
+        _, axes = torch.linalg.eigh(differences.mT @ differences)
+        return differences @ axes.flip(2)
+    squares, vectors = torch.linalg.eigh(differences @ differences.mT)
+    return (vectors * squares.clamp(min=0).sqrt()[:, None]).flip(2)

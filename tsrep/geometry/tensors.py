@@ -1,0 +1,77 @@
+"""What every estimator needs of its tensors: one input form, bounded memory, full precision."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Points: TypeAlias = Tensor | NDArray[Any]
+
+# A CPU is fastest within its cache, a GPU with few and large kernels.
+_CPU_CHUNK_BYTES = 2**24
+_GPU_CHUNK_BYTES = 2**29
+
+
+def as_points(points: Points) -> Tensor:
+    """An (N, D) float32 or float64 tensor with the same values."""
+    # Copying admits the read-only and reversed arrays that torch cannot share.
+    tensor = points.detach() if isinstance(points, Tensor) else torch.from_numpy(np.array(points))
+    if tensor.ndim != 2 or tensor.shape[1] == 0:
+        raise ValueError(f"points must have the shape (N, D), not {tuple(tensor.shape)}.")
+    if tensor.is_complex():
+        raise ValueError("points must be real: put real and imaginary parts in separate columns.")
+    if tensor.device.type == "mps":  # which has no float64
+        tensor = tensor.cpu()
+    if not tensor.is_floating_point():
+        return tensor.double()
+    return tensor if tensor.dtype == torch.float64 else tensor.float()
+
+
+def chunks(rows: int, row_bytes: int, device: torch.device) -> Iterator[slice]:
+    """Slices over `rows` rows that each keep the working memory bounded."""
+    budget = _CPU_CHUNK_BYTES if device.type == "cpu" else _GPU_CHUNK_BYTES
+    step = max(1, budget // max(1, row_bytes))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def float64_chunks(points: Tensor) -> Iterator[Tensor]:
+    for rows in chunks(len(points), 8 * points.shape[1], points.device):
+        yield points[rows].double()
+
+
+def random_subset(population: int, size: int, seed: int, device: torch.device) -> Tensor:
+    """Up to `size` distinct indices, drawn on the host so that every device gets the same."""
+    generator = torch.Generator().manual_seed(seed)
+    return torch.randperm(population, generator=generator, device="cpu")[:size].to(device)
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Turn off autocast and TF32, whose rounding would read as extra dimensions."""
+    backends: Any = torch.backends
+    switches = [
+        backends.cuda.matmul,
+        backends.mkldnn.matmul,
+        backends.cudnn.conv,
+        backends.cudnn.rnn,
+    ]
+    saved = [switch.fp32_precision for switch in switches]
+    # torch keeps an older switch too, and raises wherever it disagrees with the newer ones.
+    try:
+        older = torch.get_float32_matmul_precision()
+    except RuntimeError:
+        older = "highest"
+    try:
+        torch.set_float32_matmul_precision("highest")
+        for switch in switches:
+            switch.fp32_precision = "ieee"
+        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+            yield
+    finally:
+        torch.set_float32_matmul_precision(older)
+        for switch, precision in zip(switches, saved, strict=True):
+            switch.fp32_precision = precision
