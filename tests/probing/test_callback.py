@@ -1,0 +1,149 @@
+import pandas as pd
+import pytest
+import torch
+import wandb
+from lightning import LightningModule, Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.loggers import CSVLogger, WandbLogger
+from torch import nn
+from torch.utils.data import DataLoader, SubsetRandomSampler, TensorDataset
+
+from tests.wandb_history import read_history
+from tsrep import GeometryCallback
+
+LAYERS = ["net.3", "net.4"]
+
+
+class Regressor(LightningModule):
+    """A user's module: no `forward`, and a step with effects of its own."""
+
+    def __init__(self, val_losses=None):
+        super().__init__()
+        torch.manual_seed(0)
+        self.net = nn.Sequential(
+            nn.Linear(3, 8), nn.BatchNorm1d(8), nn.Dropout(0.2), nn.Tanh(), nn.Linear(8, 5)
+        )
+        self.val_losses, self.steps = val_losses, 0
+
+    def training_step(self, batch, batch_idx):
+        x, y = batch
+        self.log("batch", float(batch_idx))
+        loss = (self.net(x) - y).square().mean()
+        self.steps += 1
+        self.log("step_loss", loss)
+        return loss
+
+    def validation_step(self, batch, batch_idx):
+        self.log("val_mse", self.val_losses[self.current_epoch] if self.val_losses else 1.0)
+
+    def test_step(self, batch):
+        self.log("test_mse", 1.0)
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=0.1)
+
+
+def dataset():
+    generator = torch.Generator().manual_seed(0)
+    return TensorDataset(*torch.randn(600, 8, generator=generator).split([3, 5], dim=1))
+
+
+def fit(module, *callbacks, loader=None, resume=None, **settings):
+    trainer = Trainer(
+        **{"max_epochs": 2, "logger": False, "accelerator": "cpu"} | settings,
+        callbacks=list(callbacks),
+        enable_checkpointing=any(isinstance(each, ModelCheckpoint) for each in callbacks),
+        enable_progress_bar=False,
+        enable_model_summary=False,
+        log_every_n_steps=1,
+    )
+    training = loader or DataLoader(dataset(), 100, shuffle=True)
+    trainer.fit(module, training, DataLoader(dataset(), 600), ckpt_path=resume)
+    return trainer
+
+
+def epochs_with(history, column):
+    return history.dropna(subset=column)["epoch"].unique().tolist()
+
+
+@pytest.mark.parametrize("own_generator", [False, True])
+def test_measuring_changes_no_weight_buffer_or_counter(own_generator):
+    def trained(*callbacks):
+        module, generator = Regressor(), torch.Generator() if own_generator else None
+        fit(module, *callbacks, loader=DataLoader(dataset(), 100, True, generator=generator))
+        return module
+
+    plain, measured = trained(), trained(GeometryCallback(LAYERS))
+    torch.testing.assert_close(measured.state_dict(), plain.state_dict(), rtol=0, atol=0)
+    assert measured.steps == plain.steps == 12
+
+
+def test_any_logger_gets_the_untrained_model_and_every_epoch(tmp_path):
+    callback, logger = GeometryCallback(LAYERS), CSVLogger(tmp_path)
+    fit(Regressor(), callback, logger=logger)
+    history = callback.history
+    assert history["epoch"].tolist() == [0, 0, 1, 1, 2, 2]
+    assert history["id"].tolist() == pytest.approx([3] * 6, rel=0.2)
+    assert epochs_with(history, "mapc_flat") == [0, 2]
+
+    logged = pd.read_csv(f"{logger.log_dir}/metrics.csv").dropna(subset="geometry/id/net.3")
+    assert logged["geometry/epoch"].tolist() == [0, 1, 2]
+    assert logged["geometry/id/net.3"].tolist() == pytest.approx(history["id"][::2].tolist())
+
+
+def test_wandb_discards_neither_step_loss_nor_mse_nor_geometry(tmp_path):
+    try:
+        fit(Regressor(), GeometryCallback(LAYERS), logger=WandbLogger(save_dir=tmp_path))
+    finally:
+        wandb.finish()
+    rows = pd.DataFrame(read_history(tmp_path, "step_loss,val_mse,geometry/id/*")["rows"])
+    assert rows[["step_loss", "val_mse", "geometry/id/net.3"]].count().tolist() == [12, 2, 3]
+
+
+def test_the_best_and_the_last_epoch_are_measured_however_thinned(tmp_path):
+    def run(every):
+        module, callback = (
+            Regressor([3.0, 2.0, 1.0, 2.0, 3.0]),
+            GeometryCallback(LAYERS, every=every),
+        )
+        best = ModelCheckpoint(tmp_path / str(every), monitor="val_mse")
+        trainer = fit(module, callback, best, max_epochs=5)
+        weights = {name: value.clone() for name, value in module.state_dict().items()}
+        trainer.test(module, DataLoader(dataset(), 600), ckpt_path="best", verbose=False)
+        return callback.history, weights
+
+    (dense, _), (thinned, weights) = run(every=1), run(every=2)
+    assert epochs_with(thinned, "id") == [0, 2, 3, 4, 5]
+    assert epochs_with(thinned, "mapc_flat") == [0, 3]
+    pd.testing.assert_frame_equal(thinned, dense[dense["epoch"] != 1].reset_index(drop=True))
+
+    plain = Regressor()
+    fit(plain, max_epochs=5)
+    torch.testing.assert_close(weights, plain.state_dict(), rtol=0, atol=0)
+
+
+def test_history_survives_in_a_checkpoint(tmp_path):
+    first, second = GeometryCallback(LAYERS), GeometryCallback(LAYERS)
+    fit(Regressor(), first, max_epochs=1).save_checkpoint(tmp_path / "a.ckpt", weights_only=False)
+    fit(Regressor(), second, resume=tmp_path / "a.ckpt")
+    assert epochs_with(second.history, "id") == [0, 1, 2]
+    pd.testing.assert_frame_equal(second.history[:4], first.history)
+
+
+def test_only_the_samplers_part_of_a_data_set_is_measured():
+    callback = GeometryCallback(LAYERS)
+    loader = DataLoader(dataset(), 100, sampler=SubsetRandomSampler(range(200)))
+    fit(Regressor(), callback, loader=loader, max_epochs=1)
+    assert set(callback.history["points"]) == {200}
+
+
+def test_data_that_cannot_be_sampled_must_be_given():
+    batches = list(DataLoader(dataset(), 100))
+    with pytest.raises(ValueError, match=r"batches=\.\.\."):
+        fit(Regressor(), GeometryCallback(LAYERS), loader=DataLoader(batches, batch_size=None))
+    with pytest.raises(ValueError, match="every epoch"):
+        GeometryCallback(LAYERS, batches=iter(batches))
+
+    callback = GeometryCallback(LAYERS, batches=batches[:3])
+    fit(Regressor(), callback, loader=DataLoader(batches, batch_size=None))
+    assert set(callback.history["points"]) == {300}

@@ -1,0 +1,1 @@
+"""Takes activations from any nn.Module and measures them."""

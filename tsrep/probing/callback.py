@@ -1,0 +1,168 @@
+"""Measures a model's geometry while Lightning trains it."""
+
+import time
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pickle import UnpicklingError
+from typing import Any
+
+import pandas as pd
+from lightning import Callback, LightningModule, Trainer
+from torch import nn
+
+from tsrep.errors import UsageError
+from tsrep.folder import Histograms, geometry_scalars
+from tsrep.geometry.caml import DimRule
+from tsrep.geometry.histogram import BIN_EDGES
+from tsrep.geometry.search import SearchName
+from tsrep.probing.capture import Moments
+from tsrep.probing.columns import Row, as_table
+from tsrep.probing.isolation import isolated
+from tsrep.probing.layers import select_layers
+from tsrep.probing.measurement import Forward, Progress, Protocol
+from tsrep.probing.training import as_in_training, run_training_step, training_sample, weights_from
+
+
+class GeometryCallback(Callback):
+    """Measures the untrained model, then every epoch, and logs `geometry/<column>/<layer>`.
+
+    The last epoch and the best checkpoint's are always measured. `mapc_flat` is measured for the
+    untrained model and the best checkpoint, or for the last epoch if there is no best.
+
+    Args:
+        model: The part of the LightningModule that `layers` are named in; by default all of it.
+        batches: What to measure on; by default a seeded sample of the training set.
+        forward: `forward(model, batch)` runs the model. By default `training_step` does.
+        every: Measure only every so many epochs.
+
+    The other arguments are those of `tsrep.measure`.
+    """
+
+    def __init__(
+        self,
+        layers: Sequence[str] | None = None,
+        *,
+        model: nn.Module | None = None,
+        batches: Iterable[Any] | None = None,
+        forward: Forward | None = None,
+        moments: Moments | None = None,
+        every: int = 1,
+        points: int = 50_000,
+        dim: DimRule = "round",
+        search: SearchName = "auto",
+        seed: int = 0,
+    ) -> None:
+        if every < 1:
+            raise UsageError(f"every must be at least 1, not {every}.")
+        if isinstance(batches, Iterator):
+            raise UsageError("batches is read at every epoch: give a list or a DataLoader.")
+        self._protocol = Protocol(layers, moments, points, dim, search, seed)
+        self._model, self._batches, self._forward, self._every = model, batches, forward, every
+        self._fitting = False
+        self._rows: dict[int, dict[str, Row]] = {}
+        self._epoch_ending_at: dict[int, int] = {}  # by global step
+        self.seconds = 0.0
+        self.progress: Progress | None = None
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """A row per epoch and layer, as in geometry.csv. Epoch 0 is the untrained model."""
+        return as_table(sorted(self._rows.items()))
+
+    @property
+    def histograms(self) -> Histograms:
+        counts = {
+            (epoch, layer): row["histogram"]
+            for epoch, rows in sorted(self._rows.items())
+            for layer, row in rows.items()
+            if row["histogram"]
+        }
+        return Histograms(BIN_EDGES, counts)
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        self._fitting = stage == "fit"
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.global_step == 0:
+            self._rows, self._epoch_ending_at, self.seconds = {}, {}, 0.0
+            self._measure(trainer, epoch=0, step=0, flat=True)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        epoch = trainer.current_epoch + 1
+        self._epoch_ending_at[trainer.global_step] = epoch
+        if epoch % self._every == 0:
+            self._measure(trainer, epoch, trainer.global_step, flat=False)
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        last_step = trainer.global_step
+        if not trainer.is_global_zero or last_step not in self._epoch_ending_at:
+            return
+        last = self._epoch_ending_at[last_step]
+        best = self._earlier_best_checkpoint(trainer)
+        if best is None or last not in self._rows:
+            self._measure(trainer, last, last_step, flat=best is None)
+        if best is not None:
+            step = best["global_step"]
+            with weights_from(pl_module, best["state_dict"]):
+                self._measure(trainer, self._epoch_ending_at[step], step, flat=True)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"rows": self._rows, "epochs": self._epoch_ending_at, "seconds": self.seconds}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        # Lightning also restores callbacks to test a checkpoint, which would erase later epochs.
+        if self._fitting:
+            self._rows, self._epoch_ending_at = state_dict["rows"], state_dict["epochs"]
+            self.seconds = state_dict["seconds"]
+
+    def _measure(self, trainer: Trainer, epoch: int, step: int, *, flat: bool) -> None:
+        if not trainer.is_global_zero:
+            return
+        started = time.perf_counter()
+        module, seed = trainer.lightning_module, self._protocol.seed
+        model = module if self._model is None else self._model
+        batches = training_sample(trainer, seed) if self._batches is None else self._batches
+        forward = (
+            partial(run_training_step, module, select_layers(model, self._protocol.layers))
+            if self._forward is None
+            else partial(self._forward, model)
+        )
+        known = self._rows.get(epoch)
+        with isolated(module, seed):
+            self._rows[epoch] = self._protocol.run(
+                model,
+                as_in_training(trainer, batches),
+                forward,
+                flat=flat,
+                known=known,
+                progress=self.progress,
+            )
+            self._log(trainer, epoch, step, only_flat=known is not None)
+        self.seconds += time.perf_counter() - started
+
+    def _log(self, trainer: Trainer, epoch: int, step: int, *, only_flat: bool) -> None:
+        scalars = geometry_scalars(as_table([(epoch, self._rows[epoch])]))
+        if only_flat:
+            scalars = {key: value for key, value in scalars.items() if "/mapc_flat/" in key}
+        # Lightning's own `epoch` is one less, so sharing that key would pair the wrong rows.
+        for logger in trainer.loggers:
+            logger.log_metrics({"geometry/epoch": epoch} | scalars, step=step)
+
+    def _earlier_best_checkpoint(self, trainer: Trainer) -> dict[str, Any] | None:
+        """The best checkpoint, if it holds the end of an epoch before the last."""
+        path = getattr(trainer.checkpoint_callback, "best_model_path", "")
+        if not path:
+            return None
+        try:
+            checkpoint = trainer.strategy.checkpoint_io.load_checkpoint(path, weights_only=True)
+        except UnpicklingError:
+            warnings.warn(
+                f"{path} holds more than plain values, so mapc_flat is measured for the last "
+                "epoch instead of the best.",
+                stacklevel=2,
+            )
+            return None
+        step = checkpoint["global_step"]
+        earlier = step in self._epoch_ending_at and step < trainer.global_step
+        return checkpoint if earlier else None

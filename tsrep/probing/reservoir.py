@@ -1,0 +1,35 @@
+"""A uniform sample of a stream of points, in memory that does not grow with the stream."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+class Reservoir:
+    """Vitter's Algorithm R, a batch at a time. The sample does not depend on the batching."""
+
+    def __init__(self, capacity: int, seed: int) -> None:
+        self.capacity = capacity
+        self.seen = 0
+        self._random = np.random.default_rng(seed)
+        self._parts: list[Tensor] = []
+
+    def add(self, rows: Tensor) -> None:
+        room = max(0, self.capacity - self.seen)
+        if room:
+            self._parts.append(rows[:room].clone())  # the model may yet change them in place
+        if len(rows) > room:
+            arrivals = np.arange(self.seen + room, self.seen + len(rows)) + 1
+            slots = (self._random.random(len(arrivals)) * arrivals).astype(np.int64)
+            # Of the rows that draw the same slot, the latest keeps it.
+            latest_first = np.flatnonzero(slots < self.capacity)[::-1]
+            taken, first = np.unique(slots[latest_first], return_index=True)
+            self.sample()[torch.from_numpy(taken)] = rows[
+                torch.from_numpy(latest_first[first] + room)
+            ]
+        self.seen += len(rows)
+
+    def sample(self) -> Tensor:
+        if len(self._parts) > 1:
+            self._parts = [torch.cat(self._parts)]
+        return self._parts[0]
