@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from lightning import Trainer
+
+from tests.series import small_series
+from tsrep.data.windows import ForecastData
+from tsrep.tasks.forecast import ForecastTask
+
+OPTIM = {"lr": 1e-4, "hold": 2, "decay": 0.5}
+
+
+def scores(series, batch_size=32):
+    data = ForecastData(series, lookback=8, horizon=3, batch_size=batch_size)
+    task = ForecastTask({"name": "repeat"}, data.facts, OPTIM)
+    trainer = Trainer(accelerator="cpu", logger=False, enable_progress_bar=False)
+    [validated] = trainer.validate(task, datamodule=data, verbose=False)
+    [tested] = trainer.test(task, datamodule=data, verbose=False)
+    return validated | tested
+
+
+def repeat_errors(values, first, stop):
+    return np.stack([values[row : row + 3] - values[row - 1] for row in range(first, stop - 2)])
+
+
+@pytest.mark.parametrize("batch_size", [1, 32, 128])
+def test_every_window_counts_once_whatever_the_batch_size(batch_size):
+    values = small_series().values * [1, 1000]
+    values[[302, 405]] += 50 * values.std(0)  # each is only in its split's last window
+    std = values[:200].std(0)
+    val, test = repeat_errors(values, 200, 303), repeat_errors(values, 303, 406)
+    assert scores(small_series(values), batch_size) == pytest.approx(
+        {
+            "val/mse": np.mean((val / std) ** 2),
+            "val/mae": np.mean(np.abs(val / std)),
+            "test/mse": np.mean((test / std) ** 2),
+            "test/mae": np.mean(np.abs(test / std)),
+            "test/mae_original": np.mean(np.abs(test)),
+            "test/rmse_original": np.sqrt(np.mean(test**2)),
+            "test/windows": 101,
+        }
+    )
+
+
+def test_units_change_only_the_original_scores():
+    values = small_series().values
+    plain, rescaled = scores(small_series(values)), scores(small_series(1000 * values + 5))
+    assert rescaled["val/mse"] == pytest.approx(plain["val/mse"])
+    assert rescaled["test/mse"] == pytest.approx(plain["test/mse"])
+    assert rescaled["test/rmse_original"] == pytest.approx(1000 * plain["test/rmse_original"])
+
+
+def test_two_epochs_run_at_the_full_rate_and_each_later_one_at_half_the_last():
+    data = ForecastData(small_series(), lookback=8, horizon=3, batch_size=32)
+    task = ForecastTask({"name": "autoformer", "d_model": 4, "d_ff": 4}, data.facts, OPTIM)
+    optimizer, schedule = task.configure_optimizers().values()
+    rates = []
+    for _ in range(4):
+        rates += schedule.get_last_lr()
+        optimizer.step()
+        schedule.step()
+    assert rates == pytest.approx([1e-4, 1e-4, 5e-5, 2.5e-5])

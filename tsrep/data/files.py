@@ -1,0 +1,65 @@
+"""Finds a benchmark's file on disk, or fetches it."""
+
+import hashlib
+import os
+import sys
+from http.client import HTTPException
+from pathlib import Path
+from urllib.request import urlopen
+
+from platformdirs import user_cache_path
+
+from tsrep.data.catalogue import COLLECTION, Benchmark
+from tsrep.errors import UsageError
+
+_TIMEOUT_SECONDS = 30
+_MAX_DOWNLOAD_BYTES = 2**26
+
+
+def data_root(given: str | None) -> Path:
+    return Path(given or os.environ.get("TSREP_DATA") or user_cache_path("tsrep")).expanduser()
+
+
+def sha256_of(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def locate(benchmark: Benchmark, root: Path) -> Path:
+    """The benchmark's file, at any depth below `root`."""
+    found = sorted(
+        Path(folder, benchmark.file)
+        for folder, _, files in os.walk(root, followlinks=True)
+        if benchmark.file in files
+    )
+    if len({sha256_of(file) for file in found}) > 1:
+        raise UsageError(
+            f"Different files are named {benchmark.file}: {', '.join(map(str, found))}.\n"
+            "Set data.root to the folder of the one to use."
+        )
+    if found:
+        return found[0]
+
+    missing = f"There is no {benchmark.file} below {root}"
+    advice = (
+        f"Get it from {benchmark.url or COLLECTION} and put it there, "
+        "or set data.root or $TSREP_DATA to a folder that holds it."
+    )
+    if benchmark.url is None:
+        raise UsageError(f"{missing}.\n{advice}")
+    try:
+        return _download(benchmark.url, benchmark.sha256, root / benchmark.file)
+    except (OSError, HTTPException) as error:
+        raise UsageError(f"{missing}, and the download failed: {error}.\n{advice}") from error
+
+
+def _download(url: str, sha256: str | None, file: Path) -> Path:
+    print(f"Downloading {url}", file=sys.stderr)
+    with urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
+        content = response.read(_MAX_DOWNLOAD_BYTES)
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise OSError("its checksum is wrong")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".{file.name}.{os.getpid()}")  # another run may be fetching it too
+    draft.write_bytes(content)
+    return draft.replace(file)

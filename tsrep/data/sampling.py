@@ -1,0 +1,27 @@
+"""Randomness that depends on the seed and the epoch alone."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from torch.utils.data import Sampler
+
+
+def epoch_seed(seed: int, epoch: int) -> int:
+    return int(np.random.SeedSequence([seed, epoch + 1]).generate_state(1)[0])
+
+
+class EpochShuffle(Sampler[int]):
+    def __init__(self, size: int, seed: int) -> None:
+        self.size, self.seed, self.epoch = size, seed, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        """Lightning calls this before each epoch."""
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __iter__(self) -> Iterator[int]:
+        # A generator, so that the order is drawn at the first batch, after set_epoch.
+        random = np.random.default_rng(epoch_seed(self.seed, self.epoch))
+        yield from random.permutation(self.size).tolist()

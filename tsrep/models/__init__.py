@@ -1,0 +1,1 @@
+"""Plain nn.Modules with named arguments, one model a file."""
