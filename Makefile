@@ -19,7 +19,7 @@ else
   EXTRAS := dev,faiss-cpu
 endif
 
-.PHONY: run test lint setup
+.PHONY: run test lint setup torch
 
 run: $(READY)
 	$(BIN)/python -m experiments.run conf=quickstart
@@ -36,8 +36,11 @@ lint: $(READY)
 setup: $(READY)
 
 $(READY): pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tsrep needs Python 3.11 or newer: make PYTHON=python3.11")'
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(INSTALL_TORCH)
+	$(MAKE) --no-print-directory torch
 	$(INSTALL) --editable '.[$(EXTRAS)]'
 	touch $@
+
+torch:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tsrep needs Python 3.11 or newer. Name one with PYTHON=.")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(INSTALL_TORCH)

@@ -1,0 +1,191 @@
+import json
+import math
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from tests.running import BARE, assert_identical, run, weights
+from tests.series import write_benchmark
+from tests.wandb_history import read_history
+from tsrep.cli import main
+from tsrep.data.named import load_named
+from tsrep.data.windows import ForecastData
+from tsrep.folder import RunFolder
+from tsrep.geometry import search
+from tsrep.runs import tracking
+from tsrep.tasks.forecast import ForecastTask
+from tsrep.tasks.scores import ForecastErrors
+
+
+@pytest.fixture(scope="module")
+def smoke(tmp_path_factory):
+    return run(tmp_path_factory.mktemp("smoke"))
+
+
+def script_validation(monkeypatch, errors):
+    """Replace the validation errors of epoch 0, 1, …; later scores, the test's, stay real."""
+    scripted, real = iter(errors), ForecastErrors.scores
+    monkeypatch.setattr(
+        ForecastErrors,
+        "scores",
+        lambda self: real(self) | {"mse": next(scripted, real(self)["mse"])},
+    )
+
+
+def test_the_folder_holds_every_epoch_and_layer(smoke):
+    geometry, metrics = smoke.read_geometry(), smoke.read_metrics()
+    assert metrics["epoch"].tolist() == [0, 1, 2]
+    assert metrics["train/loss"].isna().tolist() == [True, False, False]
+    assert geometry["epoch"].tolist() == [0] * 7 + [1] * 7 + [2] * 7
+    assert np.isfinite(geometry[["id", "id_distinct", "mapc", "curvature"]]).all(axis=None)
+    best = smoke.read_summary()["best_epoch"]
+    assert best == metrics["val/mse"][1:].idxmin()
+    assert set(geometry.dropna(subset="mapc_flat")["epoch"]) == {0, best}
+
+    histograms = smoke.read_histograms().by_row
+    for row in geometry.itertuples():
+        curvatures = (512 - row.skipped) * row.dim * (row.width - row.dim)
+        assert sum(histograms[row.epoch, row.layer]) == curvatures
+
+
+def test_wandb_has_mse_and_geometry_in_every_epoch_on_one_axis(smoke):
+    history = read_history(smoke.path, "epoch,val/*,train/*,test/*,geometry/*")
+    rows = pd.DataFrame(history["rows"]).dropna(subset="val/mse").set_index("epoch")
+    assert rows.index.tolist() == [0, 1, 2]
+    assert rows["val/mse"].tolist() == pytest.approx(smoke.read_metrics()["val/mse"].tolist())
+    for row in smoke.read_geometry().itertuples():
+        for column in ("id", "id_distinct", "mapc"):
+            logged = rows.loc[row.epoch, f"geometry/{column}/{row.layer}"]
+            assert logged == pytest.approx(getattr(row, column))
+    assert {history["axes"][key] for key in history["keys"] if key != "epoch"} == {"epoch"}
+    assert "test/mse" in history["keys"]
+
+
+def test_wandb_charts_hold_the_profiles(smoke):
+    tables = [json.loads(file.read_text()) for file in smoke.wandb.rglob("mapc_table_*.json")]
+    points = max((table["data"] for table in tables), key=len)
+    assert [value for *_, value in points] == pytest.approx(smoke.read_geometry()["mapc"].tolist())
+
+
+@pytest.mark.parametrize(("logged_in", "mode"), [(False, "offline"), (True, "online")])
+def test_wandb_is_online_only_when_logged_in(monkeypatch, logged_in, mode):
+    monkeypatch.setattr(tracking.wandb, "login", lambda prompt, verify: logged_in and not prompt)
+    assert tracking.choose_mode("auto") == "offline"  # as $WANDB_MODE says
+    monkeypatch.delenv("WANDB_MODE")
+    assert tracking.choose_mode("auto") == mode
+
+
+def test_weights_are_bit_identical_without_geometry(smoke, tmp_path):
+    assert_identical(weights(run(tmp_path, *BARE)), weights(smoke))
+
+
+def test_the_saved_config_repeats_the_run_even_without_faiss(smoke, tmp_path, monkeypatch):
+    monkeypatch.setattr(search, "_faiss", lambda: None)
+    again = run(tmp_path, "wandb.mode=disabled", conf=smoke.config)
+    assert again.read_summary()["geometry/search"] == "torch"
+    pd.testing.assert_frame_equal(again.read_metrics(), smoke.read_metrics(), check_exact=True)
+    pd.testing.assert_frame_equal(again.read_geometry(), smoke.read_geometry(), check_exact=True)
+
+
+def test_a_folder_that_holds_a_run_is_left_alone(smoke, capsys):
+    before = smoke.config.read_bytes()
+    run(smoke.path, "seed=1", status=2)
+    assert "already holds a run" in capsys.readouterr().err
+    assert smoke.config.read_bytes() == before
+
+
+def test_training_stops_early_and_the_best_checkpoint_is_tested(tmp_path, monkeypatch):
+    script_validation(monkeypatch, [0.1, 3, 2, 2.5, 2.5])
+    folder = run(tmp_path, *BARE, "trainer.max_epochs=9", "optim.patience=2")
+    summary = folder.read_summary()
+    assert (summary["best_epoch"], summary["epochs"], summary["val/mse"]) == (2, 4, 2)
+    assert torch.load(folder.checkpoint("last"), weights_only=True)["global_step"] == 4 * 4
+
+    task = ForecastTask.load_from_checkpoint(folder.checkpoint("best"), "cpu", weights_only=True)
+    data = ForecastData(load_named("synthetic"), lookback=24, horizon=12, batch_size=10_000)
+    [batch] = data.test_dataloader()
+    error = (task.eval()(batch) - batch.future).detach().square().mean()
+    assert summary["test/mse"] == pytest.approx(float(error), rel=1e-5)
+    assert task.hparams["data"] == data.facts
+
+
+@pytest.mark.parametrize(("errors", "best"), [([1, math.nan], None), ([1, 0.5, math.nan], 1)])
+def test_nan_never_becomes_the_best_checkpoint(tmp_path, monkeypatch, errors, best):
+    script_validation(monkeypatch, errors)
+    folder = run(tmp_path, *BARE, "trainer.max_epochs=5", status=1)
+    summary = folder.read_summary()
+    assert (summary["status"], summary.get("best_epoch")) == ("diverged", best)
+    assert folder.checkpoint("best").exists() == ("test/mse" in summary) == (best is not None)
+
+
+def test_a_diverged_model_is_reported_with_reasons(tmp_path):
+    folder = run(tmp_path, "optim.lr=1e30", "wandb.mode=disabled", status=1)
+    assert folder.read_geometry()["reason"][7:].str.contains("not finite").all()
+    assert "diverged in epoch 1" in folder.report.read_text()
+
+
+@pytest.mark.parametrize(
+    ("setting", "validated"),
+    [("trainer.check_val_every_n_epoch=2", [0, 2]), ("trainer.limit_val_batches=0", [])],
+)
+def test_an_epoch_without_validation_has_no_validation_score(tmp_path, setting, validated):
+    folder = run(tmp_path, *BARE, setting, "trainer.max_epochs=3")
+    metrics = folder.read_metrics().reindex(columns=["epoch", "val/mse"])
+    assert metrics.dropna()["epoch"].tolist() == validated
+    assert folder.read_summary()["best_epoch"] == max(validated, default=3)
+
+
+def test_the_test_rows_decide_nothing(tmp_path):
+    def trained(name, change):
+        file = tmp_path / name / "national_illness.csv"
+        table = write_benchmark(file, 966, 7)
+        table.iloc[-193:] += change * np.random.default_rng(1).normal(size=(193, 7))
+        table.to_csv(file)
+        settings = ("data.name=illness", f"data.root={file.parent}", "wandb.mode=disabled")
+        return run(tmp_path / name / "run", *settings, "geometry.layers=[projection]")
+
+    clean, noisy = trained("clean", 0), trained("noisy", 100)
+    assert_identical(weights(clean, "best"), weights(noisy, "best"))
+    pd.testing.assert_frame_equal(clean.read_metrics(), noisy.read_metrics(), check_exact=True)
+    pd.testing.assert_frame_equal(clean.read_geometry(), noisy.read_geometry(), check_exact=True)
+    assert noisy.read_summary()["test/mse"] > 10 * clean.read_summary()["test/mse"]
+
+
+@pytest.mark.parametrize(
+    ("name", "mse", "mae"), [("ETTh1", 1.2944, 0.7132), ("ETTh2", 0.4317, 0.4216)]
+)
+def test_repeating_the_last_value_scores_as_published(real_data, tmp_path, name, mse, mae):
+    summary = run(tmp_path, f"data.name={name}", *BARE, conf="forecast/repeat").read_summary()
+    assert (round(summary["test/mse"], 4), round(summary["test/mae"], 4)) == (mse, mae)
+    assert summary["test/windows"] == 2785
+
+
+def test_a_terminated_run_does_not_look_finished(tmp_path):
+    command = [sys.executable, "-u", "-m", "experiments.run", "conf=smoke/forecast", *BARE]
+    command += [f"out={tmp_path}", "trainer.max_epochs=500", "optim.patience=500"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stdout if line.startswith("epoch 1"))
+        process.terminate()
+        process.communicate()
+    assert process.returncode == 128 + signal.SIGTERM
+    assert len(RunFolder(tmp_path).read_metrics()) >= 2
+
+
+def test_the_report_is_self_contained_and_keeps_text_as_text(smoke, tmp_path):
+    folder = RunFolder(Path(shutil.copytree(smoke.path, tmp_path / "copy", symlinks=True)))
+    geometry = folder.read_geometry().replace({"layer": {"projection": "<script>$\\oops$"}})
+    folder.write_geometry(geometry, folder.read_histograms())
+    assert main(["report", str(folder.path)]) == 0
+    page = folder.report.read_text()
+    assert re.findall(r'(?:src|href)="(\w+):', page) == ["data"] * 4
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+    assert f"{folder.read_summary()['test/mse']:#.5g}" in page

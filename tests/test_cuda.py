@@ -1,0 +1,88 @@
+"""The GPU must give what the CPU gives."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from tests.clouds import cube, rotated, sphere
+from tests.running import run
+from tsrep import measure
+from tsrep.geometry import curvature, flat_curvature, intrinsic_dimension, nearest_neighbors
+from tsrep.geometry.search import choose_search
+from tsrep.models.autoformer import Autoformer
+from tsrep.models.forecaster import Shape
+
+pytestmark = pytest.mark.cuda
+
+
+@pytest.fixture(params=["torch", "faiss"])
+def search(request):
+    if request.param == "faiss" and pytest.importorskip("faiss").get_num_gpus() == 0:
+        pytest.skip("needs the GPU build of FAISS")
+    return request.param
+
+
+@pytest.fixture
+def tf32():
+    torch.set_float32_matmul_precision("high")
+    yield
+    torch.set_float32_matmul_precision("highest")
+
+
+@pytest.mark.parametrize("k", [2, 64, 2100])
+def test_neighbours_stay_on_the_device_and_equal_the_cpus(search, tf32, k):
+    points = torch.from_numpy(cube(2) + 10)
+    with torch.autocast("cuda"):
+        distances, indices = nearest_neighbors(points.cuda(), k, range(200), search)
+    assert distances.is_cuda
+    assert indices.is_cuda
+    expected = nearest_neighbors(points, k, range(200), "torch")
+    torch.testing.assert_close((distances.cpu(), indices.cpu()), expected)
+
+
+def test_auto_takes_the_gpu_build_of_faiss():
+    device = torch.device("cuda")
+    has_build = pytest.importorskip("faiss").get_num_gpus() > 0
+    assert choose_search("auto", device) is choose_search("faiss" if has_build else "torch", device)
+
+
+@pytest.mark.parametrize("width", [4, 128])
+def test_estimates_equal_the_cpus(search, width):
+    points = rotated(sphere(3), width)
+    on_cpu = torch.from_numpy(np.vstack([points, points[:500]]))
+    on_gpu = on_cpu.cuda()
+    gpu, cpu = intrinsic_dimension(on_gpu, search=search), intrinsic_dimension(on_cpu)
+    assert (gpu.value, gpu.stderr, gpu.used) == pytest.approx((cpu.value, cpu.stderr, cpu.used))
+    gpu, cpu = curvature(on_gpu, search=search), curvature(on_cpu)
+    assert (gpu.mapc, gpu.norm, gpu.dim) == pytest.approx((cpu.mapc, cpu.norm, cpu.dim), rel=1e-4)
+    # Each device draws its own Gaussian cloud.
+    gpu, cpu = flat_curvature(on_gpu, 3, search=search), flat_curvature(on_cpu, 3)
+    assert gpu.mapc == pytest.approx(cpu.mapc, abs=5 * cpu.stderr)
+
+
+def test_a_models_geometry_equals_the_cpus(search, tf32):
+    torch.manual_seed(0)
+    model = Autoformer(Shape(24, 12, 5, 4), d_model=16, d_ff=16, window=7)
+    batches = [(torch.randn(100, 24, 5), torch.randn(100, 36, 4)) for _ in range(3)]
+
+    def geometry(search):
+        table = measure(
+            model, batches, forward=lambda m, b: m(*b), dim=3, search=search, points=5000
+        )
+        return table[["id", "mapc", "radius"]]
+
+    expected = geometry("torch")
+    model.cuda()
+    random_state = torch.cuda.get_rng_state()
+    pd.testing.assert_frame_equal(geometry(search), expected, rtol=0.01)
+    assert torch.equal(torch.cuda.get_rng_state(), random_state)
+
+
+@pytest.mark.parametrize("precision", ["32-true", "16-mixed"])
+def test_a_run_starts_from_the_cpus_geometry(tmp_path, precision):
+    on_gpu = run(tmp_path / "gpu", "trainer.accelerator=cuda", f"trainer.precision={precision}")
+    assert on_gpu.read_summary()["device"] == "cuda:0"
+    gpu, cpu = on_gpu.read_geometry(), run(tmp_path / "cpu").read_geometry()
+    assert gpu["id"].notna().all()
+    assert gpu["id"][:7].tolist() == pytest.approx(cpu["id"][:7].tolist(), rel=0.02)

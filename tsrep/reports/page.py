@@ -1,0 +1,46 @@
+"""report.html: one run on one self-contained page."""
+
+from base64 import b64encode
+from io import BytesIO
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from tsrep.folder import RunFolder
+from tsrep.reports import figures
+from tsrep.reports.tables import layer_cells, reasons, score_cells, shown_epoch
+
+
+def write_report(folder: RunFolder) -> None:
+    summary, geometry = folder.read_summary(), folder.read_geometry()
+    best, epoch = summary.get("best_epoch"), shown_epoch(summary)
+    with rc_context(figures.STYLE):
+        drawn: dict[str, Figure | None] = {
+            "loss": figures.loss_curves(folder.read_metrics(), summary["monitor"], best)
+        }
+        if not geometry.empty:
+            drawn["dimension"] = figures.dimension_profiles(geometry, best)
+            drawn["curvature"] = figures.curvature_profiles(geometry, best)
+            drawn["histograms"] = figures.curvature_histograms(folder.read_histograms(), epoch)
+        images = {name: _data_url(figure) for name, figure in drawn.items() if figure}
+
+    templates = Environment(
+        loader=PackageLoader("tsrep.reports", "."), autoescape=True, undefined=StrictUndefined
+    )
+    page = templates.get_template("run.html").render(
+        summary=summary,
+        epoch=epoch,
+        scores=score_cells(summary),
+        layers=layer_cells(geometry, epoch),
+        reasons=reasons(geometry),
+        images=images,
+        config=folder.config.read_text(encoding="utf-8"),
+    )
+    folder.write_report(page)
+
+
+def _data_url(figure: Figure) -> str:
+    svg = BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"

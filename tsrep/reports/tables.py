@@ -1,0 +1,50 @@
+"""A run's headline numbers as text, for the terminal and the page."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+_LAYER_COLUMNS = ("id", "id_distinct", "mapc", "mapc_flat", "curvature", "radius", "dim")
+
+
+def score_cells(summary: Mapping[str, Any]) -> dict[str, str]:
+    scores = {key: value for key, value in summary.items() if key.startswith("test/")}
+    return {
+        key: f"{value:,.0f}" if key == "test/windows" else _number(value, digits=5)
+        for key, value in scores.items()
+    }
+
+
+def shown_epoch(summary: Mapping[str, Any]) -> int:
+    """The tested checkpoint's epoch, or the last where none was tested."""
+    return summary.get("best_epoch", summary["epochs"])
+
+
+def layer_cells(geometry: pd.DataFrame, epoch: int) -> list[dict[str, str]]:
+    """A row per layer, with standard errors beside `id` and `mapc`."""
+    cells = []
+    for row in geometry[geometry["epoch"] == epoch].to_dict("records"):
+        texts = {column: _number(row[column]) for column in _LAYER_COLUMNS}
+        for column in ("id", "mapc"):
+            if pd.notna(error := row[f"{column}_se"]):
+                texts[column] += f" ±{error / row[column]:.0%}" if row[column] else ""
+        cells.append({"layer": row["layer"]} | texts)
+    return cells
+
+
+def reasons(geometry: pd.DataFrame) -> list[str]:
+    """Why numbers are missing, a line per layer and cause."""
+    missing = geometry[geometry["reason"] != ""].groupby(["layer", "reason"], sort=False)["epoch"]
+    return [
+        f"{layer}, epoch {', '.join(map(str, epochs))}: {reason}"
+        for (layer, reason), epochs in missing
+    ]
+
+
+def _number(value: Any, digits: int = 3) -> str:
+    if pd.isna(value):
+        return "–"
+    if isinstance(value, int) or 10 ** (digits - 1) <= abs(value) < 1e9:
+        return f"{value:,.0f}"
+    return f"{value:#.{digits}g}"

@@ -1,0 +1,41 @@
+"""The tables that close a run."""
+
+from collections.abc import Mapping, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from tsrep.folder import RunFolder
+from tsrep.reports.tables import layer_cells, reasons, score_cells, shown_epoch
+
+
+def print_results(folder: RunFolder, console: Console) -> None:
+    summary, geometry = folder.read_summary(), folder.read_geometry()
+    epoch = shown_epoch(summary)
+    if scores := score_cells(summary):
+        console.print(f"\nTest error of the best checkpoint, epoch {epoch}", style="bold")
+        console.print(_table([scores]))
+    if layers := layer_cells(geometry, epoch):
+        console.print(f"\nGeometry at epoch {epoch}", style="bold")
+        console.print(_table([_without(row, "curvature", "radius") for row in layers]))
+        for reason in reasons(geometry[geometry["epoch"] == epoch]):
+            console.print(reason)
+    total, measuring = summary["seconds/total"], summary["seconds/geometry"]
+    console.print(f"\n{total:.0f} s, of which {measuring:.0f} s measuring")
+    if summary["wandb/url"]:
+        console.print(f"W&B: {summary['wandb/url']}")
+    console.print(f"Report: {folder.report}")
+
+
+def _without(row: Mapping[str, str], *columns: str) -> dict[str, str]:
+    return {column: text for column, text in row.items() if column not in columns}
+
+
+def _table(rows: Sequence[Mapping[str, str]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column in rows[0]:
+        table.add_column(column, justify="left" if column == "layer" else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*row.values())
+    return table

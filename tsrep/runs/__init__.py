@@ -1,0 +1,1 @@
+"""Config, runner and W&B: the only place that sees OmegaConf."""

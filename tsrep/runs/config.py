@@ -1,0 +1,113 @@
+"""Turns a recipe and `key=value` overrides into a checked config, and back into YAML."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, is_dataclass, make_dataclass
+from inspect import Parameter, signature
+from typing import Any, cast, get_origin, get_type_hints
+
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from tsrep.errors import UsageError, unknown
+from tsrep.registry import model_class
+from tsrep.runs.recipes import bundled_recipes, read_recipe
+from tsrep.runs.schema import RunConfig
+
+
+def load_config(arguments: Sequence[str]) -> RunConfig:
+    """From `conf=RECIPE` and overrides. Needs no torch: `model_arguments` checks the rest."""
+    overrides = dict(map(_split, arguments))
+    if "conf" not in overrides:
+        raise UsageError(
+            f"Name a recipe with conf=.\nValid choices: {', '.join(bundled_recipes())}"
+        )
+    with _explained():
+        layers = read_recipe(overrides.pop("conf"))
+    for key, text in overrides.items():
+        with _explained(key):
+            layers.append(_override(key, text))
+    return _typed(RunConfig, layers)
+
+
+def model_arguments(model: Mapping[str, Any]) -> dict[str, Any]:
+    """Check `model.*` against the model's keyword arguments, and fill in their defaults."""
+    parameters = signature(model_class(model["name"]), eval_str=True).parameters.values()
+    fields = [
+        (p.name, p.annotation, p.default) for p in parameters if p.kind is Parameter.KEYWORD_ONLY
+    ]
+    arguments = make_dataclass("Model", [("name", str, ""), *fields])
+    schema = make_dataclass("Config", [("model", arguments)])
+    return asdict(_typed(schema, [OmegaConf.create({"model": _escaped(model)})]).model)
+
+
+def as_yaml(config: RunConfig) -> str:
+    return OmegaConf.to_yaml(_escaped(asdict(config)))
+
+
+def _split(argument: str) -> tuple[str, str]:
+    key, equals, text = argument.partition("=")
+    if not equals or not all(part.isidentifier() for part in key.split(".")):
+        raise UsageError(f"Write settings as key=value, such as seed=1, not '{argument}'.")
+    return key, text
+
+
+def _override(key: str, text: str) -> DictConfig:
+    kind: Any = RunConfig
+    for part in key.split("."):
+        kind = get_type_hints(kind).get(part) if is_dataclass(kind) else None
+    if kind not in (str, str | None) or text == "null":
+        return OmegaConf.from_dotlist([f"{key}={_escaped(text)}"])
+    # Text stays as typed: YAML would read 007 as 7, and "a #b" as "a".
+    layer = OmegaConf.create()
+    OmegaConf.update(layer, key, _escaped(text))
+    return layer
+
+
+def _typed(schema: Any, layers: Sequence[DictConfig]) -> Any:
+    with _explained():
+        for layer in layers:
+            _check_keys(schema, cast(dict[str, Any], OmegaConf.to_container(layer)), prefix="")
+        return OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), *layers))
+
+
+def _check_keys(schema: Any, values: Mapping[str, Any], prefix: str) -> None:
+    """OmegaConf refuses these too, but without the valid choices."""
+    kinds = get_type_hints(schema)
+    for key, value in values.items():
+        if key not in kinds:
+            raise unknown("key", f"{prefix}{key}", (prefix + name for name in kinds))
+        kind = kinds[key]
+        if (is_dataclass(kind) or get_origin(kind) is dict) and not isinstance(value, dict):
+            raise UsageError(
+                f"{prefix}{key} is a section: set a key in it, such as {_example(key, kind)}=."
+            )
+        if is_dataclass(kind):
+            _check_keys(kind, value, f"{prefix}{key}.")
+        elif kind == list[str] | None and not isinstance(value, list | None):
+            raise UsageError(f"{prefix}{key} is a list: write {prefix}{key}='[{value}]'.")
+
+
+def _example(section: str, kind: Any) -> str:
+    keys = get_type_hints(kind) if is_dataclass(kind) else ["KEY"]
+    return f"{section}.{next(iter(keys))}"
+
+
+def _escaped(value: Any) -> Any:
+    """Keep `${...}` as text. OmegaConf would evaluate it, environment variables included."""
+    if isinstance(value, str):
+        return re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
+    if isinstance(value, Mapping):
+        return {key: _escaped(item) for key, item in value.items()}
+    return [_escaped(item) for item in value] if isinstance(value, list) else value
+
+
+@contextmanager
+def _explained(key: str = "the config") -> Iterator[None]:
+    try:
+        yield
+    except (OmegaConfBaseException, YAMLError) as error:
+        where = getattr(error, "full_key", None) or key
+        raise UsageError(f"Bad value for {where}: {str(error).splitlines()[0]}") from error
