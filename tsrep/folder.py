@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,8 +35,16 @@ class Histograms(NamedTuple):
     by_row: Mapping[tuple[int, str], Sequence[int]]
 
 
-def geometry_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
-    return pd.DataFrame(list(rows), columns=list(_GEOMETRY_TYPES)).astype(_GEOMETRY_TYPES)
+def geometry_table(rows: list[dict[str, Any]] | pd.DataFrame) -> pd.DataFrame:
+    """The fixed columns, then `id_<name>` and `points_<name>` for each further estimator."""
+    table = pd.DataFrame(rows)
+    further = {
+        column: "float64" if column.startswith("id_") else "Int64"
+        for column in table.columns
+        if column.startswith(("id_", "points_"))
+    }
+    types = _GEOMETRY_TYPES | further
+    return table.reindex(columns=list(types)).astype(types)
 
 
 def geometry_scalars(table: pd.DataFrame) -> dict[str, float]:
@@ -115,7 +123,7 @@ class RunFolder:
             keep_default_na=False,
             na_values=[""],
         )
-        return table.fillna({"reason": ""})
+        return geometry_table(table.fillna({"reason": ""}))
 
     def read_histograms(self) -> Histograms:
         file = self.path / "curvatures.npz"

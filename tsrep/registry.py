@@ -7,7 +7,13 @@ from tsrep.errors import unknown
 
 MODELS = {
     "autoformer": "tsrep.models.autoformer:Autoformer",
+    "dlinear": "tsrep.models.dlinear:DLinear",
+    "fedformer": "tsrep.models.fedformer:FEDformer",
+    "informer": "tsrep.models.informer:Informer",
+    "itransformer": "tsrep.models.itransformer:ITransformer",
+    "patchtst": "tsrep.models.patchtst:PatchTST",
     "repeat": "tsrep.models.repeat:RepeatLast",
+    "transformer": "tsrep.models.transformer:Transformer",
 }
 
 TASKS = {

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
+from tests.forecasters import outputs
 from tsrep.models.autoformer import Autoformer
 from tsrep.models.forecaster import Shape
-from tsrep.probing.layers import select_layers
 
 SHAPE = Shape(lookback=20, horizon=7, channels=3, calendar_features=4)
 
@@ -18,27 +18,6 @@ def inputs(batch):
     generator = torch.Generator().manual_seed(1)
     past, calendar = torch.randn(batch, 27, 7, generator=generator).double().split([3, 4], dim=2)
     return past[:, :20], calendar
-
-
-def outputs(model, patterns, *arguments):
-    found = {}
-
-    def keep(name):
-        return lambda _module, _inputs, out: found.update(
-            {name: out[0] if type(out) is tuple else out}
-        )
-
-    layers = select_layers(model, patterns)
-    hooks = [module.register_forward_hook(keep(name)) for name, module in layers.items()]
-    model(*arguments)
-    for hook in hooks:
-        hook.remove()
-    return found
-
-
-def test_the_published_size_has_the_published_parameters():
-    model = Autoformer(Shape(96, 96, 7, 4))
-    assert sum(parameter.numel() for parameter in model.parameters()) == 10_535_943
 
 
 def test_the_forecast_and_the_seven_probes_follow_the_equations(model):
@@ -63,20 +42,4 @@ def test_the_forecast_and_the_seven_probes_follow_the_equations(model):
 
     expected = (probes[-1] + trend + layer.trend(t1 + t2 + t3))[:, -7:]
     torch.testing.assert_close(model(past, calendar), expected)
-    torch.testing.assert_close(list(outputs(model, None, past, calendar).values()), probes)
-
-
-def test_in_evaluation_a_window_does_not_feel_its_batch(model):
-    past, calendar = inputs(32)
-    alone = outputs(model, None, past[5:6], calendar[5:6])
-    together = outputs(model, None, past, calendar)
-    torch.testing.assert_close(alone, {name: value[5:6] for name, value in together.items()})
-
-
-def test_every_layer_has_one_moment_per_point(model):
-    starts = torch.tensor([0, 100])
-    for name, output in outputs(model, ["*", "*.*", "*.*.*", "*.*.*.*"], *inputs(2)).items():
-        assert model.moments(name, starts).shape == output.shape[:2], name
-    assert model.moments("encoder.0.season1", starts)[1].tolist() == list(range(100, 120))
-    assert model.moments("projection", starts)[1].tolist() == list(range(110, 127))
-    assert model.moments("forecast", starts)[1].tolist() == list(range(120, 127))
+    torch.testing.assert_close(list(outputs(model, past, calendar).values()), probes)

@@ -4,13 +4,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from tests.forecasters import noise
 from tsrep.models.layers.autocorrelation import AutoCorrelation, circular_correlation
 from tsrep.models.layers.decomposition import Decomposition
+from tsrep.models.layers.dropout import Dropout
 from tsrep.models.layers.embedding import CircularConvolution
-
-
-def noise(*shape, seed=0):
-    return torch.randn(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
 
 
 @pytest.mark.parametrize("window", [1, 2, 24, 25])
@@ -55,3 +53,17 @@ def test_autocorrelation_equals_a_loop_over_lags(training, length, context):
         weights = correlation[sample, lags].softmax(0)
         shifted = torch.stack([v[sample].roll(-int(lag), 0) for lag in lags])
         torch.testing.assert_close(output[sample], (weights[:, None, None] * shifted).sum(0))
+
+
+@pytest.mark.parametrize("p", [0.05, 0.5, 0.9])
+def test_dropout_drops_independently_at_its_rate_and_keeps_the_mean(p):
+    torch.manual_seed(0)
+    x = torch.ones(200_001, 3, requires_grad=True)
+    output = Dropout(p)(x)
+    output.sum().backward()
+    assert output.unique().tolist() == pytest.approx([0, 1 / (1 - p)], rel=1e-4)
+    assert torch.equal(x.grad, output)
+    dropped = (output == 0).flatten()[:600_000].view(-1, 4).double()  # a row per random word
+    assert dropped.mean(0).tolist() == pytest.approx([p] * 4, abs=0.005)
+    torch.testing.assert_close(dropped.T.corrcoef(), torch.eye(4).double(), atol=0.01, rtol=0)
+    assert torch.equal(Dropout(p).eval()(x), x)

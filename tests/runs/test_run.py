@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import torch
 
+from tests.forecasters import LEARNED, small_arguments
 from tests.running import BARE, assert_identical, run, weights
 from tests.series import write_benchmark
 from tests.wandb_history import read_history
@@ -189,3 +190,16 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(smoke, tmp_path):
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
     assert f"{folder.read_summary()['test/mse']:#.5g}" in page
+
+
+@pytest.mark.parametrize("name", LEARNED)
+def test_every_model_runs_on_illness_with_every_column_filled(name, tmp_path):
+    write_benchmark(tmp_path / "national_illness.csv", 966, 7)
+    settings = [f"model.{key}={value}" for key, value in small_arguments(name).items()]
+    settings += ["data.name=illness", f"data.root={tmp_path}", "data.target=3"]
+    settings += ["trainer.max_epochs=1", "trainer.limit_train_batches=2", "wandb.mode=disabled"]
+    settings += ["geometry.points=1000", "geometry.dim=2", "geometry.estimators=[MLE]"]
+    folder = run(tmp_path / "run", *settings, conf=f"forecast/{name}")
+    assert folder.read_summary()["test/windows"] == 193 - 24 + 1
+    geometry = folder.read_geometry()
+    assert geometry[["id", "id_distinct", "id_MLE", "mapc", "mapc_flat"]].notna().all(axis=None)

@@ -9,8 +9,8 @@ from tsrep.tasks.forecast import ForecastTask
 OPTIM = {"lr": 1e-4, "hold": 2, "decay": 0.5}
 
 
-def scores(series, batch_size=32):
-    data = ForecastData(series, lookback=8, horizon=3, batch_size=batch_size)
+def scores(series, batch_size=32, target=None):
+    data = ForecastData(series, lookback=8, horizon=3, batch_size=batch_size, target=target)
     task = ForecastTask({"name": "repeat"}, data.facts, OPTIM)
     trainer = Trainer(accelerator="cpu", logger=False, enable_progress_bar=False)
     [validated] = trainer.validate(task, datamodule=data, verbose=False)
@@ -59,3 +59,12 @@ def test_two_epochs_run_at_the_full_rate_and_each_later_one_at_half_the_last():
         optimizer.step()
         schedule.step()
     assert rates == pytest.approx([1e-4, 1e-4, 5e-5, 2.5e-5])
+
+
+def test_one_target_among_many_inputs_is_scored_in_its_own_units():
+    values = np.random.default_rng(0).normal(size=(406, 7)) * 10.0 ** np.arange(7)
+    errors = repeat_errors(values[:, 2], 303, 406)
+    among_others = scores(small_series(values), target="channel2")
+    assert among_others["test/mae_original"] == pytest.approx(np.mean(np.abs(errors)))
+    assert among_others["test/mse"] == pytest.approx(np.mean(errors**2) / values[:200, 2].var())
+    assert scores(small_series(values).select(["channel2"])) == pytest.approx(among_others)

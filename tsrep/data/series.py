@@ -1,11 +1,13 @@
 """A multichannel series in memory, and its chronological split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+
+from tsrep.errors import UsageError, unknown
 
 
 class Split(NamedTuple):
@@ -30,6 +32,18 @@ class Series:
     @property
     def step(self) -> pd.Timedelta:
         return pd.Timedelta(self.times.to_series().diff().median())
+
+    def index_of(self, column: str) -> int:
+        if column not in self.columns:
+            raise unknown("column", column, self.columns)
+        return self.columns.index(column)
+
+    def select(self, columns: list[str]) -> "Series":
+        if not columns or len(set(columns)) < len(columns):
+            raise UsageError("data.channels must name at least one column, and each only once.")
+        return replace(
+            self, columns=columns, values=self.values[:, list(map(self.index_of, columns))]
+        )
 
 
 def benchmark_split(rows: int) -> Split:

@@ -33,12 +33,22 @@ class ForecastData(LightningDataModule):
     """Holds the series once, scaled by its training rows, and gathers windows batch by batch."""
 
     def __init__(
-        self, series: Series, *, lookback: int, horizon: int, batch_size: int, seed: int = 0
+        self,
+        series: Series,
+        *,
+        lookback: int,
+        horizon: int,
+        batch_size: int,
+        target: str | None = None,
+        seed: int = 0,
     ) -> None:
         super().__init__()
         _check_length(series, lookback, horizon)
         self.series, self.lookback, self.horizon = series, lookback, horizon
         self.batch_size, self.seed = batch_size, seed
+        self.targets = (
+            series.columns if target is None else [series.columns[series.index_of(target)]]
+        )
 
         training = series.values[: series.split.train]
         self.mean = training.mean(0)
@@ -54,6 +64,7 @@ class ForecastData(LightningDataModule):
             "lookback": self.lookback,
             "horizon": self.horizon,
             "columns": self.series.columns,
+            "targets": self.targets,
             "mean": self.mean.tolist(),
             "std": self.std.tolist(),
             "step_seconds": self.series.step.total_seconds(),

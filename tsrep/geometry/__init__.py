@@ -1,7 +1,9 @@
 """Point cloud in, estimate out. Work stays on the points' device."""
 
-from tsrep.geometry.caml import Curvature, curvature, flat_curvature
+from tsrep.geometry.caml import curvature, flat_curvature
 from tsrep.geometry.cloud import Cloud
+from tsrep.geometry.estimators import estimate_dimension
+from tsrep.geometry.fits import Curvature
 from tsrep.geometry.neighbors import nearest_neighbors
 from tsrep.geometry.twonn import IntrinsicDimension, intrinsic_dimension
 
@@ -10,6 +12,7 @@ __all__ = [
     "Curvature",
     "IntrinsicDimension",
     "curvature",
+    "estimate_dimension",
     "flat_curvature",
     "intrinsic_dimension",
     "nearest_neighbors",

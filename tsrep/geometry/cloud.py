@@ -70,6 +70,15 @@ def mean_and_radius(points: Tensor) -> tuple[Tensor, float]:
     return mean, math.sqrt(squares / len(points))
 
 
+def covariance(points: Tensor) -> Tensor:
+    mean, _ = mean_and_radius(points)
+    total = mean.new_zeros(len(mean), len(mean))
+    for chunk in float64_chunks(points):
+        centred = chunk - mean
+        total.addmm_(centred.T, centred)
+    return total / len(points)
+
+
 def _without(points: Tensor, dropped: Tensor) -> Tensor:
     return points[~dropped] if dropped.any() else points
 

@@ -1,7 +1,5 @@
 """The local fit of CAML (Li 2018): a quadric through each query, over its tangent space."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor
 
@@ -11,20 +9,16 @@ _MIN_AXIS_RATIO = 0.01
 _MIN_PIVOT_RATIO = 1e-6
 
 
-class Quadrics(NamedTuple):
-    curvatures: Tensor
-    """The principal curvatures of the queries that could be fitted: (fitted, normals, dim)."""
-    fitted: Tensor
-    """Which queries those are: (queries,)."""
-
-
 def unknowns(dim: int) -> int:
     """Coefficients per normal: a gradient and a symmetric Hessian."""
     return dim * (dim + 3) // 2
 
 
-def fit_quadrics(differences: Tensor, dim: int) -> Quadrics:
-    """Fit each query's (K, D) float64 differences to its neighbours."""
+def fit_quadrics(differences: Tensor, dim: int) -> Tensor:
+    """Principal curvatures, (fitted, normals, dim), from (queries, K, D) float64 differences.
+
+    Queries whose neighbourhood cannot carry the fit are left out.
+    """
     coordinates = _principal_coordinates(differences)
     tangent, normal = coordinates[..., :dim], coordinates[..., dim:]
     singular_values = torch.linalg.vector_norm(tangent, dim=1)  # (queries, dim)
@@ -44,7 +38,7 @@ def fit_quadrics(differences: Tensor, dim: int) -> Quadrics:
     upper = quadratic.new_zeros(*quadratic.shape[:2], dim, dim)
     upper[..., i, j] = quadratic
     # In ½ uᵀHu the term uᵢuⱼ has the weight Hᵢⱼ, and uᵢ² has Hᵢᵢ / 2.
-    return Quadrics(torch.linalg.eigvalsh(upper + upper.mT), fitted)
+    return torch.linalg.eigvalsh(upper + upper.mT)
 
 
 def _principal_coordinates(differences: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 
 from tsrep.errors import UsageError
@@ -15,6 +16,12 @@ class Shape:
     horizon: int
     channels: int
     calendar_features: int
+
+    def label_length(self, given: int | None) -> int:
+        """The observed steps that a decoder starts from; by default half the lookback."""
+        if given is not None and not 0 <= given <= self.lookback:
+            raise UsageError(f"model.label_length must be from 0 to the lookback, {self.lookback}.")
+        return self.lookback // 2 if given is None else given
 
 
 class Forecaster(nn.Module):
@@ -36,8 +43,28 @@ class Forecaster(nn.Module):
         """
         return None
 
+    def future_moments(self, starts: Tensor) -> Tensor:
+        """Those of a layer with one point per forecast step."""
+        return steps(starts, self.shape.lookback, self.shape.lookback + self.shape.horizon)
+
+
+def steps(starts: Tensor, first: int, stop: int, stride: int = 1) -> Tensor:
+    """(batch, steps): the series' rows for these steps of each window."""
+    return starts[:, None] + torch.arange(first, stop, stride, device=starts.device)
+
+
+def per_channel(moments: Tensor, channels: int) -> Tensor:
+    """(batch, channel, steps), for a layer that keeps the channels apart."""
+    return moments[:, None] * channels + torch.arange(channels, device=moments.device)[:, None]
+
 
 def require_positive(**sizes: float) -> None:
     for name, size in sizes.items():
         if not size > 0:
             raise UsageError(f"model.{name} must be positive, not {size}.")
+
+
+def require_heads(heads: int, d_model: int) -> None:
+    require_positive(heads=heads, d_model=d_model)
+    if d_model % heads:
+        raise UsageError(f"model.heads={heads} must divide model.d_model={d_model}.")

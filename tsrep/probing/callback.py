@@ -20,7 +20,8 @@ from tsrep.probing.capture import Moments
 from tsrep.probing.columns import Row, as_table
 from tsrep.probing.isolation import isolated
 from tsrep.probing.layers import select_layers
-from tsrep.probing.measurement import Forward, Progress, Protocol
+from tsrep.probing.measurement import Forward, Progress, measure_rows
+from tsrep.probing.protocol import Neighborhood, Protocol
 from tsrep.probing.training import as_in_training, run_training_step, training_sample, weights_from
 
 
@@ -50,6 +51,8 @@ class GeometryCallback(Callback):
         every: int = 1,
         points: int = 50_000,
         dim: DimRule = "round",
+        neighborhood: Neighborhood = "knn",
+        estimators: Sequence[str] = (),
         search: SearchName = "auto",
         seed: int = 0,
     ) -> None:
@@ -57,7 +60,16 @@ class GeometryCallback(Callback):
             raise UsageError(f"every must be at least 1, not {every}.")
         if isinstance(batches, Iterator):
             raise UsageError("batches is read at every epoch: give a list or a DataLoader.")
-        self._protocol = Protocol(layers, moments, points, dim, search, seed)
+        self._protocol = Protocol(
+            layers=layers,
+            moments=moments,
+            points=points,
+            dim=dim,
+            neighborhood=neighborhood,
+            estimators=estimators,
+            search=search,
+            seed=seed,
+        )
         self._model, self._batches, self._forward, self._every = model, batches, forward, every
         self._fitting = False
         self._rows: dict[int, dict[str, Row]] = {}
@@ -130,7 +142,8 @@ class GeometryCallback(Callback):
         )
         known = self._rows.get(epoch)
         with isolated(module, seed):
-            self._rows[epoch] = self._protocol.run(
+            self._rows[epoch] = measure_rows(
+                self._protocol,
                 model,
                 as_in_training(trainer, batches),
                 forward,

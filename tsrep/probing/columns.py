@@ -10,58 +10,78 @@ import torch
 from torch import Tensor
 
 from tsrep.folder import BOOKKEEPING, ESTIMATES, geometry_table
-from tsrep.geometry import Cloud, curvature, flat_curvature, intrinsic_dimension
-from tsrep.geometry.caml import DimRule
-from tsrep.geometry.search import SearchName
+from tsrep.geometry import Cloud, IntrinsicDimension, curvature, flat_curvature, intrinsic_dimension
+from tsrep.geometry.caml import first_dim
+from tsrep.geometry.estimators import Estimate, estimate_dimension
+from tsrep.geometry.fits import Curvature, Fits
 from tsrep.probing.capture import Activations
+from tsrep.probing.protocol import Protocol
 
 # Plain Python values only, so that rows can be kept in a checkpoint.
 Row: TypeAlias = dict[str, Any]
 
 
-def describe(layer: Activations, dim: DimRule, seed: int, search: SearchName) -> Row:
-    """Every column but `mapc_flat`, and the curvature `histogram`."""
+def describe(layer: Activations, protocol: Protocol) -> tuple[Row, Fits | None]:
+    """What the cloud alone decides, and the fits still to be made on `svd` neighbourhoods."""
     row: Row = dict.fromkeys(ESTIMATES, math.nan) | dict.fromkeys(BOOKKEEPING)
-    row |= {"windows": layer.windows, "reason": "", "histogram": None}
+    row |= {"windows": layer.windows, "reason": layer.reason or "", "histogram": None}
     if layer.reason:
-        return row | {"reason": layer.reason}
+        return row, None
 
+    seed, search = protocol.seed, protocol.search
     points = layer.points.sample()
     cloud = Cloud.of(points)
     dimension = intrinsic_dimension(cloud, seed=seed, search=search)
-    bend = curvature(cloud, dim, estimate=dimension, seed=seed, search=search)
     row |= {
         "id": dimension.value,
         "id_se": dimension.stderr,
-        "mapc": bend.mapc,
-        "mapc_se": bend.stderr,
-        "curvature": bend.norm,
         "radius": cloud.radius,
         "points": len(cloud),
         "width": cloud.width,
+        "duplicates": cloud.duplicates,
+        "nonfinite": cloud.nonfinite,
+    }
+    _add_reason(row, dimension.reason)
+
+    others: dict[str, IntrinsicDimension | Estimate] = {
+        name: estimate_dimension(cloud, name, seed=seed, search=search)
+        for name in protocol.estimators
+    }
+    if (moments := layer.known_moments()) is not None and not cloud.reason:
+        chosen = points[one_per_moment(moments, seed)]
+        others["distinct"] = intrinsic_dimension(chosen, seed=seed, search=search)
+    for name, other in others.items():
+        row |= {f"id_{name}": other.value, f"points_{name}": other.used}
+        if other.reason and other.reason != dimension.reason:
+            _add_reason(row, f"id_{name}: {other.reason}")
+
+    if protocol.neighborhood == "knn":
+        add_curvature(
+            row, curvature(cloud, protocol.dim, estimate=dimension, seed=seed, search=search)
+        )
+    elif not cloud.reason and not (isinstance(protocol.dim, str) and dimension.reason):
+        return row, Fits(first_dim(protocol.dim, dimension), cloud.width, len(cloud))
+    return row, None
+
+
+def add_curvature(row: Row, bend: Curvature) -> None:
+    row |= {
+        "mapc": bend.mapc,
+        "mapc_se": bend.stderr,
+        "curvature": bend.norm,
         "dim": bend.dim,
         "neighbors": bend.neighbors,
         "skipped": bend.skipped,
-        "duplicates": cloud.duplicates,
-        "nonfinite": cloud.nonfinite,
         "histogram": bend.histogram,
     }
-    _add_reason(row, dimension.reason)
     _add_reason(row, bend.reason)
 
-    moments = layer.known_moments()
-    if moments is not None and not cloud.reason:
-        chosen = points[one_per_moment(moments, seed)]
-        distinct = intrinsic_dimension(chosen, seed=seed, search=search)
-        row |= {"id_distinct": distinct.value, "points_distinct": distinct.used}
-        _add_reason(row, distinct.reason and f"id_distinct: {distinct.reason}")
-    return row
 
-
-def add_flat(row: Row, layer: Activations, seed: int, search: SearchName) -> None:
+def add_flat(row: Row, layer: Activations, protocol: Protocol) -> None:
     """Fill in `mapc_flat`, at the dimension that `mapc` was measured with."""
     if math.isfinite(row["mapc"]):
-        flat = flat_curvature(layer.points.sample(), row["dim"], seed=seed, search=search)
+        points = layer.points.sample()
+        flat = flat_curvature(points, row["dim"], seed=protocol.seed, search=protocol.search)
         row["mapc_flat"] = flat.mapc
         _add_reason(row, flat.reason and f"mapc_flat: {flat.reason}")
 
@@ -75,9 +95,11 @@ def one_per_moment(moments: Tensor, seed: int) -> Tensor:
 
 def as_table(epochs: Iterable[tuple[int, Mapping[str, Row]]]) -> pd.DataFrame:
     return geometry_table(
-        {"epoch": epoch, "layer": layer} | row
-        for epoch, rows in epochs
-        for layer, row in rows.items()
+        [
+            {"epoch": epoch, "layer": layer} | row
+            for epoch, rows in epochs
+            for layer, row in rows.items()
+        ]
     )
 
 

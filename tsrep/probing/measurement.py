@@ -1,7 +1,7 @@
 """One measurement of a model: forward passes, then every layer's estimates."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -9,14 +9,15 @@ import torch
 from lightning.fabric.utilities.apply_func import move_data_to_device
 from torch import nn
 
-from tsrep.errors import UsageError
-from tsrep.geometry.caml import DimRule, check_dim_rule
-from tsrep.geometry.cloud import MIN_POINTS
+from tsrep.geometry.caml import DimRule
 from tsrep.geometry.search import SearchName
 from tsrep.probing.capture import Moments, capture
-from tsrep.probing.columns import Row, add_flat, as_table, describe
+from tsrep.probing.columns import Row, add_curvature, add_flat, as_table, describe
 from tsrep.probing.isolation import isolated
 from tsrep.probing.layers import select_layers
+from tsrep.probing.perturbed import WINDOWS, perturbed_curvatures
+from tsrep.probing.protocol import Neighborhood, Protocol
+from tsrep.probing.taps import Taps
 
 # (model, batch) -> anything: runs the model on one batch.
 Forward: TypeAlias = Callable[[Any, Any], object]
@@ -24,49 +25,44 @@ Forward: TypeAlias = Callable[[Any, Any], object]
 Progress: TypeAlias = Callable[[int, int], None]
 
 
-@dataclass(frozen=True)
-class Protocol:
-    """The settings that the estimates depend on."""
+def measure_rows(
+    protocol: Protocol,
+    model: nn.Module,
+    batches: Iterable[Any],
+    forward: Callable[[Any], object],
+    *,
+    flat: bool,
+    known: dict[str, Row] | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Row]:
+    """A row per layer. Rows that are `known` for these weights are only completed."""
+    taps = Taps(model, select_layers(model, protocol.layers), forward)
+    report = progress or (lambda done, total: None)
+    report(0, len(taps.layers) + 1)
+    with isolated(model, protocol.seed):
+        stream = iter(batches)
+        # The svd neighbourhoods need the first windows again, and `batches` may not restart.
+        head = list(islice(stream, WINDOWS if protocol.neighborhood == "svd" else 0))
+        clouds = capture(
+            taps, chain(head, stream), protocol.moments, protocol.points, protocol.seed
+        )
 
-    layers: Sequence[str] | None
-    moments: Moments | None
-    points: int
-    dim: DimRule
-    search: SearchName
-    seed: int
-
-    def __post_init__(self) -> None:
-        check_dim_rule(self.dim)
-        if self.points < MIN_POINTS:
-            raise UsageError(f"points must be at least {MIN_POINTS}, not {self.points}.")
-
-    def run(
-        self,
-        model: nn.Module,
-        batches: Iterable[Any],
-        forward: Callable[[Any], object],
-        *,
-        flat: bool,
-        known: Mapping[str, Row] | None = None,
-        progress: Progress | None = None,
-    ) -> dict[str, Row]:
-        """A row per layer. Rows that are `known` for these weights are only completed."""
-        layers = select_layers(model, self.layers)
-        report = progress or (lambda done, total: None)
-        report(0, len(layers) + 1)
-        rows: dict[str, Row] = {}
-        with isolated(model, self.seed):
-            clouds = capture(model, layers, batches, forward, self.moments, self.points, self.seed)
-            names = list(clouds)
-            for done, name in enumerate(names, start=1):
-                report(done, len(names) + 1)
-                layer = clouds.pop(name)  # so that its memory is free for the next
-                row = known[name] if known else describe(layer, self.dim, self.seed, self.search)
-                if flat:
-                    add_flat(row, layer, self.seed, self.search)
-                rows[name] = row
-        report(len(rows) + 1, len(rows) + 1)
-        return rows
+        rows, plans = known or {}, {}
+        for name in [] if known else clouds:
+            report(len(rows) + 1, len(clouds) + 1)
+            rows[name], plan = describe(clouds[name], protocol)
+            if plan:
+                plans[name] = plan
+        if plans:
+            may_lower = isinstance(protocol.dim, str)
+            bends = perturbed_curvatures(taps, head, plans, may_lower=may_lower, seed=protocol.seed)
+            for name, bend in bends.items():
+                add_curvature(rows[name], bend)
+        if flat:
+            for name, layer in clouds.items():
+                add_flat(rows[name], layer, protocol)
+    report(len(rows) + 1, len(rows) + 1)
+    return rows
 
 
 def measure(
@@ -78,6 +74,8 @@ def measure(
     moments: Moments | None = None,
     points: int = 50_000,
     dim: DimRule = "round",
+    neighborhood: Neighborhood = "knn",
+    estimators: Sequence[str] = (),
     search: SearchName = "auto",
     seed: int = 0,
 ) -> pd.DataFrame:
@@ -92,9 +90,23 @@ def measure(
             the same moment of the series. Without it `id_distinct` is empty.
         points: The size of each layer's cloud.
         dim: The dimension for the curvature fit, or how to get it from `id`.
+        neighborhood: "knn" fits to the nearest points. "svd" fits to perturbed copies of the
+            batch's first tensor, which must be (batch, time, channel).
+        estimators: Further estimators of scikit-dimension, such as "MLE", as columns `id_<name>`.
     """
     device = next((tensor.device for tensor in model.parameters()), torch.device("cpu"))
-    rows = Protocol(layers, moments, points, dim, search, seed).run(
+    protocol = Protocol(
+        layers=layers,
+        moments=moments,
+        points=points,
+        dim=dim,
+        neighborhood=neighborhood,
+        estimators=estimators,
+        search=search,
+        seed=seed,
+    )
+    rows = measure_rows(
+        protocol,
         model,
         _on_device(batches, device),
         lambda batch: forward(model, batch) if forward else model(batch),

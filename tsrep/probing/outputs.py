@@ -25,16 +25,16 @@ def first_tensor(value: Any) -> Tensor | None:
     return None
 
 
-def as_rows(output: Any, convolved: Tensor | None) -> Tensor:
-    """(points, features). `convolved` is the latest convolution's output, if it set the layout."""
+def features_last(output: Any, convolved: Tensor | None) -> Tensor:
+    """(…, features). `convolved` is the latest convolution's output, if it set the layout."""
     tensor = first_tensor(output)
     if tensor is None or tensor.is_nested or tensor.is_complex() or tensor.ndim == 0:
         raise UnreadableOutputError("the output is not a dense, real tensor")
     if tensor.ndim == 1:
         return tensor[:, None]
     if tensor.ndim > 2 and convolved is not None and _is_channels_first(tensor, convolved):
-        tensor = tensor.movedim(1, -1)
-    return tensor.flatten(0, -2)
+        return tensor.movedim(1, -1)
+    return tensor
 
 
 def _is_channels_first(tensor: Tensor, convolved: Tensor) -> bool:

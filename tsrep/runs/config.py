@@ -86,7 +86,7 @@ def _check_keys(schema: Any, values: Mapping[str, Any], prefix: str) -> None:
             )
         if is_dataclass(kind):
             _check_keys(kind, value, f"{prefix}{key}.")
-        elif kind == list[str] | None and not isinstance(value, list | None):
+        elif kind in (list[str], list[str] | None) and not isinstance(value, list | None):
             raise UsageError(f"{prefix}{key} is a list: write {prefix}{key}='[{value}]'.")
 
 

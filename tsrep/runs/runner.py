@@ -106,6 +106,8 @@ def _build_geometry(config: RunConfig, task: Task, data: TaskData) -> GeometryCa
         every=settings.every,
         points=settings.points,
         dim=cast(DimRule, settings.dim),
+        neighborhood=settings.neighborhood,
+        estimators=settings.estimators,
         search=settings.search,
         seed=config.seed,
     )

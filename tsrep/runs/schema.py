@@ -18,8 +18,13 @@ class DataConfig:
     horizon: int | None = None
     """Both default to the data set's published ones."""
     batch_size: int = 32
+    channels: list[str] | None = None
+    """The columns to use; by default all."""
+    target: str | None = None
+    """The one column to forecast and score; by default all."""
 
-    def __post_init__(self) -> None:
+    def complete(self) -> None:
+        """Not `__post_init__`, which would also run on the defaults, before any override."""
         check_name(self.name)
         lookback, horizon = usual_window(self.name)
         self.lookback = lookback if self.lookback is None else self.lookback
@@ -55,6 +60,8 @@ class GeometryConfig:
     """Patterns over the model's module names; by default the model's own probes."""
     search: Literal["auto", "faiss", "torch"] = "auto"
     dim: int | str = "round"
+    neighborhood: Literal["knn", "svd"] = "knn"
+    estimators: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         _at_least(1, "geometry", every=self.every)
@@ -87,6 +94,7 @@ class RunConfig:
     wandb: WandbConfig = field(default_factory=WandbConfig)
 
     def __post_init__(self) -> None:
+        self.data.complete()
         if self.task not in TASKS:
             raise unknown("task", self.task, TASKS)
         if (model := str(self.model.get("name", ""))) not in MODELS:

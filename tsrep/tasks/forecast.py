@@ -25,10 +25,13 @@ class ForecastTask(Task):
         shape = Shape(data["lookback"], data["horizon"], channels, len(data["calendar_features"]))
         arguments = dict(model)
         self.network = model_class(arguments.pop("name"))(shape, **arguments)
+        self.targets = [data["columns"].index(column) for column in data["targets"]]
 
     @staticmethod
     def load_data(seed: int, **settings: Any) -> ForecastData:
         series = load_named(settings.pop("name"), settings.pop("root"))
+        if (channels := settings.pop("channels")) is not None:
+            series = series.select(channels)
         return ForecastData(series, seed=seed, **settings)
 
     def forward(self, batch: Windows) -> Tensor:
@@ -46,7 +49,8 @@ class ForecastTask(Task):
         return loss if loss.requires_grad else None  # a baseline has nothing to learn
 
     def on_validation_epoch_start(self) -> None:
-        self._errors = ForecastErrors(self.hparams["data"]["std"], self.device)
+        std = self.hparams["data"]["std"]
+        self._errors = ForecastErrors([std[channel] for channel in self.targets], self.device)
 
     on_test_epoch_start = on_validation_epoch_start
 
@@ -70,4 +74,4 @@ class ForecastTask(Task):
             raise RuntimeError(
                 f"The model returned {tuple(forecast.shape)}, not {tuple(batch.future.shape)}."
             )
-        return forecast, batch.future
+        return forecast[..., self.targets], batch.future[..., self.targets]

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from tsrep.models.layers.spectra import spectrum
+
 
 class AutoCorrelation(nn.Module):
     """A softmax-weighted sum of the values, shifted by the lags where queries and keys agree most.
@@ -27,17 +29,12 @@ class AutoCorrelation(nn.Module):
 
         # Σ w[τ] v[t + τ] is itself a correlation, with a kernel that holds w at the chosen lags.
         kernel = torch.zeros_like(correlation).scatter(1, lags, weights)
-        spectrum = _spectrum(values, length) * torch.fft.rfft(kernel).conj()[:, :, None]
-        return torch.fft.irfft(spectrum, n=length, dim=1).to(values.dtype)
+        product = spectrum(values, length) * torch.fft.rfft(kernel).conj()[:, :, None]
+        return torch.fft.irfft(product, n=length, dim=1).to(values.dtype)
 
 
 def circular_correlation(queries: Tensor, keys: Tensor) -> Tensor:
     """R[τ] = Σ_t q[t + τ] k[t], averaged over channels."""
     length = queries.shape[1]
-    spectrum = (_spectrum(queries, length) * _spectrum(keys, length).conj()).mean(2)
-    return torch.fft.irfft(spectrum, n=length)
-
-
-def _spectrum(x: Tensor, length: int) -> Tensor:
-    """Over time, cut or zero-padded to `length`. Half-precision FFTs only take powers of two."""
-    return torch.fft.rfft(x.to(torch.promote_types(x.dtype, torch.float32)), n=length, dim=1)
+    product = (spectrum(queries, length) * spectrum(keys, length).conj()).mean(2)
+    return torch.fft.irfft(product, n=length)

@@ -5,24 +5,45 @@ import math
 import torch
 from torch import Tensor, nn
 
+from tsrep.models.layers.dropout import Dropout
+
 
 class CircularConvolution(nn.Linear):
-    """A bias-free convolution over three steps that wraps around, on (batch, time, features)."""
+    """A convolution over three steps that wraps around, on (batch, time, features)."""
 
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(3 * inputs, outputs, bias=False)
+    def __init__(self, inputs: int, outputs: int, *, bias: bool = False) -> None:
+        super().__init__(3 * inputs, outputs, bias=bias)
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(torch.cat([input.roll(1, 1), input, input.roll(-1, 1)], dim=2))
 
 
 class StepEmbedding(nn.Module):
-    def __init__(self, channels: int, calendar_features: int, d_model: int, dropout: float) -> None:
+    def __init__(
+        self,
+        channels: int,
+        calendar_features: int,
+        d_model: int,
+        dropout: float,
+        *,
+        positions: bool = False,
+    ) -> None:
         super().__init__()
+        self.positions = positions
         self.values = CircularConvolution(channels, d_model)
         nn.init.normal_(self.values.weight, std=math.sqrt(2 / (3 * channels)))
         self.calendar = nn.Linear(calendar_features, d_model, bias=False)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, values: Tensor, calendar: Tensor) -> Tensor:
-        return self.dropout(self.values(values) + self.calendar(calendar))
+        x = self.values(values) + self.calendar(calendar)
+        return self.dropout(x + sinusoids(x) if self.positions else x)
+
+
+def sinusoids(like: Tensor) -> Tensor:
+    """(time, width): sin and cos of t / 10000^(2i / width) in features 2i and 2i + 1."""
+    _, length, width = like.shape
+    features = torch.arange(width, device=like.device)
+    rates = 10_000.0 ** ((features % 2 - features) / width)
+    angles = torch.arange(length, device=like.device)[:, None] * rates
+    return torch.where(features % 2 == 0, angles.sin(), angles.cos()).to(like.dtype)

@@ -1,23 +1,25 @@
-"""The two sublayers of a Transformer-like layer."""
+"""The small learned blocks that layers are made of."""
 
 from torch import Tensor, nn
 
+from tsrep.models.layers.dropout import Dropout
+
 
 class Mixer(nn.Module):
-    """Mixes time steps: projects to queries, keys and values for `inner`, and projects back."""
+    """Mixes time steps: `inner` gets the first `maps` of queries, keys and values."""
 
-    def __init__(self, inner: nn.Module, d_model: int, dropout: float) -> None:
+    def __init__(self, inner: nn.Module, d_model: int, dropout: float, *, maps: int = 3) -> None:
         super().__init__()
         self.query = nn.Linear(d_model, d_model)
-        self.key = nn.Linear(d_model, d_model)
-        self.value = nn.Linear(d_model, d_model)
+        self.key = nn.Linear(d_model, d_model) if maps > 1 else None
+        self.value = nn.Linear(d_model, d_model) if maps > 2 else None
         self.inner = inner
         self.output = nn.Linear(d_model, d_model)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, context: Tensor) -> Tensor:
-        mixed = self.inner(self.query(x), self.key(context), self.value(context))
-        return self.dropout(self.output(mixed))
+        from_context = (linear(context) for linear in (self.key, self.value) if linear is not None)
+        return self.dropout(self.output(self.inner(self.query(x), *from_context)))
 
 
 class FeedForward(nn.Sequential):
@@ -25,7 +27,14 @@ class FeedForward(nn.Sequential):
         super().__init__(
             nn.Linear(d_model, d_ff, bias=bias),
             nn.GELU(),
-            nn.Dropout(dropout),
+            Dropout(dropout),
             nn.Linear(d_ff, d_model, bias=bias),
-            nn.Dropout(dropout),
+            Dropout(dropout),
         )
+
+
+class OverTime(nn.Linear):
+    """One linear map along the middle axis of (batch, inputs, channel), shared by the channels."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.mT).mT

@@ -1,0 +1,95 @@
+"""PatchTST (Nie et al. 2023): each channel on its own, in patches."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from tsrep.errors import UsageError
+from tsrep.models.forecaster import (
+    Forecaster,
+    Shape,
+    per_channel,
+    require_heads,
+    require_positive,
+    steps,
+)
+from tsrep.models.layers.attention import join_heads, split_heads
+from tsrep.models.layers.dropout import Dropout
+from tsrep.models.layers.normalization import FeatureBatchNorm, instance_normalize
+from tsrep.models.layers.sublayers import FeedForward, OverTime
+
+
+class PatchTST(Forecaster):
+    probes = ("encoder.*", "head")
+
+    def __init__(
+        self,
+        shape: Shape,
+        *,
+        d_model: int = 16,
+        d_ff: int = 128,
+        heads: int = 4,
+        encoder_layers: int = 3,
+        patch_length: int = 16,
+        stride: int = 8,
+        dropout: float = 0.3,
+    ) -> None:
+        super().__init__(shape)
+        require_heads(heads, d_model)
+        require_positive(d_ff=d_ff, encoder_layers=encoder_layers)
+        require_positive(patch_length=patch_length, stride=stride)
+        if patch_length > shape.lookback + stride:
+            raise UsageError(
+                f"model.patch_length={patch_length} does not fit data.lookback={shape.lookback}."
+            )
+        self.patch_length, self.stride = patch_length, stride
+        self.patches = (shape.lookback - patch_length) // stride + 2
+        self.embedding = nn.Linear(patch_length, d_model)
+        self.positions = nn.Parameter(torch.empty(self.patches, d_model).uniform_(-0.02, 0.02))
+        self.dropout = Dropout(dropout)
+        self.encoder = nn.ModuleList(
+            PatchLayer(d_model, d_ff, heads, dropout) for _ in range(encoder_layers)
+        )
+        self.head = OverTime(self.patches * d_model, shape.horizon)
+        self.forecast = nn.Identity()
+
+    def forward(self, past: Tensor, calendar: Tensor) -> Tensor:
+        normalized, mean, scale = instance_normalize(past)
+        padded = F.pad(normalized.mT, (0, self.stride), mode="replicate")
+        patches = padded.unfold(2, self.patch_length, self.stride)
+        x = self.dropout(self.embedding(patches) + self.positions)  # (batch, channel, patch, d)
+        scores = None
+        for layer in self.encoder:
+            x, scores = layer(x, scores)
+        return self.forecast(self.head(x.flatten(2).mT) * scale + mean)
+
+    def moments(self, layer: str, starts: Tensor) -> Tensor | None:
+        if layer in ("head", "forecast"):
+            return self.future_moments(starts)
+        first_steps = steps(starts, 0, self.patches * self.stride, self.stride)
+        return per_channel(first_steps, self.shape.channels)
+
+
+class PatchLayer(nn.Module):
+    """An encoder layer with batch norm, whose attention adds the scores of the layer before."""
+
+    def __init__(self, d_model: int, d_ff: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query_key_value = nn.Linear(d_model, 3 * d_model)
+        self.output = nn.Linear(d_model, d_model)
+        # As published, the attention's output is dropped out twice; this is the same in one draw.
+        self.dropout = Dropout(1 - (1 - dropout) ** 2)
+        self.mixer_norm = FeatureBatchNorm(d_model)
+        self.feed_forward = FeedForward(d_model, d_ff, dropout)
+        self.feed_forward_norm = FeatureBatchNorm(d_model)
+
+    def forward(self, x: Tensor, earlier_scores: Tensor | None) -> tuple[Tensor, Tensor]:
+        q, k, v = (split_heads(part, self.heads) for part in self.query_key_value(x).chunk(3, -1))
+        scores = q / math.sqrt(q.shape[-1]) @ k.mT
+        if earlier_scores is not None:
+            scores = scores + earlier_scores
+        x = self.mixer_norm(x + self.dropout(self.output(join_heads(scores.softmax(-1) @ v))))
+        return self.feed_forward_norm(x + self.feed_forward(x)), scores
