@@ -33,8 +33,5 @@ def inputs(batch, shape=SHAPE):
 
 def outputs(model, *arguments, layers=None):
     """The probes' outputs, in the order that they run."""
-    found = {}
-    Taps(model, select_layers(model, layers), lambda batch: model(*batch)).run(
-        arguments, found.__setitem__
-    )
-    return found
+    taps = Taps(model, select_layers(model, layers), lambda batch: model(*batch))
+    return {name: output.values for name, output in taps.run(arguments).items()}

@@ -1,7 +1,9 @@
 import numpy as np
 import pandas as pd
 
-from tsrep.data.series import Series, Split
+from tsrep.data.series import Series
+from tsrep.data.splits import Split
+from tsrep.data.steps import Step
 
 
 def small_series(values=None, split=(200, 103, 103)):
@@ -10,7 +12,7 @@ def small_series(values=None, split=(200, 103, 103)):
         values = np.random.default_rng(0).normal(size=(sum(split), 2)).cumsum(0)
     columns = [f"channel{number}" for number in range(values.shape[1])]
     times = pd.date_range("2020-01-01", periods=len(values), freq="h")
-    return Series("small", columns, values, times, Split(*split))
+    return Series("small", columns, values, times, Step.of(times), Split(*split))
 
 
 def write_benchmark(file, rows, channels, step="W"):

@@ -1,33 +1,47 @@
 """The `tsrep` command. Each command imports what it needs, so that help and mistakes are quick."""
 
+import signal
 import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from signal import SIGTERM
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 
 from tsrep.errors import UsageError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _RUN_EXAMPLES = """\
 examples:
   tsrep run conf=quickstart
   tsrep run conf=forecast/autoformer data.name=ETTh1 model.d_model=64 out=runs/a
-  tsrep run conf=runs/a/config.yaml seed=1 out=runs/b
+  tsrep run conf=forecast/dlinear data.path=load.csv data.horizon=24
+  tsrep run out=runs/a resume=true
 
 sections: data, model, optim, trainer, geometry, wandb
 """
 
 
+class Interrupted(BaseException):
+    """Lightning would turn Ctrl-C into status 1, and SIGTERM into status 0."""
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    """The exit status: 0 when done, 1 for a diverged run, 2 for a mistake of the user's."""
+    """The exit status: 0 when done, 1 if diverged, 2 for a mistake, 128 + a signal's number."""
     options = _parser().parse_args(arguments)
     try:
-        return options.command(options)
+        with _interruptible():
+            return options.command(options)
     except UsageError as error:
         print(f"tsrep: {error}", file=sys.stderr)
         return 2
+    except Interrupted as interrupted:
+        print("tsrep: Interrupted.", *getattr(interrupted, "__notes__", []), file=sys.stderr)
+        return 128 + interrupted.args[0]
 
 
 def _parser() -> ArgumentParser:
@@ -36,22 +50,29 @@ def _parser() -> ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    run = commands.add_parser(
-        "run",
-        help="train and measure a model",
-        epilog=_RUN_EXAMPLES,
-        formatter_class=RawDescriptionHelpFormatter,
-    )
+    def add(
+        command: Callable[[Namespace], int], purpose: str, examples: str = ""
+    ) -> ArgumentParser:
+        added = commands.add_parser(
+            command.__name__.lstrip("_"),
+            help=purpose,
+            epilog=examples,
+            formatter_class=RawDescriptionHelpFormatter,
+        )
+        added.set_defaults(command=command)
+        return added
+
+    run = add(_run, "train and measure a model", _RUN_EXAMPLES)
     run.add_argument("settings", nargs="*", metavar="key=value", help="conf=RECIPE, and overrides")
-    run.set_defaults(command=_run)
-
-    commands.add_parser("list", help="show recipes, models and data sets").set_defaults(
-        command=_list
-    )
-
-    report = commands.add_parser("report", help="write a run's report.html again")
-    report.add_argument("folder", type=Path, metavar="RUN")
-    report.set_defaults(command=_report)
+    for command, purpose, example in (
+        (_predict, "forecast past the end of a file", "predict runs/a data.path=new.csv"),
+        (_measure, "measure a run again", "measure runs/a geometry.points=500000"),
+    ):
+        again = add(command, purpose, f"example:\n  tsrep {example} out=result.csv")
+        again.add_argument("folder", type=Path, metavar="RUN")
+        again.add_argument("settings", nargs="*", metavar="key=value")
+    add(_report, "write a run's report.html again").add_argument("folder", type=Path, metavar="RUN")
+    add(_list, "show recipes, models and data sets")
     return parser
 
 
@@ -60,21 +81,47 @@ def _run(options: Namespace) -> int:
 
     config = load_config(options.settings)
 
-    from lightning.pytorch.utilities.exceptions import SIGTERMException
-
     from tsrep.reports.terminal import print_results
     from tsrep.runs.runner import run
 
     console = _console()
-    try:
-        folder = run(config, console)
-    except SIGTERMException:  # which would exit with status 0
-        return 128 + SIGTERM
+    folder = run(config, console)
     print_results(folder, console)
     summary = folder.read_summary()
     if summary["status"] == "diverged":
         print(f"tsrep: Diverged in epoch {summary['epochs']}. Lower optim.lr.", file=sys.stderr)
         return 1
+    return 0
+
+
+def _predict(options: Namespace) -> int:
+    from tsrep.runs.request import PREDICT_KEYS, read_request
+
+    request = read_request(options.folder, options.settings, PREDICT_KEYS)
+
+    from tsrep.runs.finished import predict
+
+    prediction = predict(request)
+    for note in prediction.notes:
+        print(note, file=sys.stderr)
+    _deliver(prediction.table, request.out)
+    return 0
+
+
+def _measure(options: Namespace) -> int:
+    from tsrep.runs.request import MEASURE_KEYS, read_request
+
+    request = read_request(options.folder, options.settings, MEASURE_KEYS)
+
+    from tsrep.reports.terminal import print_geometry
+    from tsrep.runs.finished import measure_again
+    from tsrep.runs.progress import ProgressBar
+
+    console = _console(stderr=True)
+    with ProgressBar(console) as bar:
+        table = measure_again(request, bar.measuring)
+    print_geometry(table, table["epoch"].iloc[0], console)
+    _deliver(table, request.out)
     return 0
 
 
@@ -103,6 +150,29 @@ def _report(options: Namespace) -> int:
     return 0
 
 
-def _console() -> Console:
+def _deliver(table: "pd.DataFrame", out: Path | None) -> None:
+    from tsrep.writing import as_csv, write_text
+
+    if out is None:
+        sys.stdout.write(as_csv(table))
+    else:
+        write_text(out, as_csv(table))
+        print(f"Wrote {len(table):,} rows to {out}", file=sys.stderr)
+
+
+def _console(*, stderr: bool = False) -> Console:
     # Paths and names are the user's text, not markup.
-    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    def interrupt(number: int, _frame: object) -> None:
+        raise Interrupted(number)
+
+    before = {each: signal.signal(each, interrupt) for each in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -16,3 +16,9 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:
     return UsageError(
         f"Unknown {kind} '{name}'.{hint}\nValid choices: {', '.join(by_lowercase.values())}"
     )
+
+
+def at_least(least: int, section: str, **values: int) -> None:
+    for key, value in values.items():
+        if value < least:
+            raise UsageError(f"{section}.{key} must be at least {least}, not {value}.")

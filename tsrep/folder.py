@@ -2,7 +2,9 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import shlex
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +12,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from filelock import FileLock, Timeout
 
 from tsrep.errors import UsageError
+from tsrep.writing import replacing, write_text
 
 FORMAT_VERSION = 1
+
+_OWN = (
+    *("config.yaml", "metrics.csv", "geometry.csv", "curvatures.npz", "summary.json"),
+    *("checkpoints", "report.html", "wandb"),
+)
 
 ESTIMATES = ("id", "id_se", "id_distinct", "mapc", "mapc_se", "mapc_flat", "curvature", "radius")
 BOOKKEEPING = (
@@ -66,6 +75,10 @@ class RunFolder:
         return self.path / "config.yaml"
 
     @property
+    def summary(self) -> Path:
+        return self.path / "summary.json"
+
+    @property
     def report(self) -> Path:
         return self.path / "report.html"
 
@@ -76,34 +89,70 @@ class RunFolder:
     def checkpoint(self, name: str) -> Path:
         return self.path / "checkpoints" / f"{name}.ckpt"
 
-    def create(self, config_yaml: str) -> None:
-        """Start a run here, unless that would overwrite something."""
-        names = ("metrics.csv", "geometry.csv", "curvatures.npz", "summary.json", "checkpoints")
-        for file in (self.config, self.report, *(self.path / name for name in names)):
-            if file.exists():
-                raise UsageError(
-                    f"{self.path} already holds a run ({file.name}). Set out= to a new folder."
-                )
+    def owns(self, file: Path) -> bool:
+        return any(file.resolve().is_relative_to((self.path / name).resolve()) for name in _OWN)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Makes the folder. The system lifts the lock however the process ends."""
+        lock = FileLock(self.path / ".lock")
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            # Exclusive, so that of two runs starting at once only one gets the folder.
-            with self.config.open("x", encoding="utf-8") as stream:
-                stream.write(config_yaml)
+            lock.acquire(blocking=False)
+        except Timeout as error:
+            raise UsageError(f"Another process is running in {self.path}.") from error
         except OSError as error:
             raise UsageError(f"Cannot start a run in {self.path}: {error.strerror}.") from error
+        try:
+            yield
+        except BaseException as error:
+            if self.config.exists():
+                again = shlex.quote(f"out={self.path}")
+                error.add_note(f"To continue: tsrep run {again} resume=true")
+            raise
+        finally:
+            lock.release()
+
+    def check_unused(self) -> None:
+        if used := [name for name in _OWN if name != "wandb" and (self.path / name).exists()]:
+            raise UsageError(
+                f"{self.path} already holds a run ({used[0]}). Set out= to a new folder, or "
+                "resume=true to continue it."
+            )
+
+    def write_config(self, yaml: str) -> None:
+        write_text(self.config, yaml)
+
+    def write_last_checkpoint(self, save: Callable[[Path], None]) -> None:
+        self.checkpoint("last").parent.mkdir(exist_ok=True)
+        with replacing(self.checkpoint("last")) as draft:
+            save(draft)
+
+    def keep_last_as_best(self) -> None:
+        with replacing(self.checkpoint("best")) as draft:
+            shutil.copyfile(self.checkpoint("last"), draft)
+
+    def write_sent(self, sent: Mapping[int, set[str]]) -> None:
+        """The names that W&B has been given, by epoch."""
+        write_text(self.wandb / "sent.json", json.dumps(sent, default=sorted))
+
+    def read_sent(self) -> dict[int, set[str]]:
+        file = self.wandb / "sent.json"
+        sent = json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
+        return {int(epoch): set(names) for epoch, names in sent.items()}
 
     def write_metrics(self, table: pd.DataFrame) -> None:
-        with _replacing(self.path / "metrics.csv") as draft:
+        with replacing(self.path / "metrics.csv") as draft:
             table.to_csv(draft, index=False)
 
     def read_metrics(self) -> pd.DataFrame:
         return pd.read_csv(self.path / "metrics.csv")
 
     def write_geometry(self, table: pd.DataFrame, histograms: Histograms) -> None:
-        with _replacing(self.path / "geometry.csv") as draft:
+        with replacing(self.path / "geometry.csv") as draft:
             table.to_csv(draft, index=False)
         counts = np.array(list(histograms.by_row.values()), dtype=np.int64)
-        with _replacing(self.path / "curvatures.npz") as draft:
+        with replacing(self.path / "curvatures.npz") as draft:
             np.savez_compressed(
                 draft,
                 edges=np.array(histograms.edges),
@@ -140,12 +189,11 @@ class RunFolder:
             key: None if isinstance(value, float) and not math.isfinite(value) else value
             for key, value in summary.items()
         }
-        with _replacing(self.path / "summary.json") as draft:
-            text = json.dumps({"format_version": FORMAT_VERSION} | values, indent=2)
-            draft.write_text(text + "\n", encoding="utf-8")
+        text = json.dumps({"format_version": FORMAT_VERSION} | values, indent=2)
+        write_text(self.summary, text + "\n")
 
     def read_summary(self) -> dict[str, Any]:
-        file = self.path / "summary.json"
+        file = self.summary
         if not file.is_file():
             raise UsageError(f"{self.path} is not a run folder: it has no summary.json.")
         summary = json.loads(file.read_text(encoding="utf-8"))
@@ -157,16 +205,4 @@ class RunFolder:
         return summary
 
     def write_report(self, html: str) -> None:
-        with _replacing(self.report) as draft:
-            draft.write_text(html, encoding="utf-8")
-
-
-@contextmanager
-def _replacing(file: Path) -> Iterator[Path]:
-    """A draft to write, which then takes the file's place: no reader sees half a file."""
-    draft = file.with_stem(f".{file.stem}.draft")
-    try:
-        yield draft
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
+        write_text(self.report, html)

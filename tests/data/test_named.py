@@ -36,7 +36,7 @@ def test_splits_are_the_published_ones(name, split):
 )
 def test_the_published_files_load(real_data, name, minutes):
     series = load_named(name, str(real_data))
-    assert series.step.total_seconds() == 60 * minutes
+    assert series.step.length.total_seconds() == 60 * minutes
     assert series.columns[-1] == "OT"
     assert BENCHMARKS[name].sha256 in (None, series.sha256)
 

@@ -9,11 +9,11 @@ from lightning import Trainer
 
 from tests.forecasters import LEARNED, SHAPE, build, inputs, outputs, small_arguments
 from tests.series import small_series
-from tsrep.data.windows import ForecastData
+from tsrep.data.forecasting import ForecastData
 from tsrep.errors import UsageError
 from tsrep.models.forecaster import Shape
 from tsrep.registry import MODELS, model_class
-from tsrep.runs.config import load_config, model_arguments
+from tsrep.runs.config import load_config
 from tsrep.runs.recipes import bundled_recipes
 from tsrep.tasks.forecast import ForecastTask
 
@@ -39,7 +39,7 @@ def test_every_model_has_a_recipe():
     ],
 )
 def test_a_recipe_has_the_published_number_of_parameters(name, overrides, expected):
-    arguments = model_arguments(load_config([f"conf=forecast/{name}", *overrides]).model)
+    arguments = load_config([f"conf=forecast/{name}", *overrides]).model
     model = model_class(arguments.pop("name"))(Shape(96, 96, 7, 4), **arguments)
     assert sum(parameter.numel() for parameter in model.parameters()) == expected
 

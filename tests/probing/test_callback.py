@@ -6,7 +6,7 @@ from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
 from torch import nn
-from torch.utils.data import DataLoader, SubsetRandomSampler, TensorDataset
+from torch.utils.data import DataLoader, IterableDataset, SubsetRandomSampler, TensorDataset
 
 from tests.wandb_history import read_history
 from tsrep import GeometryCallback
@@ -57,7 +57,7 @@ def fit(module, *callbacks, loader=None, resume=None, **settings):
         enable_model_summary=False,
         log_every_n_steps=1,
     )
-    training = loader or DataLoader(dataset(), 100, shuffle=True)
+    training = DataLoader(dataset(), 100, shuffle=True) if loader is None else loader
     trainer.fit(module, training, DataLoader(dataset(), 600), ckpt_path=resume)
     return trainer
 
@@ -139,8 +139,13 @@ def test_only_the_samplers_part_of_a_data_set_is_measured():
 
 def test_data_that_cannot_be_sampled_must_be_given():
     batches = list(DataLoader(dataset(), 100))
+
+    class Stream(IterableDataset):
+        def __iter__(self):
+            return iter(dataset())
+
     with pytest.raises(ValueError, match=r"batches=\.\.\."):
-        fit(Regressor(), GeometryCallback(LAYERS), loader=DataLoader(batches, batch_size=None))
+        fit(Regressor(), GeometryCallback(LAYERS), loader=DataLoader(Stream(), 100))
     with pytest.raises(ValueError, match="every epoch"):
         GeometryCallback(LAYERS, batches=iter(batches))
 

@@ -172,7 +172,7 @@ def test_an_unclear_feature_axis_is_not_guessed():
         (["block.*"], r"Valid choices: head, stem, blocks\.0"),
         (["blocks"], "Unknown layer 'blocks'"),
         (["stem", "unused"], "never ran: unused"),
-        (None, "Say which layers"),
+        ([], "Say which layers"),
     ],
 )
 def test_layers_that_give_nothing_are_an_error(layers, message):

@@ -6,8 +6,8 @@ from torch import nn
 
 from tests.forecasters import noise
 from tsrep import measure
+from tsrep.data.forecasting import ForecastData
 from tsrep.data.named import load_named
-from tsrep.data.windows import ForecastData
 from tsrep.geometry.perturbation import perturbed_copies
 from tsrep.models.autoformer import Autoformer
 from tsrep.models.forecaster import Shape

@@ -4,7 +4,9 @@ import sys
 import pytest
 
 from tsrep.cli import main
-from tsrep.runs.config import as_yaml, load_config, model_arguments
+from tsrep.registry import model_class
+from tsrep.runs.config import as_yaml, load_config
+from tsrep.runs.models import model_arguments
 from tsrep.runs.recipes import bundled_recipes
 
 
@@ -32,7 +34,7 @@ from tsrep.runs.recipes import bundled_recipes
         ("model.d_model=wide", ["model.d_model", "'wide'"]),
         ("model.d_model=0", ["model.d_model must be positive"]),
         ("model.dropout=2", ["dropout"]),
-        ("data.horizon=5000", ["need 5024"]),
+        ("data.horizon=5000", ["need 5,024"]),
         ("optim.lr=nan", ["optim.lr must be a positive"]),
         ("seed=[1", ["Bad value for seed"]),
         ("seed", ["key=value"]),
@@ -57,7 +59,8 @@ def test_a_mistake_is_explained_before_anything_is_written(
 @pytest.mark.parametrize("name", bundled_recipes())
 def test_every_recipe_is_valid(name):
     config = load_config([f"conf={name}"])
-    assert model_arguments(config.model).items() >= config.model.items()
+    kind = model_class(config.model["name"])
+    assert model_arguments(kind, config.model, ("shape",)).items() >= config.model.items()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

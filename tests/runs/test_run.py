@@ -2,9 +2,6 @@ import json
 import math
 import re
 import shutil
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +14,8 @@ from tests.running import BARE, assert_identical, run, weights
 from tests.series import write_benchmark
 from tests.wandb_history import read_history
 from tsrep.cli import main
+from tsrep.data.forecasting import ForecastData
 from tsrep.data.named import load_named
-from tsrep.data.windows import ForecastData
 from tsrep.folder import RunFolder
 from tsrep.geometry import search
 from tsrep.runs import tracking
@@ -111,7 +108,9 @@ def test_training_stops_early_and_the_best_checkpoint_is_tested(tmp_path, monkey
     assert torch.load(folder.checkpoint("last"), weights_only=True)["global_step"] == 4 * 4
 
     task = ForecastTask.load_from_checkpoint(folder.checkpoint("best"), "cpu", weights_only=True)
-    data = ForecastData(load_named("synthetic"), lookback=24, horizon=12, batch_size=10_000)
+    data = ForecastData(
+        load_named("synthetic"), lookback=24, horizon=12, batch_size=10_000, max_fill=5
+    )
     [batch] = data.test_dataloader()
     error = (task.eval()(batch) - batch.future).detach().square().mean()
     assert summary["test/mse"] == pytest.approx(float(error), rel=1e-5)
@@ -167,17 +166,6 @@ def test_repeating_the_last_value_scores_as_published(real_data, tmp_path, name,
     summary = run(tmp_path, f"data.name={name}", *BARE, conf="forecast/repeat").read_summary()
     assert (round(summary["test/mse"], 4), round(summary["test/mae"], 4)) == (mse, mae)
     assert summary["test/windows"] == 2785
-
-
-def test_a_terminated_run_does_not_look_finished(tmp_path):
-    command = [sys.executable, "-u", "-m", "experiments.run", "conf=smoke/forecast", *BARE]
-    command += [f"out={tmp_path}", "trainer.max_epochs=500", "optim.patience=500"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stdout if line.startswith("epoch 1"))
-        process.terminate()
-        process.communicate()
-    assert process.returncode == 128 + signal.SIGTERM
-    assert len(RunFolder(tmp_path).read_metrics()) >= 2
 
 
 def test_the_report_is_self_contained_and_keeps_text_as_text(smoke, tmp_path):

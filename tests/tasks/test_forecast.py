@@ -1,9 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from lightning import Trainer
 
 from tests.series import small_series
-from tsrep.data.windows import ForecastData
+from tsrep.data.forecasting import ForecastData
 from tsrep.tasks.forecast import ForecastTask
 
 OPTIM = {"lr": 1e-4, "hold": 2, "decay": 0.5}
@@ -68,3 +69,29 @@ def test_one_target_among_many_inputs_is_scored_in_its_own_units():
     assert among_others["test/mae_original"] == pytest.approx(np.mean(np.abs(errors)))
     assert among_others["test/mse"] == pytest.approx(np.mean(errors**2) / values[:200, 2].var())
     assert scores(small_series(values).select(["channel2"])) == pytest.approx(among_others)
+
+
+def test_missing_values_count_in_no_score_and_no_loss():
+    values = small_series().values * [1, 1000]
+    values[7::10, 0] = np.nan
+    data = ForecastData(small_series(values), lookback=8, horizon=3, batch_size=190, max_fill=1)
+    task = ForecastTask({"name": "repeat"}, data.facts, OPTIM)
+    trainer = Trainer(
+        accelerator="cpu",
+        max_epochs=1,
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+    )
+    trainer.fit(task, datamodule=data)
+    loss = trainer.callback_metrics["train/loss"]
+    [tested] = trainer.test(task, datamodule=data, verbose=False)
+
+    last, std = pd.DataFrame(values).ffill().to_numpy(), np.nanstd(values[:200], 0)
+    train, test = (
+        np.stack([values[row : row + 3] - last[row - 1] for row in rows])
+        for rows in (range(8, 198), range(303, 404))
+    )
+    assert float(loss) == pytest.approx(np.nanmean((train / std) ** 2), rel=1e-5)
+    assert tested["test/mse"] == pytest.approx(np.nanmean((test / std) ** 2), rel=1e-5)
+    assert tested["test/mae_original"] == pytest.approx(np.nanmean(np.abs(test)), rel=1e-5)

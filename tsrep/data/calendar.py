@@ -28,10 +28,12 @@ _BELOW_STEP = {
 }
 
 
-def features_for(step: pd.Timedelta) -> list[str]:
+def features_for(step: pd.Timedelta | None) -> list[str]:
+    if step is None:
+        return []
     return next((list(names) for limit, names in _BELOW_STEP.items() if step < limit), ["month"])
 
 
-def calendar_features(times: pd.DatetimeIndex, names: Sequence[str]) -> NDArray[np.float64]:
-    """(rows, features)."""
+def calendar_features(times: Any, names: Sequence[str]) -> NDArray[np.float64]:
+    """(rows, features) of a DatetimeIndex."""
     return np.column_stack([np.asarray(_FEATURES[name](times), float) for name in names]) - 0.5

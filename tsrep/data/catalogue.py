@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tsrep.data.series import Split, benchmark_split
+from tsrep.data.splits import Split, split_by_shares
 from tsrep.errors import unknown
 
 SYNTHETIC = "synthetic"
@@ -30,7 +30,7 @@ def _ett(name: str, rows_per_hour: int, sha256: str) -> Benchmark:
 
 
 def _by_shares(file: str, rows: int, channels: int) -> Benchmark:
-    return Benchmark(file, rows, channels, benchmark_split(rows))
+    return Benchmark(file, rows, channels, split_by_shares(rows))
 
 
 BENCHMARKS = {
@@ -53,6 +53,6 @@ def check_name(name: str) -> None:
         raise unknown("data set", name, NAMES)
 
 
-def usual_window(name: str) -> tuple[int, int]:
+def usual_window(name: str | None) -> tuple[int, int]:
     """The lookback and the shortest horizon of the published tables."""
     return (36, 24) if name == "illness" else (96, 96)

@@ -8,6 +8,7 @@ import pandas as pd
 from tsrep.data.catalogue import BENCHMARKS, COLLECTION, SYNTHETIC, check_name
 from tsrep.data.files import data_root, locate, sha256_of
 from tsrep.data.series import Series
+from tsrep.data.steps import Step
 from tsrep.data.synthetic import synthetic_series
 from tsrep.errors import UsageError
 
@@ -45,4 +46,5 @@ def _read(name: str, file: Path) -> Series:
         raise ValueError(f"row {empty.argmax() + 1} has an empty or infinite cell")
     if not times.is_monotonic_increasing:
         raise ValueError("its rows are not in time order")
-    return Series(name, list(table.columns), values, times, benchmark.split, sha256_of(file))
+    columns = list(table.columns)
+    return Series(name, columns, values, times, Step.of(times), benchmark.split, sha256_of(file))

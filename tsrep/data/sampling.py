@@ -1,9 +1,18 @@
 """Randomness that depends on the seed and the epoch alone."""
 
+import random
 from collections.abc import Iterator
 
 import numpy as np
+import torch
 from torch.utils.data import Sampler
+
+
+def seed_all(seed: int) -> None:
+    """A user's model may draw from any of the three."""
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
 
 
 def epoch_seed(seed: int, epoch: int) -> int:
@@ -23,5 +32,5 @@ class EpochShuffle(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         # A generator, so that the order is drawn at the first batch, after set_epoch.
-        random = np.random.default_rng(epoch_seed(self.seed, self.epoch))
-        yield from random.permutation(self.size).tolist()
+        generator = np.random.default_rng(epoch_seed(self.seed, self.epoch))
+        yield from generator.permutation(self.size).tolist()

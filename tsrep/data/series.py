@@ -1,21 +1,17 @@
 """A multichannel series in memory, and its chronological split."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import tzinfo
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tsrep.errors import UsageError, unknown
-
-
-class Split(NamedTuple):
-    """Rows in each part, in time order. Any rows beyond them are unused."""
-
-    train: int
-    val: int
-    test: int
+from tsrep.data.splits import Split
+from tsrep.data.steps import Step
+from tsrep.errors import unknown
 
 
 @dataclass(frozen=True)
@@ -23,30 +19,35 @@ class Series:
     name: str
     columns: list[str]
     values: NDArray[np.float64]
-    """(rows, channels), in the source's units."""
-    times: pd.DatetimeIndex
+    """(rows, channels), in the source's units; NaN where a value is missing."""
+    times: "pd.Index[Any] | None"
+    """Timestamps without a zone, or plain numbers."""
+    step: Step | None
     split: Split
     sha256: str | None = None
     """Of the file that it was read from."""
-
-    @property
-    def step(self) -> pd.Timedelta:
-        return pd.Timedelta(self.times.to_series().diff().median())
+    zone: tzinfo | None = None
+    """The source's zone, if `times` were converted from it to UTC."""
+    gaps: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The rows that do not follow on from the row before."""
+    notes: tuple[str, ...] = ()
+    """What the user should know of how it was read."""
 
     def index_of(self, column: str) -> int:
         if column not in self.columns:
             raise unknown("column", column, self.columns)
         return self.columns.index(column)
 
-    def select(self, columns: list[str]) -> "Series":
-        if not columns or len(set(columns)) < len(columns):
-            raise UsageError("data.channels must name at least one column, and each only once.")
-        return replace(
-            self, columns=columns, values=self.values[:, list(map(self.index_of, columns))]
-        )
+    def select(self, columns: Sequence[str]) -> "Series":
+        values = self.values[:, list(map(self.index_of, columns))]
+        return replace(self, columns=list(columns), values=values)
 
+    def stretches(self) -> NDArray[np.int64]:
+        """For each row, how many gaps lie before it."""
+        return np.searchsorted(self.gaps, np.arange(len(self.values)), side="right")
 
-def benchmark_split(rows: int) -> Split:
-    """70% for training, the last 20% for testing, and the remainder for validation."""
-    train, test = rows * 7 // 10, rows * 2 // 10
-    return Split(train, rows - train - test, test)
+    def filled(self, max_fill: int) -> NDArray[np.float64]:
+        """The values, each carried forward over at most `max_fill` missing ones and no gap."""
+        if max_fill == 0 or not np.isnan(self.values).any():
+            return self.values
+        return pd.DataFrame(self.values).groupby(self.stretches()).ffill(max_fill).to_numpy()

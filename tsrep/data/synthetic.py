@@ -5,7 +5,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tsrep.data.catalogue import SYNTHETIC
-from tsrep.data.series import Series, benchmark_split
+from tsrep.data.series import Series
+from tsrep.data.splits import split_by_shares
+from tsrep.data.steps import Step
 
 _ROWS = 4000
 _CHANNELS = 8
@@ -28,8 +30,9 @@ def synthetic_series() -> Series:
         name=SYNTHETIC,
         columns=[f"sensor{number}" for number in range(1, _CHANNELS + 1)],
         values=daily + 0.5 * season(168) + trend + driver + noise,
-        times=pd.date_range("2024-01-01", periods=_ROWS, freq="h"),
-        split=benchmark_split(_ROWS),
+        times=pd.date_range("2024-01-01", periods=_ROWS, freq="h", name="date"),
+        step=Step(3600, "second"),
+        split=split_by_shares(_ROWS),
     )
 
 

@@ -1,21 +1,17 @@
-"""Cuts a series into the scaled windows of the forecasting benchmarks."""
+"""Scaled windows of a series, gathered batch by batch from one copy of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
-from lightning import LightningDataModule
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
-from torch.utils.data import DataLoader
 
-from tsrep.data.calendar import calendar_features, features_for
-from tsrep.data.sampling import EpochShuffle
+from tsrep.data.calendar import calendar_features
 from tsrep.data.series import Series
 from tsrep.errors import UsageError
-
-# Fixed, so that the measured windows do not depend on the training batch size.
-_PROBE_BATCH_SIZE = 32
 
 
 class Windows(NamedTuple):
@@ -24,106 +20,83 @@ class Windows(NamedTuple):
     calendar: Tensor
     """(batch, lookback + horizon, features)"""
     future: Tensor
-    """(batch, horizon, channels)"""
+    """(batch, horizon, channels), with NaN where a value is missing."""
     start: Tensor
     """(batch,): each window's first row in the series."""
 
 
-class ForecastData(LightningDataModule):
-    """Holds the series once, scaled by its training rows, and gathers windows batch by batch."""
+class WindowCutter:
+    """`facts` are a forecaster's: the window, the scaler and the calendar features.
 
-    def __init__(
-        self,
-        series: Series,
-        *,
-        lookback: int,
-        horizon: int,
-        batch_size: int,
-        target: str | None = None,
-        seed: int = 0,
-    ) -> None:
-        super().__init__()
-        _check_length(series, lookback, horizon)
-        self.series, self.lookback, self.horizon = series, lookback, horizon
-        self.batch_size, self.seed = batch_size, seed
-        self.targets = (
-            series.columns if target is None else [series.columns[series.index_of(target)]]
-        )
+    The series is continued by one horizon of missing values, so that every input has a window.
+    """
 
-        training = series.values[: series.split.train]
-        self.mean = training.mean(0)
-        self.std = np.where(np.ptp(training, axis=0) > 0, training.std(0), 1.0)
-        self.features = features_for(series.step)
-        self._values = torch.from_numpy((series.values - self.mean) / self.std).float()
-        self._calendar = torch.from_numpy(calendar_features(series.times, self.features)).float()
+    def __init__(self, series: Series, facts: dict[str, Any]) -> None:
+        self.lookback, self.horizon = facts["lookback"], facts["horizon"]
 
-    @property
-    def facts(self) -> dict[str, Any]:
-        """All that a model must know of its data to predict, as plain values."""
-        return {
-            "lookback": self.lookback,
-            "horizon": self.horizon,
-            "columns": self.series.columns,
-            "targets": self.targets,
-            "mean": self.mean.tolist(),
-            "std": self.std.tolist(),
-            "step_seconds": self.series.step.total_seconds(),
-            "calendar_features": self.features,
-        }
+        def scaled(values: NDArray[np.float64]) -> Tensor:
+            tensor = torch.full((len(values) + self.horizon, values.shape[1]), torch.nan)
+            tensor[: len(values)] = torch.from_numpy((values - facts["mean"]) / facts["std"])
+            return tensor
 
-    @property
-    def provenance(self) -> dict[str, Any]:
-        return {"data/name": self.series.name, "data/sha256": self.series.sha256}
+        self._observed = scaled(series.values)
+        filled = series.filled(facts["max_fill"])
+        self._inputs = self._observed if filled is series.values else scaled(filled)
+        self._calendar = torch.zeros(len(self._observed), 0)
+        if names := facts["calendar_features"]:
+            assert series.times is not None
+            times = series.times.append(times_after(series, self.horizon))
+            self._calendar = torch.from_numpy(calendar_features(times, names)).float()
 
-    def train_dataloader(self) -> DataLoader[int]:
-        starts = self._starts(self.lookback, self.series.split.train)
-        shuffle = EpochShuffle(len(starts), self.seed)
-        size = min(self.batch_size, len(starts))
-        return self._loader(starts, batch_size=size, sampler=shuffle, drop_last=True)
+        targets = [series.index_of(name) for name in facts["targets"]]
+        self._stretch = series.stretches()
+        self._holes = _running_count(np.isnan(filled).any(1))
+        self._scored = _running_count(~np.isnan(series.values)[:, targets].all(1))
 
-    def val_dataloader(self) -> DataLoader[int]:
-        train, val, _ = self.series.split
-        return self._loader(self._starts(train, train + val), batch_size=self.batch_size)
+    def with_input(self, starts: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Those of these windows whose input is whole, and spans no gap."""
+        ends = starts + self.lookback
+        whole = self._holes[ends] == self._holes[starts]
+        return starts[whole & (self._stretch[starts] == self._stretch[ends - 1])]
 
-    def test_dataloader(self) -> DataLoader[int]:
-        train, val, test = self.series.split
-        starts = self._starts(train + val, train + val + test)
-        return self._loader(starts, batch_size=self.batch_size)
+    def with_target(self, starts: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Those that also have something to score, and no gap before their end."""
+        starts = self.with_input(starts)
+        ends = starts + self.lookback + self.horizon
+        scored = self._scored[ends] > self._scored[starts + self.lookback]
+        return starts[scored & (self._stretch[starts] == self._stretch[ends - 1])]
 
-    def probe_batches(self) -> Iterable[Windows]:
-        """Every input that lies within the training rows, in one order for all horizons.
-
-        A probe never sees `future`, so it does not matter where that ends.
-        """
-        count = self.series.split.train - self.lookback + 1
-        starts = np.random.default_rng(self.seed).permutation(count).tolist()
-        return self._loader(starts, batch_size=_PROBE_BATCH_SIZE)
-
-    def _starts(self, first_target: int, stop: int) -> range:
-        """Windows whose targets lie in these rows. Their inputs may reach back before them."""
-        return range(first_target - self.lookback, stop - self.lookback - self.horizon + 1)
-
-    def _loader(self, starts: Sequence[int], **options: Any) -> DataLoader[int]:
-        # With a generator of its own, a loader leaves the global random state alone.
-        return DataLoader(
-            starts,  # type: ignore[arg-type]
-            collate_fn=self._gather,
-            generator=torch.Generator(),
-            **options,
-        )
-
-    def _gather(self, starts: list[int]) -> Windows:
+    def gather(self, starts: Sequence[int]) -> Windows:
         start = torch.tensor(starts)
         rows = start[:, None] + torch.arange(self.lookback + self.horizon)
         past, future = rows.split([self.lookback, self.horizon], dim=1)
-        return Windows(self._values[past], self._calendar[rows], self._values[future], start)
+        return Windows(self._inputs[past], self._calendar[rows], self._observed[future], start)
 
 
-def _check_length(series: Series, lookback: int, horizon: int) -> None:
-    needs = {"training": lookback + horizon, "validation": horizon, "test": horizon}
-    for (part, needed), rows in zip(needs.items(), series.split, strict=True):
-        if rows < needed:
-            raise UsageError(
-                f"The {part} split of {series.name} has {rows} rows, but data.lookback={lookback} "
-                f"and data.horizon={horizon} need {needed}. Shorten them."
-            )
+def last_window(cutter: WindowCutter, series: Series) -> Windows:
+    """The window whose input ends the series."""
+    start = len(series.values) - cutter.lookback
+    if start < 0:
+        raise UsageError(
+            f"{series.name} is too short. It has {len(series.values):,} rows, and the model reads "
+            f"the last {cutter.lookback:,}."
+        )
+    if not len(cutter.with_input(np.array([start]))):
+        cause = (
+            f"The model reads the last {cutter.lookback:,} steps of {series.name}, and they hold a "
+            "gap or missing values that cannot be filled."
+        )
+        raise UsageError("\n".join([*series.notes, cause]))
+    return cutter.gather([start])
+
+
+def times_after(series: Series, count: int) -> Any:
+    """The times of the steps past the end. A series without times counts its steps from 1."""
+    counts = np.arange(1, count + 1)
+    if series.times is None or series.step is None:
+        return pd.Index(len(series.values) + counts)
+    return series.step.after(series.times[-1:].repeat(count), counts)
+
+
+def _running_count(flags: ArrayLike) -> NDArray[np.int64]:
+    return np.concatenate([[0], np.cumsum(flags)])

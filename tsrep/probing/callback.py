@@ -2,7 +2,8 @@
 
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pickle import UnpicklingError
 from typing import Any
@@ -22,7 +23,9 @@ from tsrep.probing.isolation import isolated
 from tsrep.probing.layers import select_layers
 from tsrep.probing.measurement import Forward, Progress, measure_rows
 from tsrep.probing.protocol import Neighborhood, Protocol
-from tsrep.probing.training import as_in_training, run_training_step, training_sample, weights_from
+from tsrep.probing.rehearsal import StepRunner, rehearsal, weights_from
+from tsrep.probing.taps import Mask
+from tsrep.probing.training import as_in_training, training_sample
 
 
 class GeometryCallback(Callback):
@@ -48,6 +51,7 @@ class GeometryCallback(Callback):
         batches: Iterable[Any] | None = None,
         forward: Forward | None = None,
         moments: Moments | None = None,
+        mask: Mask | None = None,
         every: int = 1,
         points: int = 50_000,
         dim: DimRule = "round",
@@ -63,6 +67,7 @@ class GeometryCallback(Callback):
         self._protocol = Protocol(
             layers=layers,
             moments=moments,
+            mask=mask,
             points=points,
             dim=dim,
             neighborhood=neighborhood,
@@ -72,6 +77,7 @@ class GeometryCallback(Callback):
         )
         self._model, self._batches, self._forward, self._every = model, batches, forward, every
         self._fitting = False
+        self._step: StepRunner | None = None
         self._rows: dict[int, dict[str, Row]] = {}
         self._epoch_ending_at: dict[int, int] = {}  # by global step
         self.seconds = 0.0
@@ -94,6 +100,7 @@ class GeometryCallback(Callback):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._fitting = stage == "fit"
+        self._step = None
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.global_step == 0:
@@ -135,13 +142,14 @@ class GeometryCallback(Callback):
         module, seed = trainer.lightning_module, self._protocol.seed
         model = module if self._model is None else self._model
         batches = training_sample(trainer, seed) if self._batches is None else self._batches
-        forward = (
-            partial(run_training_step, module, select_layers(model, self._protocol.layers))
-            if self._forward is None
-            else partial(self._forward, model)
-        )
         known = self._rows.get(epoch)
-        with isolated(module, seed):
+        with isolated(module, seed), ExitStack() as stack:
+            if self._forward is None:
+                stack.enter_context(rehearsal(module))
+                self._step = self._step or StepRunner(select_layers(model, self._protocol.layers))
+                forward: Callable[[Any], object] = partial(self._step, module)
+            else:
+                forward = partial(self._forward, model)
             self._rows[epoch] = measure_rows(
                 self._protocol,
                 model,
@@ -151,6 +159,7 @@ class GeometryCallback(Callback):
                 known=known,
                 progress=self.progress,
             )
+        with isolated(module, seed):  # a logger may draw random numbers too
             self._log(trainer, epoch, step, only_flat=known is not None)
         self.seconds += time.perf_counter() - started
 

@@ -1,14 +1,17 @@
 """Collects each chosen layer's cloud from forward passes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
-from functools import partial
+from itertools import islice, tee
 from typing import Any, TypeAlias
 
+import torch
 from torch import Tensor
 
 from tsrep.errors import UsageError
-from tsrep.probing.outputs import first_tensor
+from tsrep.limits import MAX_CLOUD_BYTES
+from tsrep.probing.outputs import Output, UnreadableOutputError, first_tensor
 from tsrep.probing.reservoir import Reservoir
 from tsrep.probing.taps import Taps
 
@@ -16,6 +19,16 @@ from tsrep.probing.taps import Taps
 Moments: TypeAlias = Callable[[Any, str], Tensor | None]
 
 MIN_WINDOWS = 256
+
+
+class Replayable:
+    """Reads batches once, and keeps those read for further passes."""
+
+    def __init__(self, batches: Iterable[Any]) -> None:
+        [self._start] = tee(batches, 1)
+
+    def __iter__(self) -> Iterator[Any]:
+        return copy(self._start)
 
 
 @dataclass
@@ -28,49 +41,90 @@ class Activations:
     width: int = 0
     reason: str | None = None
     """Why the layer could not be read, if so."""
+    caveat: str | None = None
 
     def known_moments(self) -> Tensor | None:
         return self.moments.sample() if self.moments.seen == self.points.seen else None
 
+    def add(self, output: Output | str, batch: Any, moments: Tensor | None) -> None:
+        if isinstance(output, str):
+            self.reason = output
+            return
+        rows = output.without_padding(output.values.flatten(0, -2))
+        if self.points.seen and rows.shape[1] != self.width:
+            self.reason = "the output's width changes from batch to batch"
+            return
+        self.points.add(rows)
+        self.width = rows.shape[1]
+        inputs = first_tensor(batch)
+        self.windows += (output.values if inputs is None else inputs).size(0)
+        if rows.dtype in (torch.float16, torch.bfloat16):
+            self.caveat = f"the model computes it in {rows.dtype}, whose rounding raises id"
+        if moments is not None:
+            try:
+                self.moments.add(
+                    output.without_padding(output.per_point(moments, "moments")).clone()
+                )
+            except UnreadableOutputError as error:
+                self.caveat = f"id_distinct: {error}"
+
+
+def fitting_in_memory(outputs: Mapping[str, Output | str], points: int) -> list[list[str]]:
+    """The layers in groups, each with clouds that can be held at one time."""
+    groups: list[list[str]] = []
+    room = 0
+    for name, output in outputs.items():
+        size = 0
+        if isinstance(output, Output):
+            size = points * output.values.shape[-1] * max(4, output.values.itemsize)
+            if size > MAX_CLOUD_BYTES:
+                raise UsageError(
+                    f"{points:,} points of {name} would take {size / 2**30:.1f} GiB, and the limit "
+                    f"is {MAX_CLOUD_BYTES / 2**30:g}. Ask for at most "
+                    f"{points * MAX_CLOUD_BYTES // size:,} points."
+                )
+        if size > room or not groups:
+            groups.append([])
+            room = _budget(output)
+        groups[-1].append(name)
+        room -= size
+    return groups
+
 
 def capture(
-    taps: Taps, batches: Iterable[Any], moments: Moments | None, points: int, seed: int
-) -> dict[str, Activations]:
-    """Run batches until the first layer has given `points` points. Layers come in depth order."""
-    layers: dict[str, Activations] = {}
+    taps: Taps,
+    batches: Replayable,
+    groups: Sequence[Sequence[str]],
+    moments: Moments | None,
+    points: int,
+    seed: int,
+) -> Iterator[dict[str, Activations]]:
+    """Each group's clouds, from as many batches as give the first layer `points` points.
 
-    def record(batch: Any, name: str, output: Tensor | str) -> None:
-        if name not in layers:
-            layers[name] = Activations(Reservoir(points, seed), Reservoir(points, seed))
-        layer = layers[name]
-        if isinstance(output, str):
-            layer.reason = output
-        elif layer.points.seen and output.shape[-1] != layer.width:
-            layer.reason = "the output's width changes from batch to batch"
-        else:
-            _add(layer, name, output, batch, moments(batch, name) if moments else None)
-
-    for batch in batches:
-        taps.run(batch, partial(record, batch))
-        first = next((layer for layer in layers.values() if not layer.reason), None)
-        if first is None or (first.points.seen >= points and first.windows >= MIN_WINDOWS):
-            break
-
-    if silent := [name for name in taps.layers if name not in layers]:
-        raise UsageError(
-            f"These layers never ran: {', '.join(silent)}. "
-            "Check that there are batches, and that the forward pass calls them."
-        )
-    return layers
+    The next group takes the place of the last, whose dict is emptied.
+    """
+    count = None
+    for group in groups:
+        layers = {
+            name: Activations(Reservoir(points, seed), Reservoir(points, seed)) for name in group
+        }
+        decides = count is None
+        for number, batch in enumerate(islice(batches, count), start=1):
+            for name, output in taps.run(batch, layers).items():
+                layers[name].add(output, batch, moments(batch, name) if moments else None)
+            first = next((layer for layer in layers.values() if not layer.reason), None)
+            if first is None:
+                break
+            if decides:
+                count = number
+                if first.points.seen >= points and first.windows >= MIN_WINDOWS:
+                    break
+        yield layers
+        layers.clear()
 
 
-def _add(layer: Activations, name: str, output: Tensor, batch: Any, moments: Tensor | None) -> None:
-    rows = output.flatten(0, -2)
-    layer.points.add(rows)
-    layer.width = rows.shape[1]
-    inputs = first_tensor(batch)
-    layer.windows += len(output if inputs is None else inputs)
-    if moments is not None:
-        if moments.numel() != len(rows):
-            raise UsageError(f"{name} gave {len(rows)} points but {moments.numel()} moments.")
-        layer.moments.add(moments.flatten())
+def _budget(output: Output | str) -> int:
+    if isinstance(output, Output) and output.values.is_cuda:
+        free, _ = torch.cuda.mem_get_info(output.values.device)
+        return min(MAX_CLOUD_BYTES, free // 2)
+    return MAX_CLOUD_BYTES

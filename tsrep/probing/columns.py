@@ -42,6 +42,7 @@ def describe(layer: Activations, protocol: Protocol) -> tuple[Row, Fits | None]:
         "nonfinite": cloud.nonfinite,
     }
     _add_reason(row, dimension.reason)
+    _add_reason(row, layer.caveat)
 
     others: dict[str, IntrinsicDimension | Estimate] = {
         name: estimate_dimension(cloud, name, seed=seed, search=search)

@@ -1,33 +1,94 @@
-"""Chooses a model's layers by name."""
+"""Chooses a model's layers, by name or by its structure."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from torch import nn
 
 from tsrep.errors import UsageError, unknown
 
+_CONTAINERS = (nn.Sequential, nn.ModuleList, nn.ModuleDict)
+# In a plain stack these start a block, which then runs on through norms and activations.
+_MAPS = (nn.Linear, nn.modules.conv._ConvNd, nn.RNNBase, nn.Embedding)
+
 
 def select_layers(model: nn.Module, patterns: Sequence[str] | None) -> dict[str, nn.Module]:
-    """The modules that match, or else those that the model lists in `probes`.
+    """The modules that match; without patterns, the model's `probes` or else its blocks.
 
     In a pattern, `*` matches within one dotted part of a name.
     """
-    # Containers such as ModuleList are never called, so they have no output.
     modules = {
-        name: module
+        plain: module
         for name, module in model.named_modules()
-        if name and type(module).forward is not nn.Module.forward
+        if _callable(module) and (plain := _plain(name))
     }
     wanted = getattr(model, "probes", None) if patterns is None else patterns
     if not wanted:
-        raise UsageError(f"Say which layers to measure.\nValid choices: {', '.join(modules)}")
+        blocks = set(_blocks(_uncompiled(model)))
+        if not blocks or patterns is not None:
+            raise UsageError(f"Say which layers to measure.\nValid choices: {', '.join(modules)}")
+        return {name: module for name, module in modules.items() if module in blocks}
 
     selected: dict[str, nn.Module] = {}
     for pattern in [wanted] if isinstance(wanted, str) else wanted:
-        expression = re.compile("[^.]*".join(map(re.escape, pattern.split("*"))))
+        expression = re.compile("[^.]*".join(map(re.escape, _plain(pattern).split("*"))))
         matches = {name: module for name, module in modules.items() if expression.fullmatch(name)}
         if not matches:
             raise unknown("layer", pattern, modules)
         selected |= matches
     return selected
+
+
+def _blocks(module: nn.Module) -> Iterator[nn.Module]:
+    """The entries of the outermost stacks, and the layers with weights beside them."""
+    children = list(map(_uncompiled, module.children()))
+    learned = list(filter(_has_weights, children))
+    for child in learned:
+        wraps = len(learned) == 1 and any(map(_has_weights, child.children()))
+        if isinstance(module, nn.Sequential) and isinstance(child, _MAPS):
+            yield _end_of_block(children[children.index(child) :])
+        elif isinstance(module, nn.Sequential) and not list(child.children()):
+            continue  # a norm, within the block before it
+        elif isinstance(module, _CONTAINERS) and _callable(child) and not _holds_stack(child):
+            yield child
+        elif wraps or _holds_stack(child) or isinstance(child, _CONTAINERS):
+            yield from _blocks(child)
+        elif _callable(child):
+            yield child
+
+
+def _end_of_block(stack: list[nn.Module]) -> nn.Module:
+    end = stack[0]
+    for module in stack[1:]:
+        kind = type(module).__module__
+        if not kind.endswith(("activation", "norm", "normalization", "dropout")):
+            break
+        end = end if kind.endswith("dropout") else module
+    return end
+
+
+def _holds_stack(module: nn.Module) -> bool:
+    """A ModuleList marks depth. A Sequential inside a block is usually just its feed-forward."""
+    return any(
+        isinstance(inner, nn.ModuleList)
+        or (isinstance(inner, nn.Sequential) and sum(bool(list(c.children())) for c in inner) > 1)
+        for inner in module.modules()
+    )
+
+
+def _has_weights(module: nn.Module) -> bool:
+    return next(module.parameters(), None) is not None
+
+
+def _callable(module: nn.Module) -> bool:
+    """Containers such as ModuleList are never called, so they have no output."""
+    return type(module).forward is not nn.Module.forward
+
+
+def _uncompiled(module: nn.Module) -> nn.Module:
+    return getattr(module, "_orig_mod", module)
+
+
+def _plain(name: str) -> str:
+    """Without the wrappers of torch.compile."""
+    return ".".join(part for part in name.split(".") if part != "_orig_mod")

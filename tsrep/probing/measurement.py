@@ -1,7 +1,7 @@
 """One measurement of a model: forward passes, then every layer's estimates."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, islice
+from functools import partial
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -9,15 +9,16 @@ import torch
 from lightning.fabric.utilities.apply_func import move_data_to_device
 from torch import nn
 
+from tsrep.errors import UsageError
 from tsrep.geometry.caml import DimRule
 from tsrep.geometry.search import SearchName
-from tsrep.probing.capture import Moments, capture
+from tsrep.probing.capture import Moments, Replayable, capture, fitting_in_memory
 from tsrep.probing.columns import Row, add_curvature, add_flat, as_table, describe
-from tsrep.probing.isolation import isolated
+from tsrep.probing.isolation import isolated, widened
 from tsrep.probing.layers import select_layers
-from tsrep.probing.perturbed import WINDOWS, perturbed_curvatures
+from tsrep.probing.perturbed import perturbed_curvatures
 from tsrep.probing.protocol import Neighborhood, Protocol
-from tsrep.probing.taps import Taps
+from tsrep.probing.taps import Mask, Taps
 
 # (model, batch) -> anything: runs the model on one batch.
 Forward: TypeAlias = Callable[[Any, Any], object]
@@ -36,33 +37,58 @@ def measure_rows(
     progress: Progress | None = None,
 ) -> dict[str, Row]:
     """A row per layer. Rows that are `known` for these weights are only completed."""
-    taps = Taps(model, select_layers(model, protocol.layers), forward)
+    taps = Taps(model, select_layers(model, protocol.layers), forward, protocol.mask)
     report = progress or (lambda done, total: None)
     report(0, len(taps.layers) + 1)
+    rows, done = known or {}, 0
     with isolated(model, protocol.seed):
-        stream = iter(batches)
-        # The svd neighbourhoods need the first windows again, and `batches` may not restart.
-        head = list(islice(stream, WINDOWS if protocol.neighborhood == "svd" else 0))
-        clouds = capture(
-            taps, chain(head, stream), protocol.moments, protocol.points, protocol.seed
-        )
-
-        rows, plans = known or {}, {}
-        for name in [] if known else clouds:
-            report(len(rows) + 1, len(clouds) + 1)
-            rows[name], plan = describe(clouds[name], protocol)
-            if plan:
-                plans[name] = plan
-        if plans:
-            may_lower = isinstance(protocol.dim, str)
-            bends = perturbed_curvatures(taps, head, plans, may_lower=may_lower, seed=protocol.seed)
+        replayed = Replayable(map(widened, batches))
+        groups = _layer_groups(taps, replayed, protocol)
+        for clouds in capture(
+            taps, replayed, groups, protocol.moments, protocol.points, protocol.seed
+        ):
+            plans = {}
+            for name in [] if known else clouds:
+                done += 1
+                report(done, sum(map(len, groups)) + 1)
+                rows[name], plans[name] = describe(clouds[name], protocol)
+            bends = perturbed_curvatures(
+                taps,
+                replayed,
+                {name: plan for name, plan in plans.items() if plan},
+                may_lower=isinstance(protocol.dim, str),
+                seed=protocol.seed,
+            )
             for name, bend in bends.items():
                 add_curvature(rows[name], bend)
-        if flat:
-            for name, layer in clouds.items():
-                add_flat(rows[name], layer, protocol)
+            for name in clouds if flat else []:
+                add_flat(rows[name], clouds[name], protocol)
     report(len(rows) + 1, len(rows) + 1)
     return rows
+
+
+def check_model(
+    protocol: Protocol, model: nn.Module, batches: Iterable[Any], forward: Forward
+) -> None:
+    """Raise what a measurement would, at the cost of one batch."""
+    taps = Taps(model, select_layers(model, protocol.layers), partial(forward, model))
+    with isolated(model, protocol.seed):
+        _layer_groups(taps, Replayable(batches), protocol)
+
+
+def _layer_groups(taps: Taps, batches: Iterable[Any], protocol: Protocol) -> list[list[str]]:
+    for batch in batches:
+        outputs = taps.run(batch)
+        # Blocks that were chosen for the user may belong to another path, such as inference.
+        silent = [name for name in taps.layers if name not in outputs]
+        named = protocol.layers is not None or hasattr(taps.model, "probes")
+        if silent and (named or not outputs):
+            raise UsageError(
+                f"These layers never ran: {', '.join(silent)}. "
+                "Check that the forward pass calls them."
+            )
+        return fitting_in_memory(outputs, protocol.points)
+    raise UsageError("There are no batches to measure on.")
 
 
 def measure(
@@ -72,22 +98,27 @@ def measure(
     *,
     forward: Forward | None = None,
     moments: Moments | None = None,
+    mask: Mask | None = None,
     points: int = 50_000,
     dim: DimRule = "round",
     neighborhood: Neighborhood = "knn",
     estimators: Sequence[str] = (),
     search: SearchName = "auto",
     seed: int = 0,
+    progress: Progress | None = None,
 ) -> pd.DataFrame:
     """The geometry of a model's layers, a row each, in depth order.
 
     Batches are read in order until there are enough points, so give them shuffled.
 
     Args:
-        layers: Patterns over `named_modules()`; `*` stays within one dotted part.
+        layers: Patterns over `named_modules()`; `*` stays within one dotted part. By default
+            the model's blocks.
         forward: `forward(model, batch)` runs the model. The default is `model(batch)`.
         moments: `moments(batch, layer)` gives an integer per point, equal for points that show
             the same moment of the series. Without it `id_distinct` is empty.
+        mask: `mask(batch, layer)` gives (batch, time), True for real steps and False for padding.
+            By default it is the `*key_padding_mask` or `attention_mask` that modules are given.
         points: The size of each layer's cloud.
         dim: The dimension for the curvature fit, or how to get it from `id`.
         neighborhood: "knn" fits to the nearest points. "svd" fits to perturbed copies of the
@@ -98,6 +129,7 @@ def measure(
     protocol = Protocol(
         layers=layers,
         moments=moments,
+        mask=mask,
         points=points,
         dim=dim,
         neighborhood=neighborhood,
@@ -109,10 +141,19 @@ def measure(
         protocol,
         model,
         _on_device(batches, device),
-        lambda batch: forward(model, batch) if forward else model(batch),
+        partial(forward or _call, model),
         flat=True,
+        progress=progress,
     )
     return as_table([(0, rows)]).drop(columns="epoch")
+
+
+def _call(model: nn.Module, batch: Any) -> object:
+    try:
+        return model(batch)
+    except (TypeError, AttributeError) as error:
+        error.add_note("measure() called model(batch). Say how to call it with forward=.")
+        raise
 
 
 def _on_device(batches: Iterable[Any], device: torch.device) -> Iterable[Any]:

@@ -1,10 +1,14 @@
 """Turns a layer's output into points: one row per time step, patch or token."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn.modules.conv import _ConvNd
+
+from tsrep.limits import MAX_WIDTH
 
 # These show which axis holds the features. Activations, pooling and sums then keep it.
 CHANNELS_FIRST = (_ConvNd,)
@@ -13,6 +17,35 @@ FEATURES_LAST = (nn.Linear, nn.LayerNorm, nn.RNNBase, nn.MultiheadAttention, nn.
 
 class UnreadableOutputError(Exception):
     """The output cannot be read as points without a guess."""
+
+
+@dataclass(frozen=True)
+class Output:
+    values: Tensor
+    """(batch, …, features)"""
+    real: Tensor | None = None
+    """Which of its points are not padding, if any are."""
+    axes_are_clear: bool = True
+
+    def per_point(self, labels: Tensor, what: str) -> Tensor:
+        """Labels of the output's steps, flattened in the order of its points."""
+        steps = self.values.shape[:-1]
+        labels = labels.to(self.values.device)
+        if not self.axes_are_clear:
+            raise UnreadableOutputError(
+                f"batch and time are equally long, so {what} fits both ways; use another batch size"
+            )
+        if labels.shape != steps and labels.shape[::-1] == steps:
+            return labels.T.flatten()
+        same_batch = labels.ndim == 1 or len(steps) == 1 or steps[0] % len(labels) == 0
+        if labels.numel() != steps.numel() or not same_batch:
+            raise UnreadableOutputError(
+                f"{what}, {tuple(labels.shape)}, does not fit the output's steps, {tuple(steps)}"
+            )
+        return labels.flatten()
+
+    def without_padding(self, per_point: Tensor) -> Tensor:
+        return per_point if self.real is None else per_point[self.real]
 
 
 def first_tensor(value: Any) -> Tensor | None:
@@ -25,16 +58,42 @@ def first_tensor(value: Any) -> Tensor | None:
     return None
 
 
-def features_last(output: Any, convolved: Tensor | None) -> Tensor:
-    """(…, features). `convolved` is the latest convolution's output, if it set the layout."""
+def is_time_first(module: nn.Module) -> bool:
+    """torch's own sequence layers are, unless they are told otherwise."""
+    if isinstance(module, nn.TransformerEncoder | nn.TransformerDecoder):
+        module = module.layers[0]
+    if isinstance(module, nn.TransformerEncoderLayer | nn.TransformerDecoderLayer):
+        module = module.self_attn
+    return getattr(module, "batch_first", True) is False
+
+
+def read_output(
+    output: Any, module: nn.Module, convolved: Tensor | None, batch_size: int | None
+) -> Output:
+    """A copy, since the model may yet overwrite the original.
+
+    `convolved` is the latest convolution's output, if it set the layout. `batch_size` is given
+    only for a model in which time may come first.
+    """
     tensor = first_tensor(output)
-    if tensor is None or tensor.is_nested or tensor.is_complex() or tensor.ndim == 0:
+    if tensor is None or tensor.is_complex() or tensor.is_sparse or tensor.ndim == 0:
         raise UnreadableOutputError("the output is not a dense, real tensor")
-    if tensor.ndim == 1:
-        return tensor[:, None]
-    if tensor.ndim > 2 and convolved is not None and _is_channels_first(tensor, convolved):
-        return tensor.movedim(1, -1)
-    return tensor
+    clear = True
+    if tensor.is_nested:
+        tensor = torch.cat([part.reshape(-1, part.shape[-1]) for part in tensor.unbind()])
+    elif tensor.ndim == 1:
+        tensor = tensor[:, None]
+    elif tensor.ndim > 2 and convolved is not None and _is_channels_first(tensor, convolved):
+        tensor = tensor.movedim(1, -1)
+    elif tensor.ndim > 2 and tensor.shape[1] == batch_size:
+        time_first = len(tensor) != batch_size or is_time_first(module)
+        clear = time_first or getattr(module, "batch_first", False)
+        tensor = tensor.transpose(0, 1) if time_first else tensor
+    if tensor.shape[-1] > MAX_WIDTH:
+        raise UnreadableOutputError(
+            f"{tensor.shape[-1]:,} features exceed the limit of {MAX_WIDTH:,}"
+        )
+    return Output(tensor.clone(memory_format=torch.contiguous_format), axes_are_clear=clear)
 
 
 def _is_channels_first(tensor: Tensor, convolved: Tensor) -> bool:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -15,7 +14,7 @@ from tsrep.errors import UsageError
 from tsrep.geometry.fits import Curvature, Fits
 from tsrep.geometry.perturbation import perturbed_copies
 from tsrep.geometry.tensors import random_subset
-from tsrep.probing.outputs import first_tensor
+from tsrep.probing.outputs import Output, first_tensor
 from tsrep.probing.taps import Taps
 
 # Each window costs K + 1 forward passes, and its steps then come free.
@@ -28,7 +27,7 @@ def perturbed_curvatures(
     taps: Taps, batches: Iterable[Any], plans: Mapping[str, Fits], *, may_lower: bool, seed: int
 ) -> dict[str, Curvature]:
     """Carry out each layer's planned fits. Layers of equal dimension share their passes."""
-    windows = list(islice(_single_windows(batches), WINDOWS))
+    windows = list(islice(_single_windows(batches), WINDOWS if plans else 0))
     results = {name: fits.result() for name, fits in plans.items() if fits.obstacle}
     waiting = {name: fits for name, fits in plans.items() if name not in results}
     while waiting:
@@ -54,13 +53,13 @@ def _fit_group(
     obstacles: dict[str, str] = {}
     steps: dict[str, list[Tensor]] = defaultdict(list)
 
-    def keep_queries(number: int, copies: int, name: str, output: Tensor | str) -> None:
-        if name not in group:
-            return
-        if isinstance(output, str) or len(output) % copies:
+    def keep_queries(number: int, copies: int, name: str, output: Output | str) -> None:
+        if isinstance(output, str) or len(output.values) % copies or not output.axes_are_clear:
             obstacles[name] = "the svd neighbourhood needs the batch on the output's first axis"
             return
-        points = output.reshape(copies, -1, output.shape[-1])
+        points = output.values.reshape(copies, -1, output.values.shape[-1])
+        if output.real is not None:
+            points = points[:, output.real.view(copies, -1)[0]]
         chosen = random_subset(points.shape[1], QUERIES_PER_WINDOW, seed + number, points.device)
         steps[name].append(points[:, chosen].double())
 
@@ -73,7 +72,8 @@ def _fit_group(
             continue
         steps.clear()
         for part in torch.cat([values[None], copies]).split(_BATCH_SIZE):
-            taps.run(_with_inputs(window, part), partial(keep_queries, number, len(part)))
+            for name, output in taps.run(_with_inputs(window, part), group).items():
+                keep_queries(number, len(part), name, output)
         for name in steps.keys() - obstacles.keys():
             points = torch.cat(steps[name]).transpose(0, 1)  # (queries, 1 + neighbours, width)
             if points.isfinite().all():

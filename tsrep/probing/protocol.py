@@ -9,26 +9,31 @@ from tsrep.geometry.caml import DimRule, check_dim_rule
 from tsrep.geometry.cloud import MIN_POINTS
 from tsrep.geometry.estimators import check_estimator
 from tsrep.geometry.search import SearchName
+from tsrep.limits import MAX_POINTS
 from tsrep.probing.capture import Moments
+from tsrep.probing.taps import Mask
 
 Neighborhood: TypeAlias = Literal["knn", "svd"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Protocol:
-    layers: Sequence[str] | None
-    moments: Moments | None
+    layers: Sequence[str] | None = None
+    moments: Moments | None = None
+    mask: Mask | None = None
     points: int
-    dim: DimRule
-    neighborhood: Neighborhood
-    estimators: Sequence[str]
-    search: SearchName
-    seed: int
+    dim: DimRule = "round"
+    neighborhood: Neighborhood = "knn"
+    estimators: Sequence[str] = ()
+    search: SearchName = "auto"
+    seed: int = 0
 
     def __post_init__(self) -> None:
         check_dim_rule(self.dim)
-        if self.points < MIN_POINTS:
-            raise UsageError(f"points must be at least {MIN_POINTS}, not {self.points}.")
+        if not MIN_POINTS <= self.points <= MAX_POINTS:
+            raise UsageError(
+                f"points must be from {MIN_POINTS} to {MAX_POINTS:,}, not {self.points:,}."
+            )
         if self.neighborhood not in get_args(Neighborhood):
             raise unknown("neighborhood", self.neighborhood, get_args(Neighborhood))
         for name in self.estimators:

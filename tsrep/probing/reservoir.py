@@ -15,9 +15,10 @@ class Reservoir:
         self._parts: list[Tensor] = []
 
     def add(self, rows: Tensor) -> None:
+        """Keeps `rows` themselves, so nothing else may change them."""
         room = max(0, self.capacity - self.seen)
         if room:
-            self._parts.append(rows[:room].clone())  # the model may yet change them in place
+            self._parts.append(rows[:room])
         if len(rows) > room:
             arrivals = np.arange(self.seen + room, self.seen + len(rows)) + 1
             slots = (self._random.random(len(arrivals)) * arrivals).astype(np.int64)

@@ -1,10 +1,10 @@
-"""Hooks that hand over each chosen layer's output while the model runs."""
+"""Hooks that collect each chosen layer's output while the model runs."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 from torch import Tensor, nn
@@ -12,13 +12,16 @@ from torch import Tensor, nn
 from tsrep.probing.outputs import (
     CHANNELS_FIRST,
     FEATURES_LAST,
+    Output,
     UnreadableOutputError,
-    features_last,
     first_tensor,
+    is_time_first,
+    read_output,
 )
+from tsrep.probing.padding import PaddingWatch, takes_mask
 
-# (layer, its output with the features on the last axis, or why it cannot be read)
-Sink: TypeAlias = Callable[[str, Tensor | str], None]
+# (batch, layer) -> True for each real step and False for padding; None if there is no padding.
+Mask: TypeAlias = Callable[[Any, str], Tensor | None]
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,17 @@ class Taps:
     model: nn.Module
     layers: Mapping[str, nn.Module]
     forward: Callable[[Any], object]
+    mask: Mask | None = None
 
-    def run(self, batch: Any, sink: Sink) -> None:
-        """One forward pass. The sink must copy what it keeps: the model may yet overwrite it."""
+    def run(self, batch: Any, only: Collection[str] | None = None) -> dict[str, Output | str]:
+        """One forward pass: each layer's output, or why it cannot be read, in depth order."""
+        outputs: dict[str, Output | str] = {}
+        masks: dict[str, Tensor | None] = {}
         calls: Counter[str] = Counter()
         convolved: Tensor | None = None
+        watch = PaddingWatch()
+        inputs = first_tensor(batch)
+        size = len(inputs) if self._has_time_first and inputs is not None else None
 
         def note_layout(module: nn.Module, _inputs: Any, output: Any) -> None:
             nonlocal convolved
@@ -39,19 +48,46 @@ class Taps:
             if tensor is not None and tensor.ndim > 2:
                 convolved = tensor if isinstance(module, CHANNELS_FIRST) else None
 
-        def hand_over(name: str, _module: nn.Module, _inputs: Any, output: Any) -> None:
+        def keep(name: str, module: nn.Module, _inputs: Any, output: Any) -> None:
             calls[name] += 1
             if calls[name] > 1:  # each call of a shared module is a layer of its own
                 name = f"{name}#{calls[name]}"
-            try:
-                sink(name, features_last(output, convolved))
-            except UnreadableOutputError as error:
-                sink(name, str(error))
+            if only is None or name in only:
+                masks[name] = watch.innermost()
+                try:
+                    outputs[name] = read_output(output, module, convolved, size)
+                except UnreadableOutputError as error:
+                    outputs[name] = str(error)
 
         with ExitStack() as hooks:
             for module in self.model.modules():
                 if isinstance(module, CHANNELS_FIRST + FEATURES_LAST):
                     hooks.enter_context(module.register_forward_hook(note_layout))
             for name, module in self.layers.items():
-                hooks.enter_context(module.register_forward_hook(partial(hand_over, name)))
+                hooks.enter_context(module.register_forward_hook(partial(keep, name)))
+            for module in filter(takes_mask, [] if self.mask else self.model.modules()):
+                hooks.enter_context(module.register_forward_pre_hook(watch.enter, with_kwargs=True))
+                hooks.enter_context(module.register_forward_hook(watch.leave))
             self.forward(batch)
+
+        for name, output in outputs.items():
+            if isinstance(output, Output):
+                try:
+                    real = self.mask(batch, name) if self.mask else masks[name]
+                    outputs[name] = _unpadded(output, real, watch)
+                except UnreadableOutputError as error:
+                    outputs[name] = str(error)
+        return outputs
+
+    @cached_property
+    def _has_time_first(self) -> bool:
+        return any(map(is_time_first, self.model.modules()))
+
+
+def _unpadded(output: Output, real: Tensor | None, watch: PaddingWatch) -> Output:
+    steps = output.values.ndim > 2
+    real = watch.for_layer_outside() if real is None and steps else real
+    # Rows without a time axis are pooled or packed, unless there is one for every step.
+    if real is None or real.all() or not (steps or real.numel() == len(output.values)):
+        return output
+    return replace(output, real=output.per_point(real, "the padding mask") != 0)

@@ -1,38 +1,46 @@
-"""Borrows a Lightning run's training data and step for a side pass, without disturbing them."""
+"""Borrows a Lightning run's training data for a side pass, without disturbing it."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
-from inspect import signature
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
-from lightning import LightningModule, Trainer
-from torch import nn
+from lightning import Trainer
+from lightning.pytorch.utilities import CombinedLoader
+from lightning_utilities.core.apply_func import apply_to_collection
 from torch.utils.data import DataLoader, IterableDataset
 
 from tsrep.errors import UsageError
 
 
-def training_sample(trainer: Trainer, seed: int) -> DataLoader[Any]:
-    """The training set in one seeded order, from a loader that shares no state with training."""
-    loader = trainer.train_dataloader
-    if (
-        not isinstance(loader, DataLoader)
-        or isinstance(loader.dataset, IterableDataset)
-        or loader.batch_size is None
+def training_sample(trainer: Trainer, seed: int) -> Iterator[Any]:
+    """The training set in one seeded order, from loaders that share no state with training."""
+    given = trainer.train_dataloader
+    loaders = CombinedLoader(given).flattened
+    if not all(
+        isinstance(loader, DataLoader) and not isinstance(loader.dataset, IterableDataset)
+        for loader in loaders
     ):
         raise UsageError(
-            "GeometryCallback can only sample from one DataLoader with a batch_size over an "
-            "indexable data set. Give it the data to measure on: GeometryCallback(batches=...)."
+            "A stream cannot be sampled without changing what training reads from it. Give the "
+            "data to measure on: GeometryCallback(batches=...)."
         )
-    # A sampler with `indices` marks the training part of a larger set.
-    indices = getattr(loader.sampler, "indices", range(len(loader.dataset)))  # type: ignore[arg-type]
-    order = np.random.default_rng(seed).permutation(indices).tolist()
-    return DataLoader(
-        loader.dataset, loader.batch_size, sampler=order, collate_fn=loader.collate_fn
-    )
+    for batch, *_ in CombinedLoader(apply_to_collection(given, DataLoader, _shuffled, seed)):
+        yield batch
+
+
+def _shuffled(loader: DataLoader[Any], seed: int) -> DataLoader[Any]:
+    random, collate = np.random.default_rng(seed), loader.collate_fn
+    if loader.batch_size is None and loader.batch_sampler is not None:
+        batches = list(deepcopy(loader.batch_sampler, {id(loader.dataset): loader.dataset}))
+        order = [batches[index] for index in random.permutation(len(batches))]
+        return DataLoader(loader.dataset, batch_sampler=order, collate_fn=collate)
+    # A sampler that lists indices marks the training part of a larger set.
+    everything = range(len(loader.dataset))  # type: ignore[arg-type]
+    listed = isinstance(loader.sampler, Sequence | np.ndarray)
+    indices: Any = loader.sampler if listed else getattr(loader.sampler, "indices", everything)
+    order = random.permutation(indices).tolist()
+    return DataLoader(loader.dataset, loader.batch_size, sampler=order, collate_fn=collate)
 
 
 def as_in_training(trainer: Trainer, batches: Iterable[Any]) -> Iterator[Any]:
@@ -41,48 +49,3 @@ def as_in_training(trainer: Trainer, batches: Iterable[Any]) -> Iterator[Any]:
         converted = trainer.precision_plugin.convert_input(batch)
         prepared = trainer.lightning_module._on_before_batch_transfer(converted)
         yield trainer.strategy.batch_to_device(prepared)
-
-
-class _LayersDone(BaseException):
-    """Not an Exception, so that no handler in the user's step catches it."""
-
-
-def run_training_step(module: LightningModule, layers: Mapping[str, nn.Module], batch: Any) -> None:
-    """Run `training_step` only as far as the outermost call that reaches the last of `layers`.
-
-    The step knows how to feed the model. What follows in it (metrics, counters, an optimiser's
-    step) must not happen.
-    """
-    waiting = set(layers.values())
-    depth = 0
-
-    def enter(_module: nn.Module, _inputs: Any) -> None:
-        nonlocal depth
-        depth += 1
-
-    def leave(called: nn.Module, _inputs: Any, _output: Any) -> None:
-        nonlocal depth
-        depth -= 1
-        waiting.discard(called)
-        if depth == 0 and not waiting:
-            raise _LayersDone
-
-    with ExitStack() as stack:
-        for submodule in module.modules():
-            stack.enter_context(submodule.register_forward_pre_hook(enter))
-            stack.enter_context(submodule.register_forward_hook(leave))
-        stack.enter_context(patch.object(module, "log"))
-        takes_index = len(signature(module.training_step).parameters) > 1
-        with suppress(_LayersDone):
-            module.training_step(*((batch, 0) if takes_index else (batch,)))
-
-
-@contextmanager
-def weights_from(module: nn.Module, state: Mapping[str, Any]) -> Iterator[None]:
-    """Lend the module other weights."""
-    own = deepcopy(module.state_dict())
-    try:
-        module.load_state_dict(state)
-        yield
-    finally:
-        module.load_state_dict(own)

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.reports import figures
 from tsrep.reports.tables import layer_cells, reasons, score_cells, shown_epoch
@@ -14,6 +15,8 @@ from tsrep.reports.tables import layer_cells, reasons, score_cells, shown_epoch
 
 def write_report(folder: RunFolder) -> None:
     summary, geometry = folder.read_summary(), folder.read_geometry()
+    if summary["status"] == "unfinished":
+        raise UsageError(f"The run in {folder.path} has not ended. Continue it with resume=true.")
     best, epoch = summary.get("best_epoch"), shown_epoch(summary)
     with rc_context(figures.STYLE):
         drawn: dict[str, Figure | None] = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -16,16 +17,20 @@ def print_results(folder: RunFolder, console: Console) -> None:
     if scores := score_cells(summary):
         console.print(f"\nTest error of the best checkpoint, epoch {epoch}", style="bold")
         console.print(_table([scores]))
-    if layers := layer_cells(geometry, epoch):
-        console.print(f"\nGeometry at epoch {epoch}", style="bold")
-        console.print(_table([_without(row, "curvature", "radius") for row in layers]))
-        for reason in reasons(geometry[geometry["epoch"] == epoch]):
-            console.print(reason)
+    print_geometry(geometry, epoch, console)
     total, measuring = summary["seconds/total"], summary["seconds/geometry"]
     console.print(f"\n{total:.0f} s, of which {measuring:.0f} s measuring")
     if summary["wandb/url"]:
         console.print(f"W&B: {summary['wandb/url']}")
     console.print(f"Report: {folder.report}")
+
+
+def print_geometry(geometry: pd.DataFrame, epoch: int, console: Console) -> None:
+    if layers := layer_cells(geometry, epoch):
+        console.print(f"\nGeometry at epoch {epoch}", style="bold")
+        console.print(_table([_without(row, "curvature", "radius") for row in layers]))
+        for reason in reasons(geometry[geometry["epoch"] == epoch]):
+            console.print(reason)
 
 
 def _without(row: Mapping[str, str], *columns: str) -> dict[str, str]:

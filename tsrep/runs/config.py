@@ -4,47 +4,70 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass, make_dataclass
-from inspect import Parameter, signature
-from typing import Any, cast, get_origin, get_type_hints
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast, get_origin, get_type_hints
 
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from tsrep.errors import UsageError, unknown
-from tsrep.registry import model_class
 from tsrep.runs.recipes import bundled_recipes, read_recipe
 from tsrep.runs.schema import RunConfig
 
+if TYPE_CHECKING:
+    from tsrep.folder import RunFolder
+
 
 def load_config(arguments: Sequence[str]) -> RunConfig:
-    """From `conf=RECIPE` and overrides. Needs no torch: `model_arguments` checks the rest."""
-    overrides = dict(map(_split, arguments))
-    if "conf" not in overrides:
+    """From `conf=RECIPE` and overrides. Needs no torch, so `model.*` is checked later."""
+    overrides = split_settings(arguments)
+    recipe = overrides.pop("conf", None)
+    if recipe is None and "resume" in overrides and "out" in overrides:
+        recipe = str(Path(overrides["out"], "config.yaml"))
+    if recipe is None:
         raise UsageError(
             f"Name a recipe with conf=.\nValid choices: {', '.join(bundled_recipes())}"
         )
-    with _explained():
-        layers = read_recipe(overrides.pop("conf"))
-    for key, text in overrides.items():
-        with _explained(key):
-            layers.append(_override(key, text))
-    return _typed(RunConfig, layers)
+    return _merged(recipe, overrides)
 
 
-def model_arguments(model: Mapping[str, Any]) -> dict[str, Any]:
-    """Check `model.*` against the model's keyword arguments, and fill in their defaults."""
-    parameters = signature(model_class(model["name"]), eval_str=True).parameters.values()
-    fields = [
-        (p.name, p.annotation, p.default) for p in parameters if p.kind is Parameter.KEYWORD_ONLY
-    ]
-    arguments = make_dataclass("Model", [("name", str, ""), *fields])
-    schema = make_dataclass("Config", [("model", arguments)])
-    return asdict(_typed(schema, [OmegaConf.create({"model": _escaped(model)})]).model)
+def saved_config(folder: "RunFolder", overrides: Mapping[str, str] | None = None) -> RunConfig:
+    return _merged(str(folder.config), overrides or {})
+
+
+def split_settings(arguments: Sequence[str]) -> dict[str, str]:
+    return dict(map(_split, arguments))
+
+
+def typed_section(name: str, schema: type, values: Mapping[str, Any]) -> Any:
+    whole = make_dataclass("Config", [(name, schema)])
+    return getattr(_typed(whole, [OmegaConf.create({name: _escaped(values)})]), name)
 
 
 def as_yaml(config: RunConfig) -> str:
     return OmegaConf.to_yaml(_escaped(asdict(config)))
+
+
+def _merged(recipe: str, overrides: Mapping[str, str]) -> RunConfig:
+    with _explained():
+        layers = read_recipe(recipe)
+    if overrides.keys() >= {"data.name", "data.path"}:
+        raise UsageError("Set data.name or data.path, not both.")
+    for key, text in overrides.items():
+        with _explained(key):
+            layers.append(_override(key, text))
+    return _typed(RunConfig, [_with_one_source(layer) for layer in layers])
+
+
+def _with_one_source(layer: DictConfig) -> DictConfig:
+    """A path replaces the named set of the recipe below it, and the other way round."""
+    with _explained("data"):
+        data = layer.get("data")
+        if isinstance(data, DictConfig) and (data.get("name") or data.get("path")):
+            data.setdefault("name", None)
+            data.setdefault("path", None)
+    return layer
 
 
 def _split(argument: str) -> tuple[str, str]:
@@ -86,7 +109,9 @@ def _check_keys(schema: Any, values: Mapping[str, Any], prefix: str) -> None:
             )
         if is_dataclass(kind):
             _check_keys(kind, value, f"{prefix}{key}.")
-        elif kind in (list[str], list[str] | None) and not isinstance(value, list | None):
+        elif kind in (list[str], list[str] | None, list[float] | None) and not isinstance(
+            value, list | None
+        ):
             raise UsageError(f"{prefix}{key} is a list: write {prefix}{key}='[{value}]'.")
 
 

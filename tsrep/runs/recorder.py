@@ -1,6 +1,8 @@
 """Writes each epoch's results to the run folder, and then to W&B."""
 
 import math
+import time
+from typing import Any
 
 import pandas as pd
 from lightning import Callback, LightningModule, Trainer
@@ -11,12 +13,20 @@ from tsrep.runs.tracking import Tracker
 
 
 class Recorder(Callback):
-    """Must follow the GeometryCallback. Its `epoch` counts completed epochs."""
+    """Must follow the GeometryCallback. Its `epoch` counts completed epochs.
+
+    An epoch is published only once its checkpoint is saved, so that none is published twice.
+    """
 
     def __init__(self, folder: RunFolder, geometry: GeometryCallback | None) -> None:
         self.folder, self.geometry = folder, geometry
         self.tracker: Tracker | None = None
-        self.metrics: dict[int, dict[str, float]] = {}
+        self.metrics: dict[int, dict[str, float]] = {0: {}}
+        self.ended = False
+        self._published = 0
+        self._started = time.perf_counter()
+        self.earlier_seconds = 0.0
+        """Spent before this process resumed the run."""
 
     @property
     def last_epoch(self) -> int:
@@ -26,20 +36,32 @@ class Recorder(Callback):
     def diverged(self) -> bool:
         return not all(map(math.isfinite, self.metrics[self.last_epoch].values()))
 
+    @property
+    def seconds(self) -> float:
+        return self.earlier_seconds + time.perf_counter() - self._started
+
+    def start_clock(self) -> None:
+        self._started = time.perf_counter()
+
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if not trainer.sanity_checking:
             self._collect(trainer, trainer.current_epoch + 1 if trainer.global_step else 0, "val/")
 
-    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.metrics.setdefault(0, {})
-        self._publish([0])
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._publish(since=self._published)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._collect(trainer, trainer.current_epoch + 1, "train/")
-        self._publish([self.last_epoch])
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._publish(sorted(self.metrics))  # the best and last epochs have just been completed
+        self._publish(since=0)  # the best and last epochs have just been completed
+        self.ended = True
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"metrics": self.metrics, "seconds": self.seconds}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.metrics, self.earlier_seconds = state_dict["metrics"], state_dict["seconds"]
 
     def _collect(self, trainer: Trainer, epoch: int, prefix: str) -> None:
         logged = trainer.callback_metrics.items()
@@ -47,19 +69,20 @@ class Recorder(Callback):
             {name: float(value) for name, value in logged if name.startswith(prefix)}
         )
 
-    def _publish(self, epochs: list[int]) -> None:
+    def _publish(self, since: int) -> None:
         table = pd.DataFrame([{"epoch": epoch} | row for epoch, row in self.metrics.items()])
         self.folder.write_metrics(table[sorted(table.columns, key=lambda name: name.split("/")[0])])
-        scalars = {epoch: dict(self.metrics[epoch]) for epoch in epochs}
+        scalars = {epoch: dict(row) for epoch, row in self.metrics.items() if epoch >= since}
         measured = None
         if self.geometry:
             history = self.geometry.history
             self.folder.write_geometry(history, self.geometry.histograms)
-            for epoch in set(epochs) & set(history["epoch"]):
+            for epoch in scalars.keys() & set(history["epoch"]):
                 scalars[epoch] |= geometry_scalars(history[history["epoch"] == epoch])
                 measured = history
+        self._published = self.last_epoch + 1
         if self.tracker:
-            for epoch in epochs:
-                self.tracker.log(epoch, scalars[epoch])
+            for epoch, row in scalars.items():
+                self.tracker.log(epoch, row)
             if measured is not None:
                 self.tracker.log_profiles(measured)

@@ -2,35 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
-from tsrep.data.catalogue import check_name, usual_window
-from tsrep.errors import UsageError, unknown
+from tsrep.data.settings import DataConfig
+from tsrep.errors import UsageError, at_least, unknown
+from tsrep.limits import MAX_POINTS
 from tsrep.registry import MODELS, TASKS
-
-
-@dataclass
-class DataConfig:
-    name: str = "ETTh1"
-    root: str | None = None
-    """Where named sets are looked for; by default $TSREP_DATA, else the user's cache folder."""
-    lookback: int | None = None
-    horizon: int | None = None
-    """Both default to the data set's published ones."""
-    batch_size: int = 32
-    channels: list[str] | None = None
-    """The columns to use; by default all."""
-    target: str | None = None
-    """The one column to forecast and score; by default all."""
-
-    def complete(self) -> None:
-        """Not `__post_init__`, which would also run on the defaults, before any override."""
-        check_name(self.name)
-        lookback, horizon = usual_window(self.name)
-        self.lookback = lookback if self.lookback is None else self.lookback
-        self.horizon = horizon if self.horizon is None else self.horizon
-        _at_least(1, "data", lookback=self.lookback, horizon=self.horizon)
-        _at_least(1, "data", batch_size=self.batch_size)
 
 
 @dataclass
@@ -44,7 +22,7 @@ class OptimConfig:
     """Validations without improvement before training stops."""
 
     def __post_init__(self) -> None:
-        _at_least(1, "optim", hold=self.hold, patience=self.patience)
+        at_least(1, "optim", hold=self.hold, patience=self.patience)
         if not 0 < self.lr < math.inf:
             raise UsageError(f"optim.lr must be a positive number, not {self.lr}.")
         if not 0 < self.decay <= 1:
@@ -64,10 +42,12 @@ class GeometryConfig:
     estimators: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        _at_least(1, "geometry", every=self.every)
-        _at_least(10, "geometry", points=self.points)
+        at_least(1, "geometry", every=self.every)
+        at_least(10, "geometry", points=self.points)
+        if self.points > MAX_POINTS:
+            raise UsageError(f"geometry.points is limited to {MAX_POINTS:,}, not {self.points:,}.")
         if isinstance(self.dim, int):
-            _at_least(1, "geometry", dim=self.dim)
+            at_least(1, "geometry", dim=self.dim)
         elif self.dim not in ("round", "ceil"):
             raise unknown("geometry.dim", self.dim, ["round", "ceil", "a number"])
 
@@ -84,6 +64,7 @@ class RunConfig:
     task: str = "forecast"
     seed: int = 0
     out: str | None = None
+    resume: bool = False
     data: DataConfig = field(default_factory=DataConfig)
     model: dict[str, Any] = field(default_factory=dict)
     """`name`, and that model's own arguments."""
@@ -93,17 +74,20 @@ class RunConfig:
     geometry: GeometryConfig = field(default_factory=GeometryConfig)
     wandb: WandbConfig = field(default_factory=WandbConfig)
 
+    @property
+    def model_label(self) -> str:
+        return self.model["name"].rpartition(":")[2]
+
     def __post_init__(self) -> None:
         self.data.complete()
         if self.task not in TASKS:
             raise unknown("task", self.task, TASKS)
-        if (model := str(self.model.get("name", ""))) not in MODELS:
-            raise unknown("model.name", model, MODELS)
+        where, _, name = str(self.model.get("name", "")).rpartition(":")
+        if not where and name not in MODELS:
+            raise unknown("model.name", name, [*MODELS, "FILE.py:Class", "module:Class"])
+        if where.endswith(".py"):
+            self.model["name"] = f"{Path(where).expanduser().absolute()}:{name}"
+        if self.resume and not self.out:
+            raise UsageError("resume=true needs out=, the folder of the run to continue.")
         if not 0 <= self.seed < 2**32:
             raise UsageError(f"seed must be from 0 to {2**32 - 1}, not {self.seed}.")
-
-
-def _at_least(least: int, section: str, **values: int) -> None:
-    for key, value in values.items():
-        if value < least:
-            raise UsageError(f"{section}.{key} must be at least {least}, not {value}.")

@@ -1,8 +1,9 @@
 """Shows a run in Weights & Biases. The run folder is the record; this is a view of it."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import Any
 from unittest.mock import patch
@@ -15,6 +16,7 @@ from tsrep.folder import RunFolder
 from tsrep.runs.schema import RunConfig
 
 _PROFILES = ("id", "id_distinct", "mapc")
+_WAIT_SECONDS = 60
 
 
 def choose_mode(requested: str) -> str:
@@ -23,70 +25,120 @@ def choose_mode(requested: str) -> str:
         return from_environment
     if requested in ("offline", "disabled"):
         return requested
-    if wandb.login(prompt=False, verify=False):
-        return "online"
+    with suppress(wandb.Error):  # a malformed key is as good as none
+        if wandb.login(prompt=False, verify=False):
+            return "online"
     if requested == "online":
         raise UsageError("wandb.mode=online needs `wandb login` first, and $WANDB_MODE unset.")
     return "offline"
 
 
 class Tracker:
-    def __init__(self, run: wandb.Run) -> None:
-        self.run = run
-        self._defined: set[str] = set()
-        self._sent: set[tuple[int, str]] = set()
-        run.define_metric("epoch")
+    """After W&B's first failure it sends nothing more, and the run goes on."""
 
-    @property
-    def url(self) -> str | None:
-        return None if self.run.offline or self.run.disabled else self.run.url
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self._run: wandb.Run | None = None
+        self._failed = False
+        self._defined: set[str] = set()
+        # Kept in the folder, so that a resumed run sends each epoch once.
+        self._sent = folder.read_sent()
+        self.url: str | None = None
+
+    def start(self, config: RunConfig, run_id: str, mode: str) -> None:
+        settings = wandb.Settings(
+            console="off", silent=True, init_timeout=_WAIT_SECONDS, finish_timeout=_WAIT_SECONDS
+        )
+        with self._tolerated("starting"):
+            self._run = run = wandb.init(
+                id=run_id,
+                resume="allow" if mode == "online" else None,
+                dir=self._folder.path,
+                name=self._folder.path.resolve().name,
+                project=config.wandb.project,
+                group=config.wandb.group,
+                config=asdict(config),
+                allow_val_change=True,
+                mode=mode,  # type: ignore[arg-type]
+                reinit="create_new",
+                settings=settings,
+            )
+            run.define_metric("epoch")
+            self.url = None if run.offline or run.disabled else run.url
+        if self._run is None and mode == "online":
+            print("tsrep: Logging to W&B offline instead.", file=sys.stderr)
+            self._failed = False
+            self.start(config, run_id, "offline")
 
     def log(self, epoch: int, scalars: Mapping[str, float]) -> None:
         """Send those of an epoch's scalars that have not been sent yet."""
-        fresh = {key: value for key, value in scalars.items() if (epoch, key) not in self._sent}
-        # By exact name: with overlapping patterns W&B's choice of axis is not stable.
-        for key in fresh.keys() - self._defined:
-            self.run.define_metric(key, step_metric="epoch")
-        self._defined.update(fresh)
-        self._sent.update((epoch, key) for key in fresh)
-        if fresh:
-            self.run.log({"epoch": epoch} | fresh)
+        sent = self._sent.setdefault(epoch, set())
+        fresh = {key: value for key, value in scalars.items() if _group(key) not in sent}
+        if not fresh or not self._run or self._failed or self._run.disabled:
+            return
+        with self._tolerated("logging"):
+            # By exact name: with overlapping patterns W&B's choice of axis is not stable.
+            for key in fresh.keys() - self._defined:
+                self._run.define_metric(key, step_metric="epoch")
+            self._defined.update(fresh)
+            self._run.log({"epoch": epoch} | fresh)
+            sent.update(map(_group, fresh))
+            self._folder.write_sent(self._sent)
 
     def log_profiles(self, geometry: pd.DataFrame) -> None:
         """Charts of each measure against depth, with a line per epoch."""
-        charts: dict[str, Any] = {}
-        depth = geometry.groupby("epoch").cumcount() + 1
-        for column in _PROFILES:
-            lines = list(geometry.assign(depth=depth).dropna(subset=column).groupby("epoch"))
-            if lines:
-                charts[f"profiles/{column}"] = wandb.plot.line_series(
-                    xs=[rows["depth"].tolist() for _, rows in lines],
-                    ys=[rows[column].tolist() for _, rows in lines],
-                    keys=[f"epoch {epoch}" for epoch, _ in lines],
-                    title=f"{column} across layers",
-                    xname="layer",
-                )
-        if charts:
-            self.run.log({"epoch": int(geometry["epoch"].max())} | charts)
+        if self._run and not self._failed:
+            with self._tolerated("drawing"):
+                if charts := _profile_charts(geometry):
+                    self._run.log({"epoch": int(geometry["epoch"].max())} | charts)
+
+    def summarize(self, summary: Mapping[str, Any]) -> None:
+        if self._run and not self._failed:
+            with self._tolerated("logging"):
+                self._run.summary.update(dict(summary))
+
+    def finish(self, exit_code: int) -> None:
+        if self._run:
+            with self._tolerated("finishing"):
+                self._run.finish(exit_code)
+
+    @contextmanager
+    def _tolerated(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._failed = True
+            print(f"tsrep: W&B failed while {doing}, but the run goes on: {error}", file=sys.stderr)
 
 
 @contextmanager
-def tracking(config: RunConfig, folder: RunFolder, mode: str) -> Iterator[Tracker]:
+def tracking(config: RunConfig, folder: RunFolder, run_id: str, mode: str) -> Iterator[Tracker]:
     # Or W&B stages the charts' tables in the home folder, where they outlive a deleted run.
     with patch.dict(os.environ, WANDB_DATA_DIR=str(folder.wandb.absolute())):
-        run = wandb.init(
-            dir=folder.path,
-            name=folder.path.resolve().name,
-            project=config.wandb.project,
-            group=config.wandb.group,
-            config=asdict(config),
-            mode=mode,  # type: ignore[arg-type]
-            reinit="create_new",
-            settings=wandb.Settings(console="off", silent=True),
-        )
-        exit_code = 1
+        tracker, exit_code = Tracker(folder), 1
         try:
-            yield Tracker(run)
+            tracker.start(config, run_id, mode)
+            yield tracker
             exit_code = 0
         finally:
-            run.finish(exit_code)
+            tracker.finish(exit_code)
+
+
+def _group(key: str) -> str:
+    """A column's layers are always sent together."""
+    return "/".join(key.split("/")[:2])
+
+
+def _profile_charts(geometry: pd.DataFrame) -> dict[str, Any]:
+    charts = {}
+    depth = geometry.groupby("epoch").cumcount() + 1
+    for column in _PROFILES:
+        if lines := list(geometry.assign(depth=depth).dropna(subset=column).groupby("epoch")):
+            charts[f"profiles/{column}"] = wandb.plot.line_series(
+                xs=[rows["depth"].tolist() for _, rows in lines],
+                ys=[rows[column].tolist() for _, rows in lines],
+                keys=[f"epoch {epoch}" for epoch, _ in lines],
+                title=f"{column} across layers",
+                xname="layer",
+            )
+    return charts

@@ -1,6 +1,9 @@
-"""Builds the Lightning Trainer of a run, with its checkpoints and early stopping."""
+"""Builds the Lightning Trainer of a run."""
 
-from collections.abc import Mapping, Sequence
+import logging
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from inspect import signature
 from typing import Any
 
@@ -8,14 +11,11 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from lightning.fabric.utilities.exceptions import MisconfigurationException
-from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
-from torch import Tensor
 
-from tsrep.data.sampling import epoch_seed
+from tsrep.data.sampling import epoch_seed, seed_all
 from tsrep.errors import UsageError, unknown
 from tsrep.folder import RunFolder
 from tsrep.runs.schema import RunConfig
-from tsrep.tasks.base import Task
 
 # The run sets the first of these itself, and the others would break its record.
 _RESERVED = {
@@ -25,20 +25,9 @@ _RESERVED = {
 
 
 def build_trainer(
-    config: RunConfig, task: Task, folder: RunFolder, callbacks: Sequence[Callback]
+    config: RunConfig, folder: RunFolder, callbacks: Sequence[Callback], *, validates: bool
 ) -> Trainer:
     _check_settings(config.trainer)
-    validates = config.trainer.get("limit_val_batches") != 0
-    own: list[Callback] = [
-        ReseedEveryEpoch(config.seed),
-        FiniteCheckpoint(folder, "best", task.monitor if validates else None, task.monitor_mode),
-        # A monitored checkpoint's `save_last` goes stale once the metric stops improving.
-        FiniteCheckpoint(folder, "last"),
-    ]
-    if validates:
-        patience = config.optim.patience
-        own.append(EarlyStopping(task.monitor, mode=task.monitor_mode, patience=patience))
-
     defaults: dict[str, Any] = {
         "accelerator": "cuda" if torch.cuda.is_available() else "cpu",  # Apple's has no float64
         "devices": 1,
@@ -46,10 +35,12 @@ def build_trainer(
         "enable_model_summary": False,
     }
     settings: dict[str, Any] = {**defaults, **config.trainer, "enable_progress_bar": False}
+    if not validates:
+        settings["limit_val_batches"] = 0
     try:
         trainer = Trainer(
             **settings,
-            callbacks=[*callbacks, *own],
+            callbacks=[*callbacks, ReseedEveryEpoch(config.seed)],
             logger=False,
             default_root_dir=folder.path,
             plugins=[LightningEnvironment()],  # one process, even inside a Slurm job
@@ -68,32 +59,26 @@ class ReseedEveryEpoch(Callback):
         self.seed = seed
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        torch.manual_seed(epoch_seed(self.seed, trainer.current_epoch))
+        seed_all(epoch_seed(self.seed, trainer.current_epoch))
 
 
-class FiniteCheckpoint(ModelCheckpoint):
-    """One file under a fixed name. Lightning would take a first score of NaN as the best."""
-
-    def __init__(
-        self, folder: RunFolder, name: str, monitor: str | None = None, mode: str = "min"
-    ) -> None:
-        self.name = name
-        super().__init__(
-            folder.checkpoint(name).parent,
-            name,
-            monitor=monitor,
-            mode=mode,
-            enable_version_counter=False,
-            save_on_train_epoch_end=None if monitor else True,
-        )
-
-    @property
-    def state_key(self) -> str:
-        return f"checkpoint/{self.name}"
-
-    def check_monitor_top_k(self, trainer: Trainer, current: Tensor | None = None) -> bool:
-        finite = current is not None and bool(current.isfinite())
-        return finite and super().check_monitor_top_k(trainer, current)
+@contextmanager
+def quiet_lightning() -> Iterator[None]:
+    """Hide Lightning's banners, and those of its warnings that a run's design answers."""
+    logger = logging.getLogger("lightning.pytorch")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            for message in (
+                ".*does not have many workers",  # batches are gathered from one tensor
+                ".*LeafSpec",  # a deprecation inside Lightning
+                ".*returned `None`",  # a baseline has no optimiser and no loss to follow
+            ):
+                warnings.filterwarnings("ignore", message)
+            yield
+    finally:
+        logger.setLevel(level)
 
 
 def _check_settings(settings: Mapping[str, Any]) -> None:

@@ -1,21 +1,26 @@
 """What a run needs of any task."""
 
-from collections.abc import Iterable
-from typing import Any, ClassVar, Protocol
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, NamedTuple, Protocol
 
+import pandas as pd
 import torch
 from lightning import LightningModule
 from torch import Tensor, nn
 
+from tsrep.data.settings import DataConfig
 from tsrep.folder import FORMAT_VERSION
+from tsrep.registry import model_class
 
 
 class TaskData(Protocol):
     """A LightningDataModule that also offers these."""
 
-    @property
-    def facts(self) -> dict[str, Any]:
-        """What the task is built from, and a checkpoint keeps."""
+    facts: dict[str, Any]
+    """What the task is built from, and a checkpoint keeps."""
+    notes: list[str]
+    """What the user should know of how the data was read."""
+    validates: bool
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -25,20 +30,41 @@ class TaskData(Protocol):
         """The training data to measure on, in one seeded order."""
 
 
+class Prediction(NamedTuple):
+    table: pd.DataFrame
+    notes: list[str]
+
+
 class Task(LightningModule):
-    """The arguments are plain values, so that a checkpoint loads with `weights_only=True`."""
+    """The settings are plain values, so that a checkpoint loads with `weights_only=True`.
+
+    A class of the user's must be given as `network_class`: a name in a checkpoint imports nothing.
+    """
 
     monitor: ClassVar[str]
     """The validation metric that chooses the best checkpoint."""
     monitor_mode: ClassVar[str] = "min"
-    network: nn.Module
+    supplied: ClassVar[tuple[str, ...]]
+    """The network's arguments that the data decides."""
 
-    def __init__(self, model: dict[str, Any], data: dict[str, Any], optim: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        model: dict[str, Any],
+        data: dict[str, Any],
+        optim: dict[str, Any],
+        network_class: Callable[..., nn.Module] | None = None,
+    ) -> None:
         super().__init__()
         self.save_hyperparameters({"model": model, "data": data, "optim": optim}, logger=False)
+        arguments = dict(model)
+        name = arguments.pop("name")
+        self.network = self.build_network(network_class or model_class(name), arguments)
 
     @staticmethod
-    def load_data(seed: int, **settings: Any) -> TaskData:
+    def load_data(settings: DataConfig, seed: int) -> TaskData:
+        raise NotImplementedError
+
+    def build_network(self, kind: Callable[..., nn.Module], arguments: dict[str, Any]) -> nn.Module:
         raise NotImplementedError
 
     def probe(self, network: nn.Module, batch: Any) -> object:
@@ -47,6 +73,9 @@ class Task(LightningModule):
 
     def moments(self, batch: Any, layer: str) -> Tensor | None:
         return None
+
+    def predict(self, settings: DataConfig) -> Prediction:
+        raise NotImplementedError
 
     def configure_optimizers(self) -> Any:
         settings = self.hparams["optim"]

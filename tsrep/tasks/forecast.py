@@ -1,15 +1,25 @@
 """Forecasting a window's future from its past."""
 
+from collections.abc import Callable
+from dataclasses import asdict, fields, replace
+from functools import cached_property
+from inspect import signature
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tsrep.data.named import load_named
-from tsrep.data.windows import ForecastData, Windows
-from tsrep.models.forecaster import Forecaster, Shape
-from tsrep.registry import model_class
-from tsrep.tasks.base import Task
+from tsrep.data.forecasting import ForecastData, check_length
+from tsrep.data.settings import DataConfig
+from tsrep.data.sources import load_series, without_constants
+from tsrep.data.steps import Step
+from tsrep.data.table.options import NO_TIME
+from tsrep.data.windows import WindowCutter, Windows, last_window, times_after
+from tsrep.errors import UsageError
+from tsrep.models.forecaster import Shape
+from tsrep.tasks.base import Prediction, Task
 from tsrep.tasks.scores import ForecastErrors
 
 
@@ -17,34 +27,60 @@ class ForecastTask(Task):
     """Loss, `mse` and `mae` are in standardised units; `*_original` are in the data's own."""
 
     monitor = "val/mse"
-    network: Forecaster
-
-    def __init__(self, model: dict[str, Any], data: dict[str, Any], optim: dict[str, Any]) -> None:
-        super().__init__(model, data, optim)
-        channels = len(data["columns"])
-        shape = Shape(data["lookback"], data["horizon"], channels, len(data["calendar_features"]))
-        arguments = dict(model)
-        self.network = model_class(arguments.pop("name"))(shape, **arguments)
-        self.targets = [data["columns"].index(column) for column in data["targets"]]
+    supplied = ("shape", *(field.name for field in fields(Shape)))
 
     @staticmethod
-    def load_data(seed: int, **settings: Any) -> ForecastData:
-        series = load_named(settings.pop("name"), settings.pop("root"))
-        if (channels := settings.pop("channels")) is not None:
-            series = series.select(channels)
-        return ForecastData(series, seed=seed, **settings)
+    def load_data(settings: DataConfig, seed: int) -> ForecastData:
+        lookback, horizon = settings.lookback, settings.horizon
+        assert lookback is not None
+        assert horizon is not None
+        series = load_series(settings)
+        check_length(series, lookback, horizon, settings.split, fixed=settings.path is None)
+        return ForecastData(
+            without_constants(series, settings.target),
+            lookback=lookback,
+            horizon=horizon,
+            batch_size=settings.batch_size,
+            target=settings.target,
+            max_fill=settings.max_fill,
+            seed=seed,
+        )
+
+    def build_network(self, kind: Callable[..., nn.Module], arguments: dict[str, Any]) -> nn.Module:
+        data = self.hparams["data"]
+        channels = len(data["columns"])
+        shape = Shape(data["lookback"], data["horizon"], channels, len(data["calendar_features"]))
+        sizes = {"shape": shape} | asdict(shape)
+        wanted = sizes.keys() & signature(kind).parameters.keys()
+        return kind(**{name: sizes[name] for name in wanted}, **arguments)
+
+    @cached_property
+    def targets(self) -> list[int]:
+        data = self.hparams["data"]
+        return [data["columns"].index(column) for column in data["targets"]]
 
     def forward(self, batch: Windows) -> Tensor:
-        return self.network(batch.past, batch.calendar)
+        return self.probe(self.network, batch)
 
     def probe(self, network: nn.Module, batch: Windows) -> Tensor:
-        return network(batch.past, batch.calendar)
+        takes_calendar = "calendar" in signature(network.forward).parameters
+        forecast = network(batch.past, **{"calendar": batch.calendar} if takes_calendar else {})
+        if not isinstance(forecast, Tensor) or forecast.shape != batch.future.shape:
+            found = tuple(forecast.shape) if isinstance(forecast, Tensor) else type(forecast)
+            raise UsageError(  # the loss would broadcast
+                f"The model must return (batch, horizon, channels), here "
+                f"{tuple(batch.future.shape)}, but returned {found}."
+            )
+        return forecast
 
     def moments(self, batch: Windows, layer: str) -> Tensor | None:
-        return self.network.moments(layer, batch.start)
+        moments = getattr(self.network, "moments", None)
+        return moments(layer, batch.start) if moments else None
 
     def training_step(self, batch: Windows) -> Tensor | None:
-        loss = F.mse_loss(*self._forecast_and_truth(batch))
+        forecast, truth = self._forecast_and_truth(batch)
+        known = ~truth.isnan()
+        loss = F.mse_loss(forecast, truth.where(known, forecast.detach())) / known.float().mean()
         self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(batch.past))
         return loss if loss.requires_grad else None  # a baseline has nothing to learn
 
@@ -68,10 +104,25 @@ class ForecastTask(Task):
         scores = self._errors.scores()
         self.log_dict({f"test/{name}": score for name, score in scores.items()})
 
+    def predict(self, settings: DataConfig) -> Prediction:
+        """One horizon past the end of the data, in its own units."""
+        facts = self.hparams["data"]
+        step = facts["step"] and Step(**facts["step"])
+        time_column = settings.time_column if step else NO_TIME
+        settings = replace(settings, channels=facts["columns"], time_column=time_column)
+        series = load_series(settings, step)
+        if facts["calendar_features"] and series.times is None:
+            raise UsageError(f"{series.name} has no time column, and the model needs its dates.")
+
+        window = last_window(WindowCutter(series, facts), series)
+        forecast = self(self.transfer_batch_to_device(window, self.device, 0))[0]
+        values = forecast.double().numpy(force=True) * np.array(facts["std"]) + facts["mean"]
+        table = pd.DataFrame(values, times_after(series, len(values)), facts["columns"])
+        if series.zone:
+            table = table.tz_localize("UTC").tz_convert(series.zone)
+        name = (series.times is not None and series.times.name) or ("time" if step else "step")
+        table = table[facts["targets"]].reset_index(names=name, allow_duplicates=True)
+        return Prediction(table, list(series.notes))
+
     def _forecast_and_truth(self, batch: Windows) -> tuple[Tensor, Tensor]:
-        forecast = self(batch)
-        if forecast.shape != batch.future.shape:  # the loss would broadcast
-            raise RuntimeError(
-                f"The model returned {tuple(forecast.shape)}, not {tuple(batch.future.shape)}."
-            )
-        return forecast[..., self.targets], batch.future[..., self.targets]
+        return self(batch)[..., self.targets], batch.future[..., self.targets]

@@ -4,29 +4,35 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torchmetrics import MeanAbsoluteError, MeanSquaredError
+from torchmetrics import MeanAbsoluteError, MeanSquaredError, MetricCollection
 
 
 class ForecastErrors:
-    """Sums over one pass, per channel, so that they convert exactly to the data's own units."""
+    """Means over every known value of one pass, in standardised units and in the data's own."""
 
     def __init__(self, std: Sequence[float], device: torch.device) -> None:
         self._std = torch.tensor(std, dtype=torch.float64, device=device)
-        self._squared = MeanSquaredError(num_outputs=len(std)).to(device).set_dtype(torch.float64)
-        self._absolute = MeanAbsoluteError(len(std)).to(device).set_dtype(torch.float64)
+        errors = MetricCollection(
+            {"mse": MeanSquaredError(), "mae": MeanAbsoluteError()}, compute_groups=False
+        )
+        self._scaled = errors.to(device).set_dtype(torch.float64)
+        self._original = self._scaled.clone()
         self._windows = 0
 
     def add(self, forecast: Tensor, truth: Tensor) -> None:
-        for metric in (self._squared, self._absolute):
-            metric.update(forecast.double().flatten(0, 1), truth.double().flatten(0, 1))
+        known = ~truth.isnan()
+        std = self._std.expand_as(truth)[known]
+        predicted, true = forecast[known].double(), truth[known].double()
+        self._scaled.update(predicted, true)
+        self._original.update(predicted * std, true * std)
         self._windows += len(truth)
 
     def scores(self) -> dict[str, float]:
-        mse, mae = self._squared.compute(), self._absolute.compute()
+        scaled, original = self._scaled.compute(), self._original.compute()
         return {
-            "mse": float(mse.mean()),
-            "mae": float(mae.mean()),
-            "mae_original": float((mae * self._std).mean()),
-            "rmse_original": float((mse * self._std**2).mean().sqrt()),
+            "mse": float(scaled["mse"]),
+            "mae": float(scaled["mae"]),
+            "mae_original": float(original["mae"]),
+            "rmse_original": float(original["mse"].sqrt()),
             "windows": float(self._windows),
         }

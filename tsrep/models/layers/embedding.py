@@ -32,11 +32,15 @@ class StepEmbedding(nn.Module):
         self.positions = positions
         self.values = CircularConvolution(channels, d_model)
         nn.init.normal_(self.values.weight, std=math.sqrt(2 / (3 * channels)))
-        self.calendar = nn.Linear(calendar_features, d_model, bias=False)
+        self.calendar = (
+            nn.Linear(calendar_features, d_model, bias=False) if calendar_features else None
+        )
         self.dropout = Dropout(dropout)
 
     def forward(self, values: Tensor, calendar: Tensor) -> Tensor:
-        x = self.values(values) + self.calendar(calendar)
+        x = self.values(values)
+        if self.calendar is not None:
+            x = x + self.calendar(calendar)
         return self.dropout(x + sinusoids(x) if self.positions else x)
 
 

@@ -1,0 +1,55 @@
+"""Runs the documents' examples as they are printed."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.series import write_benchmark
+from tsrep.cli import main
+from tsrep.folder import RunFolder
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, heading):
+    section = (ROOT / page).read_text().partition(f"## {heading}\n")[2].partition("\n## ")[0]
+    return re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)
+
+
+def run_commands(block):
+    for line in block.splitlines():
+        assert main(shlex.split(line)[1:]) == 0
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_readmes_own_data():
+    table = write_benchmark(Path("my.csv"), 260, 1, step="D")
+    [commands] = blocks("README.md", "Your own data")
+    run_commands(commands)
+    forecast = pd.read_csv("forecast.csv", index_col="date", parse_dates=True)
+    assert forecast.index.equals(pd.date_range(table.index[-1], periods=25)[1:])
+    assert np.isfinite(forecast["OT"]).all()
+
+
+def test_the_readmes_own_model():
+    [code] = blocks("README.md", "Your own model")
+    exec(code, names := {})
+    assert names["table"]["layer"].tolist() == ["0", "1.layers.0", "1.layers.1"]
+    assert names["table"]["id"][0] == pytest.approx(3, rel=0.1)
+
+
+def test_adding_a_model():
+    code, recipe, command = blocks("docs/adding-a-model.md", "In your own project")
+    Path("mixer.py").write_text(code)
+    Path("mixer.yaml").write_text(recipe)
+    run_commands(command)
+    [folder] = Path("runs").iterdir()
+    assert set(RunFolder(folder).read_geometry()["layer"]) == {"steps.1", "over_time", "head"}

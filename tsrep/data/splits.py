@@ -1,0 +1,29 @@
+"""Chronological splits."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+USUAL_SHARES = (0.7, 0.1, 0.2)
+
+
+class Split(NamedTuple):
+    """Rows in each part, in time order. Any rows beyond them are unused."""
+
+    train: int
+    val: int
+    test: int
+
+
+def split_by_shares(rows: int, shares: Sequence[float] = USUAL_SHARES) -> Split:
+    """Validation takes the remainder or, if it has no share, the test does."""
+    # As fractions, since 0.7 * 90 falls short of 63 in floating point.
+    train, _, test = (int(Fraction(str(share)) * rows) for share in shares)
+    return Split(train, rows - train - test, test) if shares[1] else Split(train, 0, rows - train)
+
+
+def rows_needed(least: Split, shares: Sequence[float]) -> int:
+    """The length from which on every part has its `least` rows."""
+    return max(
+        -(-rows // Fraction(str(share))) for rows, share in zip(least, shares, strict=True) if share
+    )

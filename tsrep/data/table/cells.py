@@ -1,0 +1,100 @@
+"""Opens a file as named columns, indexed by the row numbers that a spreadsheet would show."""
+
+import csv
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import chardet
+import clevercsv
+import pandas as pd
+from pyarrow import ArrowException, parquet
+
+from tsrep.data.table import notes
+from tsrep.data.table.header import with_header
+from tsrep.data.table.options import TableOptions
+from tsrep.errors import UsageError
+from tsrep.limits import MAX_CELLS, MAX_FILE_BYTES
+
+# Given every encoding to choose from, a file of digits with one "°" is read as Thai.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_SAMPLE_BYTES = 2**18
+_SAMPLE_LINES = 100
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".zip", ".gz", ".npy", ".npz", ".pkl")
+
+
+class Cells(NamedTuple):
+    table: pd.DataFrame
+    """Text, except where Parquet holds numbers or times."""
+    delimiter: str | None
+
+
+def read_cells(file: Path, options: TableOptions, found: list[str]) -> Cells:
+    if not file.is_file():
+        raise UsageError("There is no such file.")
+    if file.suffix.lower() in _OTHER_FORMATS:
+        raise UsageError("Save it as CSV, TSV or Parquet.")
+    if (size := file.stat().st_size) > MAX_FILE_BYTES:
+        raise UsageError(f"It has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}.")
+    try:
+        if file.suffix.lower() in (".parquet", ".pq"):
+            return Cells(_read_parquet(file), None)
+        lines, delimiter = _read_text(file, options)
+    except (OSError, ArrowException, csv.Error, pd.errors.ParserError) as error:
+        raise UsageError(str(error).rpartition("C error: ")[2].strip()) from error
+    return Cells(with_header(lines, found), delimiter)
+
+
+def check_size(rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS:
+        raise UsageError(
+            f"It has {notes.counted(rows, 'row')} of {notes.counted(columns, 'column')}, "
+            f"and the limit is {MAX_CELLS:,} cells."
+        )
+
+
+def _read_text(file: Path, options: TableOptions) -> tuple[pd.DataFrame, str]:
+    with file.open("rb") as raw:
+        detected = chardet.detect(raw.read(_SAMPLE_BYTES), include_encodings=_ENCODINGS)
+    if (encoding := detected["encoding"]) is None:
+        raise UsageError("It is not text. Save it as CSV, TSV or Parquet.")
+    with file.open(encoding=encoding, errors="replace") as text:
+        sample = list(islice(text, _SAMPLE_LINES))
+        length = len(sample) + sum(1 for _ in text)
+    if not "".join(sample).strip():
+        raise UsageError("It is empty.")
+
+    # In a single column of numbers, only the user can tell a decimal comma from a separator.
+    single = options.decimal == "comma" and '"' not in "".join(sample)
+    delimiters = list(";\t|" if single else ",;\t|")
+    dialect = clevercsv.Sniffer().sniff("".join(sample)[:_SAMPLE_BYTES], delimiters)
+    delimiter = (dialect and dialect.delimiter) or delimiters[0]
+    width = max(map(len, csv.reader(sample, delimiter=delimiter, skipinitialspace=True)))
+    check_size(length, width)
+    lines = pd.read_csv(
+        file,
+        sep=delimiter,
+        encoding=encoding,
+        encoding_errors="replace",
+        names=range(width),
+        dtype="str",
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    )
+    lines.index += 1
+    return lines.apply(lambda column: column.str.strip()), delimiter
+
+
+def _read_parquet(file: Path) -> pd.DataFrame:
+    metadata = parquet.read_metadata(file)
+    check_size(metadata.num_rows, metadata.num_columns)
+    table = pd.read_parquet(file)
+    # A named or dated index is data; any other only counts rows.
+    if any(table.index.names) or not pd.api.types.is_integer_dtype(table.index):
+        table = table.reset_index(allow_duplicates=True)
+    table.index = pd.RangeIndex(1, len(table) + 1)
+    table.columns = pd.Index([str(name).strip() for name in table.columns])
+    return table.apply(
+        lambda column: column if column.dtype.kind in "iufM" else column.astype("str").fillna("")
+    )

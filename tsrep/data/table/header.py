@@ -1,0 +1,87 @@
+"""Tells the header from the titles above it and the data below it."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tsrep.data.table import notes
+from tsrep.data.table.numbers import is_missing, is_number
+from tsrep.data.table.times import is_date, is_time_name
+from tsrep.errors import UsageError
+
+_SAMPLE_ROWS = 100
+
+
+def with_header(lines: pd.DataFrame, found: list[str]) -> pd.DataFrame:
+    """The data rows under their names, without empty rows or nameless empty columns."""
+    filled = lines != ""
+    blank = ~filled.any(axis=1)
+    lines = lines.loc[~blank, filled.any()]
+    sample = lines[:_SAMPLE_ROWS]
+    start = _first_data_row(sample)
+    above, body = sample[:start], lines[start:]
+    if len(empty := blank[blank].loc[body.index[0] : body.index[-1]]):
+        found.append(
+            f"Skipped {notes.counted(len(empty), 'empty row')}: {notes.rows(empty.index)}."
+        )
+
+    header = _header_row(above)
+    if len(skipped := above.index.difference([header])):
+        found.append(f"Skipped the text above the data: {notes.rows(skipped)}.")
+    if header is None:
+        found.append("There is no header, so the columns are numbered.")
+        return body.set_axis([f"column{int(number) + 1}" for number in body.columns], axis=1)
+
+    titles = above.T[header]
+    for column in body.columns[1:]:  # the first is often a nameless index
+        if not titles[column] and len(stray := body.index[body[column] != ""]):
+            raise UsageError(
+                f"Column {int(column) + 1} has no name in row {header}, but has values in "
+                f"{notes.rows(stray)}.\nName it. If a decimal comma has split a number, quote the "
+                "numbers or set data.decimal=comma."
+            )
+    kept = body.loc[:, (titles != "") | (body != "").any()]
+    # An apostrophe keeps a name such as "=a" from being run by a spreadsheet.
+    return kept.set_axis(titles[kept.columns].str.replace(r"^'([=+@-])", r"\1", regex=True), axis=1)
+
+
+def _first_data_row(sample: pd.DataFrame) -> int:
+    """Data has dates where the rows below do or, without dates, no words among the numbers."""
+    cells = pd.Series(sample.to_numpy().ravel(), dtype="str")
+    filled = ~is_missing(cells).to_numpy().reshape(sample.shape)
+    number = is_number(cells).to_numpy().reshape(sample.shape)
+    date = is_date(cells).to_numpy().reshape(sample.shape)
+
+    def columns_of(kind: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        below = len(sample) // 2
+        return 2 * kind[below:].sum(0) > filled[below:].sum(0)
+
+    dated, numeric = columns_of(date), columns_of(number)
+    if not numeric.any():
+        raise UsageError(
+            "No column holds numbers. Cells must be separated by commas, semicolons, tabs or bars, "
+            f"and the data must start within {_SAMPLE_ROWS // 2} rows."
+        )
+    if dated.any():
+        return int((date[:, dated].any(1) & number.any(1)).argmax())
+    words = (filled & ~number)[:, numeric].any(1)
+    first = int((~words & (2 * number[:, numeric].sum(1) >= numeric.sum())).argmax())
+    return 1 if first == 0 and _numbers_are_names(sample.loc[:, numeric]) else first
+
+
+def _numbers_are_names(sample: pd.DataFrame) -> bool:
+    """pandas names columns 0, 1, 2; sensors have whole numbers above fractional readings."""
+    titles = sample.iloc[0][lambda row: row != ""]
+    if len(sample) < 2 or not titles.str.fullmatch(r"\d+").all() or not titles.is_unique:
+        return False
+    counting = len(titles) > 1 and list(titles) == [str(n) for n in range(len(titles))]
+    return counting or bool(sample[1:][titles.index].stack().str.contains(r"[.,]").mean() > 0.5)
+
+
+def _header_row(above: pd.DataFrame) -> int | None:
+    """The fullest row. Of equally full ones, the last that names a time, else the last."""
+    filled = (above != "").sum(axis=1)
+    if above.empty or 2 * filled.max() < above.shape[1]:
+        return None
+    timed = above.map(is_time_name).any(axis=1)
+    return max(above.index, key=lambda row: (filled[row], timed[row], row))

@@ -1,0 +1,24 @@
+"""Words for telling the user what was found in a file, and where."""
+
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+_SHOWN = 8
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def rows(numbers: Collection[int]) -> str:
+    return f"row{'' if len(numbers) == 1 else 's'} {_first_few(map(str, numbers), len(numbers))}"
+
+
+def names(columns: Collection[str]) -> str:
+    # Quoted and escaped, so that a name cannot pass for a message or steer the terminal.
+    return _first_few(map(repr, columns), len(columns))
+
+
+def _first_few(texts: Iterable[str], total: int) -> str:
+    shown = ", ".join(islice(texts, _SHOWN))
+    return shown if total <= _SHOWN else f"{shown} and {total - _SHOWN:,} more"

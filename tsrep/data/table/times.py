@@ -1,0 +1,216 @@
+"""Finds a table's time column, and reads it."""
+
+import re
+import warnings
+from datetime import tzinfo
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from tsrep.data.table import notes
+from tsrep.data.table.numbers import Texts, is_missing, is_number, read_numbers
+from tsrep.data.table.options import NO_TIME, TableOptions
+from tsrep.errors import UsageError, unknown
+
+_TIME_NAME = re.compile(
+    r"(unix|epoch|elapsed)?[ _]?(date|time|date[ _]?time|time[ _]?stamp|datum|zeit|ds|ts)"
+    r"([ _]*[(\[]?(utc|s|ms|idx)[)\]]?)?|unix|epoch|step|year|(?-i:t)",
+    re.IGNORECASE,
+)
+_CLOCK = r"(?i)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
+_OFFSET = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+_DAY_AND_MONTH = r"^(?:[A-Za-z]+,? )?(\d{1,2})[./-](\d{1,2})[./-]\d"
+_PARTS = ("year", "month", "day", "hour", "minute", "second")
+_SAMPLE_ROWS = 200
+_MAX_UNREAD_SHARE = 0.1
+
+
+class Times(NamedTuple):
+    values: "pd.Series[Any]"
+    """Timestamps without a zone, or plain numbers; missing where a row has none."""
+    columns: list[str]
+    zone: tzinfo | None = None
+    """The file's zone, if `values` were converted from it to UTC."""
+
+
+def is_time_name(name: str) -> bool:
+    return bool(_TIME_NAME.fullmatch(name))
+
+
+def is_date(cells: Texts) -> "pd.Series[bool]":
+    # The parser would put a bare time of day on today's date.
+    likely = cells.str.contains(r"\d.*\d") & ~is_number(cells) & ~cells.str.fullmatch(_CLOCK)
+    return _parsed(cells.where(likely)).notna()
+
+
+def read_times(
+    table: pd.DataFrame, options: TableOptions, delimiter: str | None, found: list[str]
+) -> Times | None:
+    name = options.time_column
+    if name == NO_TIME:
+        return None
+    if name is not None and name not in table:
+        raise unknown("time column", name, [*table.columns, NO_TIME])
+    if name is None and (times := _from_parts(table)):
+        return times
+    if name is None and (name := _likeliest(table, options)) is None:
+        return None
+
+    column = table[name]
+    if column.dtype.kind == "M":
+        zone = column.dt.tz
+        if zone is None or _daily(column):
+            return Times(column.dt.tz_localize(None), [name])
+        return Times(column.dt.tz_convert(None), [name], zone)
+    if options.time_format is None and _mostly_numbers(column):
+        numbers = read_numbers(table[[name]], options.decimal, delimiter)[name]
+        return Times(_from_numbers(numbers, found), [name])
+    return _from_text(table, name, options)
+
+
+def _likeliest(table: pd.DataFrame, options: TableOptions) -> str | None:
+    """The column of dates that varies most; else one that is named like a time, if it is one."""
+    sample = _sample(table)
+    dated = [
+        name
+        for name in table.columns
+        if table[name].dtype.kind == "M"
+        or (not _mostly_numbers(sample[name]) and is_date(sample[name]).mean() > 0.5)
+    ]
+    if dated:
+        return max(dated, key=lambda name: (table[name].nunique(), is_time_name(name)))
+    for name in filter(is_time_name, table.columns):
+        cells = sample[name].astype("str")
+        if options.time_format or not _mostly_numbers(cells):
+            return name  # to be refused if unreadable, rather than silently ignored
+        # A channel may be called "t" or "time" too, but it goes up and down.
+        change = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").dropna().diff()
+        if max((change > 0).mean(), (change < 0).mean()) > 0.9:
+            return name
+    return None
+
+
+def _sample(table: pd.DataFrame) -> pd.DataFrame:
+    return table[:: 1 + len(table) // _SAMPLE_ROWS]
+
+
+def _mostly_numbers(column: "pd.Series[Any]") -> bool:
+    if column.dtype.kind in "iuf":
+        return True
+    head = column[:_SAMPLE_ROWS]
+    return bool(2 * is_number(head).sum() > (~is_missing(head)).sum())
+
+
+def _from_parts(table: pd.DataFrame) -> Times | None:
+    parts = {name: name.lower() for name in table.columns if name.lower() in _PARTS}
+    if not {"year", "month", "day"} <= set(parts.values()) or any(
+        is_time_name(name) for name in table.columns if name not in parts
+    ):
+        return None
+    numbers = table[list(parts)].rename(columns=parts).apply(pd.to_numeric, errors="coerce")
+    return Times(pd.to_datetime(numbers, errors="coerce"), list(parts))
+
+
+def _from_numbers(numbers: "pd.Series[float]", found: list[str]) -> "pd.Series[Any]":
+    """Dates, where the numbers lie in the range of a usual encoding. Otherwise they stay."""
+    low, high, name = numbers.min(), numbers.max(), str(numbers.name)
+    for digits, form in ((6, "%Y%m"), (8, "%Y%m%d"), (10, "%Y%m%d%H"), (12, "%Y%m%d%H%M")):
+        if 18 * 10 ** (digits - 2) <= low <= high < 22 * 10 ** (digits - 2):
+            dates = pd.to_datetime(numbers.map("{:.0f}".format), format=form, errors="coerce")
+            if dates.count() == numbers.count():
+                return dates
+    for unit, scale in (("s", 1), ("ms", 1e3), ("us", 1e6), ("ns", 1e9)):
+        if 1e8 * scale <= low <= high < 1e10 * scale:
+            found.append(f"{name!r} is read as Unix time in {unit}.")
+            return pd.to_datetime((numbers * (1e6 / scale)).round(), unit="us")
+    if re.search("(?i)dat(e|um)", name) and 10_000 <= low <= high < 80_000:
+        found.append(f"{name!r} is read as a spreadsheet's days since 1899-12-30.")
+        return pd.to_datetime(numbers, unit="D", origin="1899-12-30").dt.round("s")
+    return numbers
+
+
+def _from_text(table: pd.DataFrame, name: str, options: TableOptions) -> Times:
+    cells, columns = table[name].astype("str"), [name]
+    sample: pd.DataFrame = _sample(table).select_dtypes("str")
+    clocks = [other for other in sample if sample[other].str.fullmatch(_CLOCK).mean() > 0.5]
+    if name in clocks and options.time_format is None:
+        raise UsageError(
+            f"{name!r} holds times of day without a date.\nSet data.time_format, such as "
+            f"'%H:%M:%S', if they lie within one day, or else data.time_column={NO_TIME}."
+        )
+    if clocks and not cells.str.contains(":").any():
+        cells, columns = cells + " " + table[clocks[0]], [name, str(clocks[0])]
+    # The parser takes GMT+1 for an hour behind, as POSIX does and nobody else.
+    cells = cells.where(cells.str.contains(r"\d")).str.replace(
+        r"(?:GMT|UTC)([+-])", r"\1", regex=True
+    )
+
+    day_first = options.time_format is None and _day_first(cells, options.day_first)
+    values = _parsed(cells, options.time_format, day_first)
+    _check_dates(cells, values, options)
+    zoned = cells[values.notna()].str.count(_OFFSET) > 0
+    if not zoned.any():
+        return Times(values.dt.tz_convert(None), columns)
+    if not zoned.all():
+        rows = notes.rows(zoned.index[~zoned])
+        raise UsageError(f"{name!r} has time zones, but not in {rows}. Give every row one.")
+
+    wall_cells = cells.str.replace(_OFFSET, r"\1", regex=True)
+    wall_format = options.time_format and re.sub(" ?(%z|%Z|Z$)", "", options.time_format)
+    if _daily(values):  # local midnights are a day apart even when the clocks change
+        return Times(_parsed(wall_cells, wall_format, day_first).dt.tz_convert(None), columns)
+    latest = pd.to_datetime(cells[values.idxmax()], format=options.time_format or "mixed")
+    return Times(values.dt.tz_convert(None), columns, latest.tzinfo)
+
+
+def _parsed(cells: Texts, form: str | None = None, day_first: bool = False) -> "pd.Series[Any]":
+    with warnings.catch_warnings(action="ignore"):  # on spellings that it reads all the same
+        try:
+            return pd.to_datetime(
+                cells, format=form or "mixed", dayfirst=day_first, utc=True, errors="coerce"
+            )
+        except (ValueError, re.error) as error:
+            raise UsageError(f"Bad data.time_format: {error}") from error
+
+
+def _day_first(cells: Texts, given: bool | None) -> bool:
+    """A number above 12 shows which is the day. The parser would decide that row by row."""
+    both = cells[cells.str.count(_DAY_AND_MONTH) > 0].str.extract(_DAY_AND_MONTH).astype(int)
+    if both.empty:
+        return False
+    shown = {place == 0: both.index[both[place] > 12] for place in (0, 1)}
+    possible = [first for first in (True, False) if shown[not first].empty]
+    if given is not None and given not in possible:
+        row = shown[not given][0]
+        raise UsageError(f"{cells[row]!r} in row {row} contradicts data.day_first={given}.")
+    if not possible:
+        raise UsageError(
+            f"{cells.name!r} has the day first in row {shown[True][0]} and the month first in row "
+            f"{shown[False][0]}. Write all dates alike, or set data.time_format."
+        )
+    if given is None and len(possible) == 2 and len(unclear := both.index[both[0] != both[1]]):
+        raise UsageError(
+            f"{cells[unclear[0]]!r} in row {unclear[0]} may have the day or the month first.\n"
+            "Set data.day_first=true or data.day_first=false."
+        )
+    return possible[0] if given is None else given
+
+
+def _check_dates(cells: Texts, values: "pd.Series[Any]", options: TableOptions) -> None:
+    advice = (
+        "Set data.time_format to its strptime form, such as '%y/%m/%d', or "
+        f"data.time_column={NO_TIME} to take the rows as consecutive steps."
+    )
+    unread = cells[cells.notna() & (values.isna() | (values.dt.year < 1000))]
+    if len(unread) > _MAX_UNREAD_SHARE * len(cells) or values.isna().all():
+        example = f", such as {unread.iloc[0]!r} in row {unread.index[0]}" if len(unread) else ""
+        raise UsageError(f"The time column has cells that are not dates{example}.\n{advice}")
+    # With two digits, the century and the year's place are guesses. A wrong one breaks the order.
+    days = values.dropna().dt.normalize()
+    ordered = days.is_monotonic_increasing or days.is_monotonic_decreasing
+    if not ordered and options.time_format is None and not cells.str.contains(r"\d{4}").any():
+        raise UsageError(f"Dates such as {cells.dropna().iloc[0]!r} have no clear year.\n{advice}")
+
+
+def _daily(values: "pd.Series[Any]") -> bool:
+    return bool(values.drop_duplicates().sort_values().diff().median() >= pd.Timedelta(hours=23))

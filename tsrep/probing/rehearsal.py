@@ -1,0 +1,119 @@
+"""Runs a LightningModule's `training_step` for its forward pass alone."""
+
+import random
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from copy import copy, deepcopy
+from inspect import signature
+from itertools import filterfalse
+from typing import Any
+from unittest.mock import MagicMock
+
+import numpy as np
+import torch
+from lightning import LightningModule
+from torch import Tensor, nn
+
+_SILENCED = (
+    "log",
+    "print",
+    "manual_backward",
+    "clip_gradients",
+    "toggle_optimizer",
+    "untoggle_optimizer",
+)
+_TORCH_OWN = frozenset(vars(nn.Module()))
+
+
+class _LayersDone(BaseException):
+    """Not an Exception, so that no handler in the user's step catches it."""
+
+
+class StepRunner:
+    """The step knows how to feed the model, but what follows in it should not happen.
+
+    The first batch shows how often the step calls the layers. Later ones stop right after that.
+    """
+
+    def __init__(self, layers: Mapping[str, nn.Module]) -> None:
+        self._layers = set(layers.values())
+        self._calls: int | None = None
+
+    def __call__(self, module: LightningModule, batch: Any) -> None:
+        calls = depth = 0
+
+        def enter(_module: nn.Module, _inputs: Any) -> None:
+            nonlocal depth
+            depth += 1
+
+        def leave(called: nn.Module, _inputs: Any, _output: Any) -> None:
+            nonlocal calls, depth
+            depth -= 1
+            calls += called in self._layers
+            if depth == 0 and self._calls is not None and calls >= self._calls:
+                raise _LayersDone
+
+        with ExitStack() as hooks, suppress(_LayersDone):
+            for submodule in module.modules():
+                if not isinstance(submodule, torch.jit.ScriptModule):
+                    hooks.enter_context(submodule.register_forward_pre_hook(enter))
+                    hooks.enter_context(submodule.register_forward_hook(leave))
+            takes_index = len(signature(module.training_step).parameters) > 1
+            try:
+                module.training_step(*((batch, 0) if takes_index else (batch,)))
+            except Exception:
+                if depth or not calls:  # else the step merely misses its gradients or its logger
+                    raise
+        if self._calls is None:
+            self._calls = calls
+
+
+@contextmanager
+def rehearsal(module: LightningModule) -> Iterator[None]:
+    """A step's logging and optimising do nothing, and its changes to the module are undone."""
+    with ExitStack() as undo:
+        for tensor in filterfalse(nn.parameter.is_lazy, [*module.parameters(), *module.buffers()]):
+            undo.callback(tensor.data.copy_, tensor.detach().to("cpu", copy=True))
+        for submodule in module.modules():
+            state = vars(submodule)
+            undo.callback(_reset, state, dict(state))
+            undo.callback(_reset, submodule._buffers, dict(submodule._buffers))
+            state.update({key: _copied(state[key]) for key in state.keys() - _TORCH_OWN})
+        optimizers, schedulers = module.optimizers(), module.lr_schedulers()
+        vars(module).update({name: MagicMock() for name in _SILENCED})
+        vars(module).update(
+            optimizers=lambda *_, **__: _stand_in(optimizers),
+            lr_schedulers=lambda: _stand_in(schedulers),
+        )
+        yield
+
+
+@contextmanager
+def weights_from(module: nn.Module, state: Mapping[str, Any]) -> Iterator[None]:
+    """Lend the module other weights."""
+    own = deepcopy(module.state_dict())
+    try:
+        module.load_state_dict(state)
+        yield
+    finally:
+        module.load_state_dict(own)
+
+
+def _reset(state: dict[str, Any], saved: dict[str, Any]) -> None:
+    state.clear()
+    state.update(saved)
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.clone()
+    if isinstance(
+        value, torch.Generator | np.random.Generator | np.random.RandomState | random.Random
+    ):
+        return deepcopy(value)
+    return copy(value) if isinstance(value, list | dict | set | deque | np.ndarray) else value
+
+
+def _stand_in(real: Any) -> Any:
+    return [MagicMock() for _ in real] if isinstance(real, list) else MagicMock()

@@ -1,0 +1,84 @@
+"""Saves every finished epoch, keeps the best, and stops a run that no longer improves."""
+
+import math
+from pickle import UnpicklingError
+from typing import Any
+
+import torch
+from lightning import LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint
+
+from tsrep.errors import UsageError
+from tsrep.folder import RunFolder
+from tsrep.runs.recorder import Recorder
+from tsrep.tasks.base import Task
+
+
+def read_checkpoint(folder: RunFolder, name: str) -> dict[str, Any]:
+    if not (file := folder.checkpoint(name)).is_file():
+        raise UsageError(f"There is no {file}: the run has not finished an epoch worth keeping.")
+    try:
+        return torch.load(file, map_location="cpu", weights_only=True)
+    except (UnpicklingError, RuntimeError, EOFError, OSError) as error:
+        raise UsageError(
+            f"{file} is damaged, or holds more than weights and plain values."
+        ) from error
+
+
+def epoch_of(checkpoint: dict[str, Any]) -> int:
+    """Lightning numbers a checkpoint by the epoch that it was saved in, from 0."""
+    return checkpoint["epoch"] + 1
+
+
+class Checkpoints(Checkpoint):
+    """Every decision follows from the recorded metrics, so a resumed run decides the same.
+
+    Lightning's own pair would take a first NaN as the best, forget on resuming that it had
+    stopped, and forget the best score of a folder that has moved.
+    """
+
+    def __init__(self, folder: RunFolder, task: Task, recorder: Recorder, patience: int) -> None:
+        self._folder, self._recorder, self._patience = folder, recorder, patience
+        self._monitor, self._sign = task.monitor, 1 if task.monitor_mode == "min" else -1
+
+    @property
+    def best_epoch(self) -> int | None:
+        """The last, as long as none has been validated. None if training diverged at once."""
+        if finite := {epoch: loss for epoch, loss in self._losses.items() if math.isfinite(loss)}:
+            return min(finite, key=finite.__getitem__)
+        trained = self._recorder.last_epoch - self._recorder.diverged
+        return trained if trained > 0 else None
+
+    @property
+    def best_model_path(self) -> str:
+        """Lightning's name for it, which the GeometryCallback reads."""
+        return str(self._folder.checkpoint("best")) if self.best_epoch else ""
+
+    @property
+    def should_stop(self) -> bool:
+        since_best = sum(epoch > (self.best_epoch or 0) for epoch in self._losses)
+        return self._recorder.diverged or since_best >= self._patience
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._folder.write_last_checkpoint(
+            lambda draft: trainer.save_checkpoint(draft, weights_only=False)
+        )
+        self._settle(trainer)
+
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.ckpt_path:  # the run may have been killed between the two files
+            self._settle(trainer)
+
+    def _settle(self, trainer: Trainer) -> None:
+        if self.best_epoch == self._recorder.last_epoch:
+            self._folder.keep_last_as_best()
+        trainer.should_stop |= self.should_stop
+
+    @property
+    def _losses(self) -> dict[int, float]:
+        """By trained and validated epoch; lower is better."""
+        return {
+            epoch: self._sign * scores[self._monitor]
+            for epoch, scores in self._recorder.metrics.items()
+            if epoch > 0 and self._monitor in scores
+        }

@@ -1,0 +1,63 @@
+"""Uses a run's checkpoint again, to predict or to measure. Its files are only read."""
+
+from collections.abc import Callable
+
+import pandas as pd
+import torch
+
+from tsrep.errors import UsageError
+from tsrep.probing.measurement import measure
+from tsrep.registry import task_class
+from tsrep.runs.checkpoints import epoch_of, read_checkpoint
+from tsrep.runs.models import network_class, source_of
+from tsrep.runs.parts import geometry_arguments
+from tsrep.runs.request import Request
+from tsrep.runs.resuming import check_same_data
+from tsrep.tasks.base import Prediction, Task
+
+
+def predict(request: Request) -> Prediction:
+    task, _ = _restore(request)
+    with torch.no_grad():
+        return task.to(_device(request)).eval().predict(request.config.data)
+
+
+def measure_again(request: Request, progress: Callable[[int, int], None]) -> pd.DataFrame:
+    """The rows of geometry.csv for the checkpoint's epoch, on the run's own training windows."""
+    config, folder = request.config, request.folder
+    task, epoch = _restore(request)
+    data = task.load_data(config.data, config.seed)
+    check_same_data(folder, folder.read_summary(), data.provenance)
+    arguments = geometry_arguments(config, task, data)
+    task.to(_device(request))
+    table = measure(**arguments, progress=progress)
+    table.insert(0, "epoch", epoch)
+    return table
+
+
+def _restore(request: Request) -> tuple[Task, int]:
+    name, folder = request.config.model["name"], request.folder
+    source = source_of(name)
+    if source and source.is_relative_to(folder.path.resolve()) and not request.names_model:
+        raise UsageError(
+            f"This run's model is code that came with the folder: {name}.\n"
+            "If you trust it, add that as model.name= to the command."
+        )
+    checkpoint = read_checkpoint(folder, request.checkpoint)
+    settings = checkpoint["hyper_parameters"]
+    task = task_class(request.config.task)(
+        settings["model"], settings["data"], settings["optim"], network_class(name)
+    )
+    try:
+        task.load_state_dict(checkpoint["state_dict"])
+    except RuntimeError as error:
+        raise UsageError(f"{name} no longer fits the checkpoint. {error}") from error
+    return task, epoch_of(checkpoint)
+
+
+def _device(request: Request) -> torch.device:
+    try:
+        device = torch.device(request.device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError) as error:  # the latter from a build without CUDA
+        raise UsageError(f"Cannot use device={request.device}: {error}") from error

@@ -1,0 +1,94 @@
+"""Finds the class that `model.name` names, and checks `model.*` against its arguments."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import asdict, field, make_dataclass
+from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
+from inspect import Parameter, signature
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from omegaconf import MISSING
+from torch import nn
+
+from tsrep.errors import UsageError, unknown
+from tsrep.registry import MODELS, model_class
+from tsrep.runs.config import typed_section
+
+_PLAIN = (bool, int, float, str)
+_CHECKED = [*_PLAIN, *(kind | None for kind in _PLAIN)]
+
+
+def network_class(name: str) -> type[nn.Module]:
+    """A bundled model, or the user's `FILE.py:Class` or `module:Class`."""
+    if name in MODELS:
+        return model_class(name)
+    where, _, class_name = name.rpartition(":")
+    module = _import(where)
+    classes = {
+        key: value
+        for key, value in vars(module).items()
+        if isinstance(value, type) and issubclass(value, nn.Module)
+    }
+    if class_name not in classes:
+        raise unknown(f"nn.Module in {where}", class_name, classes)
+    return classes[class_name]
+
+
+def source_of(name: str) -> Path | None:
+    """Where a class of the user's would be read from, unless it is installed. Imports nothing."""
+    if name in MODELS:
+        return None
+    where = name.rpartition(":")[0]
+    return Path(where if where.endswith(".py") else where.replace(".", "/")).resolve()
+
+
+def model_arguments(
+    kind: type[nn.Module], model: Mapping[str, Any], supplied: tuple[str, ...]
+) -> dict[str, Any]:
+    """`model.*`, checked, with the defaults filled in. The data decides those in `supplied`."""
+    parameters = signature(kind).parameters
+    fields: dict[str, tuple[Any, Any]] = {"name": (str, "")}
+    if any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values()):
+        fields |= dict.fromkeys(model.keys() - {"name", *supplied}, (Any, None))
+    for name, parameter in parameters.items():
+        if name in supplied or parameter.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD):
+            continue
+        default = MISSING if parameter.default is Parameter.empty else parameter.default
+        if default is MISSING and name not in model:
+            raise UsageError(
+                f"{kind.__name__} needs model.{name}=. The data supplies only the arguments named "
+                f"{', '.join(supplied)}."
+            )
+        # A default that YAML cannot hold, such as an activation, stays in the code.
+        if isinstance(default, (*_PLAIN, type(None))):
+            hint = parameter.annotation if parameter.annotation in _CHECKED else Any
+            fields[name] = (hint | None if default is None and hint is not Any else hint, default)
+        elif name in model:
+            fields[name] = (Any, None)
+    schema = make_dataclass(
+        "Model", [(name, hint, field(default=default)) for name, (hint, default) in fields.items()]
+    )
+    return asdict(typed_section("model", schema, model))
+
+
+def _import(where: str) -> ModuleType:
+    is_file = where.endswith(".py")
+    if is_file and not Path(where).is_file():
+        raise UsageError(f"There is no file {where} for model.name.")
+    # As for a script, the code may import what lies beside it.
+    if (folder := str(Path(where).parent if is_file else Path.cwd())) not in sys.path:
+        sys.path.append(folder)
+    try:
+        if not is_file:
+            return import_module(where)
+        spec = spec_from_file_location(f"tsrep_model_{Path(where).stem}", where)
+        assert spec
+        assert spec.loader
+        module = sys.modules[spec.name] = module_from_spec(spec)
+        spec.loader.exec_module(module)
+    except ImportError as error:
+        raise UsageError(f"Cannot import {where} for model.name: {error}.") from error
+    return module

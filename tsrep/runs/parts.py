@@ -1,0 +1,44 @@
+"""Builds a run's task from its config, and says how it is measured."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from tsrep.data.sampling import seed_all
+from tsrep.errors import UsageError
+from tsrep.probing.isolation import isolated
+from tsrep.probing.measurement import check_model
+from tsrep.probing.protocol import Protocol
+from tsrep.registry import task_class
+from tsrep.runs.models import model_arguments, network_class
+from tsrep.runs.schema import RunConfig
+from tsrep.tasks.base import Task, TaskData
+
+
+def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
+    """Also returns the config with the model's defaults filled in."""
+    kind, network = task_class(config.task), network_class(config.model["name"])
+    config = replace(config, model=model_arguments(network, config.model, kind.supplied))
+    data = kind.load_data(config.data, config.seed)
+    seed_all(config.seed)
+    try:
+        task = kind(config.model, data.facts, asdict(config.optim), network)
+    except ValueError as error:  # torch's own layers refuse bad arguments this way
+        raise UsageError(f"Cannot build {config.model_label}: {error}") from error
+    with isolated(task, config.seed):  # a model that does not fit its data fails before any work
+        task.probe(task.network, next(iter(data.probe_batches())))
+    return config, task, data
+
+
+def geometry_arguments(config: RunConfig, task: Task, data: TaskData) -> dict[str, Any]:
+    """For the GeometryCallback or `measure`, tried on one batch so that mistakes show at once."""
+    settings = asdict(config.geometry)
+    del settings["enabled"], settings["every"]
+    if settings["layers"] is None and not list(task.network.children()):
+        raise UsageError(f"{config.model_label} has no layers: set geometry.enabled=false.")
+    settings |= {"moments": task.moments, "seed": config.seed}
+    check_model(Protocol(**settings), task.network, data.probe_batches(), task.probe)
+    return settings | {
+        "model": task.network,
+        "batches": data.probe_batches(),
+        "forward": task.probe,
+    }

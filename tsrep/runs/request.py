@@ -1,0 +1,61 @@
+"""The arguments of `tsrep predict` and `tsrep measure`, over a run's own config."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from tsrep.errors import UsageError, unknown
+from tsrep.folder import RunFolder
+from tsrep.runs.config import saved_config, split_settings
+from tsrep.runs.schema import GeometryConfig, RunConfig
+
+_COMMON = ("out", "checkpoint", "device", "model.name", "data.path", "data.root")
+_SPELLING = ("data.time_format", "data.day_first", "data.decimal")
+PREDICT_KEYS = (*_COMMON, "data.name", "data.time_column", *_SPELLING)
+MEASURE_KEYS = (
+    *_COMMON,
+    *(f"geometry.{f.name}" for f in fields(GeometryConfig) if f.name not in ("enabled", "every")),
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    folder: RunFolder
+    config: RunConfig
+    checkpoint: str
+    device: str | None
+    out: Path | None
+    names_model: bool
+
+
+def read_request(run: Path, arguments: Sequence[str], keys: Sequence[str]) -> Request:
+    folder, settings = RunFolder(run), split_settings(arguments)
+    folder.read_summary()
+    for key in settings:
+        if key not in keys:
+            raise unknown("key", key, keys)
+    if (checkpoint := settings.pop("checkpoint", "best")) not in ("best", "last"):
+        raise unknown("checkpoint", checkpoint, ["best", "last"])
+    device, out = settings.pop("device", None), settings.pop("out", None)
+    if "data.path" in settings and _SPELLING[0] in keys:  # a new file may be spelt in a new way
+        settings = dict.fromkeys(_SPELLING, "null") | settings
+
+    config = saved_config(folder, settings)
+    file = Path(out).expanduser() if out else None
+    if file:
+        _check_out(file, folder, [config.data.path, saved_config(folder).data.path])
+    return Request(folder, config, checkpoint, device, file, "model.name" in settings)
+
+
+def _check_out(file: Path, folder: RunFolder, data_files: Sequence[str | None]) -> None:
+    is_data = any(path and Path(path).resolve() == file.resolve() for path in data_files)
+    if is_data or folder.owns(file):
+        raise UsageError(f"out={file} would overwrite the run's data or one of its files.")
+    if file.suffix.lower() != ".csv" or file.is_dir():
+        raise UsageError(f"out= must name a .csv file, not {file}.")
+    try:  # now, and not after the work
+        file.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=file.parent).close()
+    except OSError as error:
+        raise UsageError(f"Cannot write {file}: {error.strerror}.") from error

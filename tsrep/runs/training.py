@@ -1,0 +1,89 @@
+"""Fits a task from its start or from its last checkpoint, and tests the best."""
+
+from typing import Any, cast
+
+from lightning import Callback, LightningDataModule
+from rich.console import Console
+
+from tsrep.errors import UsageError
+from tsrep.folder import RunFolder
+from tsrep.probing.callback import GeometryCallback
+from tsrep.runs.checkpoints import Checkpoints, epoch_of, read_checkpoint
+from tsrep.runs.parts import geometry_arguments
+from tsrep.runs.progress import ProgressBar, RunProgress
+from tsrep.runs.recorder import Recorder
+from tsrep.runs.schema import RunConfig
+from tsrep.runs.tracking import Tracker
+from tsrep.runs.trainer import build_trainer
+from tsrep.tasks.base import Task, TaskData
+
+
+class Training:
+    """Building one checks the settings and writes nothing."""
+
+    def __init__(
+        self, config: RunConfig, task: Task, data: TaskData, folder: RunFolder, console: Console
+    ) -> None:
+        self.task, self.data, self._folder = task, data, folder
+        self._geometry = None
+        if config.geometry.enabled:
+            arguments = geometry_arguments(config, task, data)
+            self._geometry = GeometryCallback(**arguments, every=config.geometry.every)
+        self._recorder = Recorder(folder, self._geometry)
+        self._checkpoints = Checkpoints(folder, task, self._recorder, config.optim.patience)
+        self._bar = ProgressBar(console, enabled=config.trainer.get("enable_progress_bar", True))
+        progress = RunProgress(self._bar, self._recorder)
+        callbacks: list[Callback] = [self._recorder, progress, self._checkpoints]
+        if self._geometry:
+            self._geometry.progress = self._bar.measuring
+            callbacks.insert(0, self._geometry)
+        self._trainer = build_trainer(config, folder, callbacks, validates=data.validates)
+        self.device = self._trainer.strategy.root_device
+
+    @property
+    def earlier_seconds(self) -> float:
+        return self._recorder.earlier_seconds
+
+    def check_epochs(self) -> None:
+        if self._folder.checkpoint("last").exists():
+            done = epoch_of(read_checkpoint(self._folder, "last"))
+            if 0 <= (self._trainer.max_epochs or -1) < done:
+                raise UsageError(f"trainer.max_epochs is below the {done} epochs already run.")
+
+    def fit(self, tracker: Tracker) -> dict[str, Any]:
+        """Returns entries for summary.json."""
+        trainer, recorder = self._trainer, self._recorder
+        data, last = cast(LightningDataModule, self.data), self._folder.checkpoint("last")
+        recorder.tracker = tracker
+        recorder.start_clock()
+        with self._bar:
+            if not last.exists():
+                trainer.validate(self.task, datamodule=data, verbose=False)
+            start = last if last.exists() else None
+            trainer.fit(self.task, datamodule=data, ckpt_path=start, weights_only=True)
+            if not recorder.ended:  # with no epoch left to run, Lightning skips these
+                self.task.to(self.device)
+                for callback in filter(None, [self._geometry, recorder]):
+                    callback.on_train_end(trainer, self.task)
+
+        measuring = self._geometry.seconds if self._geometry else 0.0
+        summary = {
+            "status": "diverged" if recorder.diverged else "finished",
+            "epochs": recorder.last_epoch,
+            "seconds/train": recorder.seconds - measuring,
+            "seconds/geometry": measuring,
+        }
+        if best := self._checkpoints.best_epoch:
+            scores = recorder.metrics[best].items()
+            summary |= {"best_epoch": best} | {key: x for key, x in scores if "val/" in key}
+        return summary
+
+    def test(self) -> dict[str, float]:
+        """Nothing, if the run diverged before it had a checkpoint worth testing."""
+        if not self._checkpoints.best_epoch:
+            return {}
+        self.task.load_state_dict(read_checkpoint(self._folder, "best")["state_dict"])
+        data = cast(LightningDataModule, self.data)
+        with self._bar:
+            [scores] = self._trainer.test(self.task, datamodule=data, verbose=False)
+        return dict(scores)
