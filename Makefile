@@ -19,13 +19,16 @@ else
   EXTRAS := dev,faiss-cpu
 endif
 
-.PHONY: run test lint setup torch
+.PHONY: run test bench lint setup torch
 
 run: $(READY)
 	$(BIN)/python -m experiments.run conf=quickstart
 
 test: $(READY)
 	$(BIN)/python -m pytest
+
+bench: $(READY)
+	$(BIN)/python -m experiments.benchmarks $(ONLY)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,0 +1,1 @@
+"""Each benchmark times tsrep and its baseline in one process, and checks that they agree."""

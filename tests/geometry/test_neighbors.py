@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.clouds import both_searches, brute_force, cube
+from tests.clouds import both_searches, brute_force, cube, rotated
 from tsrep.geometry import nearest_neighbors, neighbors
 from tsrep.geometry import search as searches
 from tsrep.geometry.tensors import full_precision
@@ -114,3 +114,46 @@ def test_reduced_precision_is_lifted_and_put_back():
         assert torch.backends.cudnn.allow_tf32
     finally:
         torch.set_float32_matmul_precision("highest")
+
+
+def thin_cloud(seed, tail, n=5000):
+    """A few long axes, and a tail of short ones that the pruned search does not see."""
+    rng = np.random.default_rng(seed)
+    dim = int(rng.integers(1, 9))
+    spreads = np.r_[np.ones(dim), np.full(96 - dim, tail)]
+    return rotated(rng.normal(size=(n, 96)) * spreads, 96, seed)
+
+
+@both_searches
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("tail", [0, 1e-4, 4e-3])
+def test_the_pruned_search_is_exact(search, seed, tail):
+    points = (thin_cloud(seed, tail) + np.float32(10 * seed)) * np.float32(10.0 ** (8 * seed - 12))
+    assert neighbors.NeighborIndex(torch.from_numpy(points))._shadow.points.shape[1] <= 72
+    assert_exact(points, [2, 64][seed % 2], search, same_rows=False)
+
+
+@both_searches
+def test_points_that_differ_only_off_the_main_axes_are_told_apart(search):
+    rng = np.random.default_rng(0)
+    points = np.zeros((5000, 40), np.float32)
+    points[:, :2] = np.repeat(rng.normal(size=(25, 2)), 200, axis=0)
+    points[:, 2:] = 1e-3 * rng.normal(size=(5000, 38))
+    assert_exact(points, 3, search)
+
+
+def test_a_thin_cloud_is_searched_in_its_shadow_alone(monkeypatch):
+    widths, real = [], searches.torch_search
+    monkeypatch.setattr(
+        searches, "torch_search", lambda q, *rest: widths.append(q.shape[1]) or real(q, *rest)
+    )
+    assert_exact(cube(5, n=5000, width=200), 8, "torch")
+    assert set(widths) == {5}
+
+
+@pytest.mark.parametrize("count", [1, 7, 40])
+def test_selection_by_groups_equals_a_sort(count):
+    scores = torch.randn(9, 32 * 100, generator=torch.Generator().manual_seed(0))
+    values, places = searches._least_by_groups(scores, count)
+    assert torch.equal(values.sort().values, scores.sort().values[:, :count])
+    assert torch.equal(scores.gather(1, places), values)

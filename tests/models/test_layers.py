@@ -23,9 +23,10 @@ def test_the_trend_is_a_moving_average_with_repeated_ends(window, length):
     torch.testing.assert_close(season + trend, x)
 
 
-def test_the_convolution_equals_torchs_circular_one():
-    layer, x = CircularConvolution(3, 5).double(), noise(2, 9, 3)
-    kernel = layer.weight.view(5, 3, 3).mT
+@pytest.mark.parametrize(("inputs", "outputs"), [(3, 5), (16, 2)])
+def test_the_convolution_equals_torchs_circular_one(inputs, outputs):
+    layer, x = CircularConvolution(inputs, outputs).double(), noise(2, 9, inputs)
+    kernel = layer.weight.view(outputs, 3, inputs).mT
     expected = F.conv1d(F.pad(x.mT, (1, 1), mode="circular"), kernel).mT
     torch.testing.assert_close(layer(x), expected)
 
@@ -40,7 +41,7 @@ def test_an_odd_length_keeps_every_lag():
 
 
 @pytest.mark.parametrize("training", [False, True])
-@pytest.mark.parametrize(("length", "context"), [(95, 95), (96, 40), (31, 96)])
+@pytest.mark.parametrize(("length", "context"), [(95, 95), (96, 40), (31, 96), (401, 96)])
 def test_autocorrelation_equals_a_loop_over_lags(training, length, context):
     q, k, v = noise(3, length, 4), noise(3, context, 4, seed=1), noise(3, context, 4, seed=2)
     output = AutoCorrelation(factor=3).train(training)(q, k, v)
@@ -56,14 +57,15 @@ def test_autocorrelation_equals_a_loop_over_lags(training, length, context):
 
 
 @pytest.mark.parametrize("p", [0.05, 0.5, 0.9])
-def test_dropout_drops_independently_at_its_rate_and_keeps_the_mean(p):
+@pytest.mark.parametrize("inplace", [False, True])
+def test_dropout_drops_independently_at_its_rate_and_keeps_the_mean(p, inplace):
     torch.manual_seed(0)
     x = torch.ones(200_001, 3, requires_grad=True)
-    output = Dropout(p)(x)
+    output = Dropout(p, inplace)(x.clone())
     output.sum().backward()
     assert output.unique().tolist() == pytest.approx([0, 1 / (1 - p)], rel=1e-4)
     assert torch.equal(x.grad, output)
-    dropped = (output == 0).flatten()[:600_000].view(-1, 4).double()  # a row per random word
+    dropped = (output == 0).flatten()[:600_000].view(-1, 4).double()  # neighbours, in fours
     assert dropped.mean(0).tolist() == pytest.approx([p] * 4, abs=0.005)
     torch.testing.assert_close(dropped.T.corrcoef(), torch.eye(4).double(), atol=0.01, rtol=0)
     assert torch.equal(Dropout(p).eval()(x), x)

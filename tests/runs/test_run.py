@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import torch
 
+from tests.clouds import both_searches
 from tests.forecasters import LEARNED, small_arguments
 from tests.running import BARE, assert_identical, run, weights
 from tests.series import write_benchmark
@@ -17,7 +18,6 @@ from tsrep.cli import main
 from tsrep.data.forecasting import ForecastData
 from tsrep.data.named import load_named
 from tsrep.folder import RunFolder
-from tsrep.geometry import search
 from tsrep.runs import tracking
 from tsrep.tasks.forecast import ForecastTask
 from tsrep.tasks.scores import ForecastErrors
@@ -85,10 +85,10 @@ def test_weights_are_bit_identical_without_geometry(smoke, tmp_path):
     assert_identical(weights(run(tmp_path, *BARE)), weights(smoke))
 
 
-def test_the_saved_config_repeats_the_run_even_without_faiss(smoke, tmp_path, monkeypatch):
-    monkeypatch.setattr(search, "_faiss", lambda: None)
-    again = run(tmp_path, "wandb.mode=disabled", conf=smoke.config)
-    assert again.read_summary()["geometry/search"] == "torch"
+@both_searches
+def test_the_saved_config_repeats_the_run_with_either_search(smoke, tmp_path, search):
+    again = run(tmp_path, "wandb.mode=disabled", f"geometry.search={search}", conf=smoke.config)
+    assert again.read_summary()["geometry/search"] == search
     pd.testing.assert_frame_equal(again.read_metrics(), smoke.read_metrics(), check_exact=True)
     pd.testing.assert_frame_equal(again.read_geometry(), smoke.read_geometry(), check_exact=True)
 

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from tsrep.errors import UsageError
-from tsrep.geometry.cloud import Cloud, covariance
+from tsrep.geometry.cloud import Cloud
 from tsrep.geometry.fits import NEIGHBORS, Curvature, Fits
-from tsrep.geometry.neighbors import nearest_neighbors
+from tsrep.geometry.neighbors import differences
 from tsrep.geometry.search import SearchName
 from tsrep.geometry.tensors import Points, chunks, random_subset
 from tsrep.geometry.twonn import IntrinsicDimension, intrinsic_dimension
@@ -56,12 +56,11 @@ def curvature(
         reason = f"{fits.neighbors} neighbours need {needed} distinct points"
         return replace(fits.blank, reason=reason)
 
-    points = cloud.points
-    _, nearest = nearest_neighbors(points, fits.neighbors, rows, search)
+    _, nearest = cloud.index.nearest(fits.neighbors, rows, search)
     while True:
         k = fits.neighbors
-        for part in chunks(len(rows), 8 * k * (cloud.width + 2 * k), points.device):
-            fits.add(points[nearest[part, :k]].double().sub_(points[rows[part], None]))
+        for part in chunks(len(rows), 8 * k * (cloud.width + 2 * k), rows.device, caches=6):
+            fits.add(differences(cloud.points, rows[part], nearest[part, :k]))
         if not (isinstance(rule, str) and fits.mostly_skipped and fits.dim > 1):
             return fits.result()
         fits = fits.lowered()
@@ -78,7 +77,7 @@ def flat_curvature(
 ) -> Curvature:
     """`curvature` of a Gaussian cloud of equal size and covariance: what thickness alone reads."""
     cloud = Cloud.of(points)
-    twin = cloud if cloud.reason else _gaussian_twin(cloud.points, seed)
+    twin = cloud if cloud.reason else _gaussian_twin(cloud, seed)
     return curvature(twin, dim, neighbors=neighbors, queries=queries, seed=seed, search=search)
 
 
@@ -95,8 +94,9 @@ def first_dim(rule: DimRule, estimate: IntrinsicDimension | None) -> int:
     return max(1, round(estimate.value) if rule == "round" else math.ceil(estimate.value))
 
 
-def _gaussian_twin(points: Tensor, seed: int) -> Tensor:
+def _gaussian_twin(cloud: Cloud, seed: int) -> Tensor:
     """Drawn along the principal axes: curvature is blind to rotation and shift."""
-    spreads = torch.linalg.eigvalsh(covariance(points)).clamp(min=0).sqrt()
+    points = cloud.points
+    spreads = torch.linalg.eigvalsh(cloud.covariance()).clamp(min=0).sqrt()
     generator = torch.Generator(points.device).manual_seed(seed)
     return torch.empty_like(points).normal_(generator=generator).mul_(spreads.to(points.dtype))

@@ -1,12 +1,14 @@
 """A point cloud, cleaned once for every estimator."""
 
-import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from tsrep.geometry.tensors import Points, as_points, chunks, float64_chunks
+from tsrep.geometry.neighbors import NeighborIndex
+from tsrep.geometry.tensors import Points, as_points, chunks
 
 MIN_POINTS = 10
 MAX_NONFINITE_SHARE = 0.01
@@ -23,6 +25,7 @@ class Cloud:
     """Finite, distinct points. Give one to several estimators to clean only once."""
 
     points: Tensor
+    mean: Tensor
     radius: float
     """Root-mean-square distance from the mean."""
     duplicates: int
@@ -35,12 +38,15 @@ class Cloud:
         if isinstance(points, Cloud):
             return points
         given = as_points(points)
-        finite = _without(given, ~given.amax(1).isfinite() | ~given.amin(1).isfinite())
-        nonfinite = len(given) - len(finite)
-        mean, radius = mean_and_radius(finite)
-        distinct = _without(finite, _repeated_rows(finite, radius))
-        if len(distinct) < len(finite):
-            mean, radius = mean_and_radius(distinct)
+        finite, survey = given, _survey(given)
+        if not survey.lengths.isfinite().all():
+            finite = given[given.amax(1).isfinite() & given.amin(1).isfinite()]
+            survey = _survey(finite)
+        nonfinite, distinct = len(given) - len(finite), finite
+        if (repeated := _repeated_rows(finite, survey)).any():
+            distinct = finite[~repeated]
+            survey = _survey(distinct)
+        mean, radius = survey.mean, survey.radius
 
         reason = None
         if nonfinite > MAX_NONFINITE_SHARE * len(given):
@@ -49,7 +55,7 @@ class Cloud:
             reason = f"fewer than {MIN_POINTS} distinct points"
         elif radius <= 16 * torch.finfo(given.dtype).eps * float(mean.norm()):
             reason = "the points differ only by rounding"
-        return cls(distinct, radius, len(finite) - len(distinct), nonfinite, reason)
+        return cls(distinct, mean, radius, len(finite) - len(distinct), nonfinite, reason)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -58,48 +64,57 @@ class Cloud:
     def width(self) -> int:
         return self.points.shape[1]
 
+    @cached_property
+    def index(self) -> NeighborIndex:
+        return NeighborIndex(self.points)
 
-def mean_and_radius(points: Tensor) -> tuple[Tensor, float]:
-    mean = points.new_zeros(points.shape[1], dtype=torch.float64)
-    if len(points) == 0:
-        return mean, math.nan
-    for chunk in float64_chunks(points):
-        mean += chunk.sum(0)
-    mean /= len(points)
-    squares = sum(torch.linalg.vector_norm(chunk - mean) ** 2 for chunk in float64_chunks(points))
-    return mean, math.sqrt(squares / len(points))
-
-
-def covariance(points: Tensor) -> Tensor:
-    mean, _ = mean_and_radius(points)
-    total = mean.new_zeros(len(mean), len(mean))
-    for chunk in float64_chunks(points):
-        centred = chunk - mean
-        total.addmm_(centred.T, centred)
-    return total / len(points)
+    def covariance(self) -> Tensor:
+        total = self.mean.new_zeros(self.width, self.width)
+        for rows in chunks(len(self), 8 * self.width, self.points.device, caches=2):
+            centred = self.points[rows].double() - self.mean
+            total.addmm_(centred.T, centred)
+        return total / len(self)
 
 
-def _without(points: Tensor, dropped: Tensor) -> Tensor:
-    return points[~dropped] if dropped.any() else points
+class _Survey(NamedTuple):
+    mean: Tensor
+    radius: float
+    lengths: Tensor
+    projections: Tensor
+    """On a few fixed, random directions."""
 
 
-def _repeated_rows(points: Tensor, radius: float) -> Tensor:
-    """Mark all but one of each set of rows that count as the same point.
-
-    Such rows are as close along any direction, so they nearly adjoin when sorted along one.
-    """
-    repeated = points.new_zeros(len(points), dtype=torch.bool)
-    if len(points) < 2:
-        return repeated
+def _survey(points: Tensor) -> _Survey:
+    """Everything that cleaning needs to know, from one pass over the points."""
     generator = torch.Generator().manual_seed(0)
     directions = torch.randn(
         points.shape[1], _DIRECTIONS, generator=generator, dtype=torch.float64, device="cpu"
     )
     directions = (directions / directions.norm(dim=0)).to(points.device)
-    # Measured from a point of the cloud, a constant layer casts exactly equal shadows.
-    shadows = torch.cat([(chunk - points[0]) @ directions for chunk in float64_chunks(points)])
-    lengths = torch.cat([chunk.norm(dim=1) for chunk in float64_chunks(points)])
-    tolerance = (_SAME_BY_LENGTH * lengths).clamp(max=_SAME_BY_RADIUS * radius)
+    # Measured from a point of the cloud, nothing cancels, and a constant layer gives exact zeros.
+    origin = points[:1].double().sum(0)
+    lengths, projections = origin.new_empty(len(points)), origin.new_empty(len(points), _DIRECTIONS)
+    total, squares = torch.zeros_like(origin), origin.new_zeros(())
+    for rows in chunks(len(points), 16 * points.shape[1], points.device):
+        chunk = points[rows].to(torch.float64, memory_format=torch.contiguous_format, copy=True)
+        lengths[rows] = torch.linalg.vector_norm(chunk, dim=1)
+        chunk -= origin
+        projections[rows] = chunk @ directions
+        total += chunk.sum(0)
+        squares += chunk.view(-1) @ chunk.view(-1)
+    shift = total / len(points)
+    radius = (squares / len(points) - shift @ shift).clamp(min=0).sqrt()
+    return _Survey(origin + shift, float(radius), lengths, projections)
+
+
+def _repeated_rows(points: Tensor, survey: _Survey) -> Tensor:
+    """Mark all but one of each set of rows that count as the same point.
+
+    Such rows are as close along any direction, so they nearly adjoin when sorted along one.
+    """
+    repeated = points.new_zeros(len(points), dtype=torch.bool)
+    shadows = survey.projections
+    tolerance = (_SAME_BY_LENGTH * survey.lengths).clamp(max=_SAME_BY_RADIUS * survey.radius)
 
     for shadow in shadows.T:
         alive = (~repeated).nonzero()[:, 0]

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tsrep.errors import unknown
-from tsrep.geometry.cloud import Cloud, covariance
-from tsrep.geometry.neighbors import nearest_neighbors
+from tsrep.geometry.cloud import Cloud
 from tsrep.geometry.search import SearchName
 from tsrep.geometry.tensors import Points, random_subset
 
@@ -68,7 +67,7 @@ def estimate_dimension(
 def _on_whole_cloud(name: str, cloud: Cloud, seed: int, search: SearchName) -> float:
     def neighbors(k: int, queries: int = _QUERIES) -> tuple[Array, Array]:
         rows = random_subset(len(cloud), queries, seed, cloud.points.device)
-        distances, indices = nearest_neighbors(cloud.points, k, rows, search)
+        distances, indices = cloud.index.nearest(k, rows, search)
         return distances.cpu().numpy() / cloud.radius, indices.cpu().numpy()
 
     def mean_over(queries: int, k: int, local: Callable[[Array, Array], float]) -> float:
@@ -96,7 +95,7 @@ def _on_whole_cloud(name: str, cloud: Cloud, seed: int, search: SearchName) -> f
             ess = estimators.ESS()
             ess.random_state_ = np.random.default_rng(seed)
             return mean_over(_ESS_QUERIES, 100, lambda near, _: ess._essLocalDimEst(near)[0])
-    variances = np.linalg.eigvalsh(covariance(cloud.points).cpu().numpy())[::-1].clip(min=0)
+    variances = np.linalg.eigvalsh(cloud.covariance().cpu().numpy())[::-1].clip(min=0)
     return float(estimators.lPCA(fit_explained_variance=True).fit(variances).dimension_)
 
 

@@ -1,24 +1,35 @@
 """Exact nearest neighbours.
 
 A fast search proposes candidates, which are then ranked by float64 differences. A query is done
-once no rounding in that search could have hidden a closer point. The others are searched again,
-in float64 and at last by differences alone.
+once nothing that the search left out, by pruning or by rounding, could be a closer point. The
+others go on to ever slower searches, and at last to differences alone.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from tsrep.geometry.search import Search, SearchName, choose_search, direct_search, torch_search
+from tsrep.geometry.pruning import Shadow, shadow_of
+from tsrep.geometry.search import (
+    Search,
+    SearchName,
+    choose_search,
+    direct_search,
+    least,
+    torch_search,
+)
 from tsrep.geometry.tensors import Points, as_points, chunks, full_precision
 
 # Squared distances this close count as tied, so that a lattice can be proved too.
 _TIE = 1e-9
 # The cloud is searched in blocks of at most this many rows and values.
-_BLOCK_ROWS = 2**16
+_BLOCK_ROWS = 2**17
 _BLOCK_VALUES = 2**24
+# Each further try in the shadow takes three times the candidates.
+_TRIES_IN_SHADOW = 4
 
 
 def nearest_neighbors(
@@ -35,35 +46,92 @@ def nearest_neighbors(
     cloud = as_points(points)
     if not 1 <= k < len(cloud):
         raise ValueError(f"k must be at least 1 and below the {len(cloud)} points, not {k}.")
-    low, high = (float(bound) for bound in cloud.aminmax())
-    if not math.isfinite(low) or not math.isfinite(high):
-        raise ValueError("points holds non-finite values: drop those rows first.")
-    fast_search = choose_search(search, cloud.device)
     rows = _query_rows(queries, cloud)
+    return NeighborIndex(cloud).nearest(k, rows, search)
 
-    # Centring shortens the vectors, and with them the rounding. A power of two scales exactly.
-    centre = cloud.mean(0)
-    scale = 2.0 ** -math.frexp(high - low)[1]
-    count = min(len(cloud), k + 1 + max(8, k // 4))
 
-    distances = cloud.new_empty(len(rows), k, dtype=torch.float64)
-    indices = rows.new_empty(len(rows), k)
-    pending = torch.arange(len(rows), device=cloud.device)
-    with full_precision():
-        for method, dtype in ((fast_search, torch.float32), (torch_search, torch.float64)):
-            asked = rows[pending]
-            bound, candidates = _candidates(cloud, asked, count, method, dtype, centre, scale)
-            distances[pending], indices[pending] = _rank(cloud, asked, candidates, k)
-            lengths = (cloud[asked].double() - centre).norm(dim=1) * scale
-            proved = _proved(distances[pending, -1] * scale, bound, lengths, cloud.shape[1])
-            pending = pending[~proved]
-            if len(pending) == 0 or count == len(cloud):
-                break
-        else:
-            asked, origin = rows[pending], torch.zeros_like(centre)
-            _, candidates = _candidates(cloud, asked, count, direct_search, dtype, origin, 1.0)
-            distances[pending], indices[pending] = _rank(cloud, asked, candidates, k)
-    return distances, indices
+class _Attempt(NamedTuple):
+    search: Search
+    dtype: torch.dtype
+    candidates: int
+    shadow: Shadow | None = None
+
+
+class NeighborIndex:
+    """What several searches of one cloud can share."""
+
+    def __init__(self, cloud: Tensor) -> None:
+        low, high = (float(bound) for bound in cloud.aminmax())
+        if not math.isfinite(low) or not math.isfinite(high):
+            raise ValueError("points holds non-finite values: drop those rows first.")
+        self._cloud = cloud
+        # Centring shortens the vectors, and with them the rounding. A power of two scales exactly.
+        self._centre = cloud[:: 1 + len(cloud) // 4096].mean(0)
+        self._scale = 2.0 ** -math.frexp(high - low)[1]
+        with full_precision():
+            self._shadow = shadow_of(cloud, self._centre, self._scale)
+
+    def nearest(self, k: int, rows: Tensor, search: SearchName) -> tuple[Tensor, Tensor]:
+        cloud = self._cloud
+        distances = cloud.new_empty(len(rows), k, dtype=torch.float64)
+        indices = rows.new_empty(len(rows), k)
+        pending = torch.arange(len(rows), device=cloud.device)
+        with full_precision():
+            for attempt in self._attempts(k, choose_search(search, cloud.device)):
+                asked = rows[pending]
+                bound, candidates = self._candidates(asked, attempt)
+                distances[pending], indices[pending] = _rank(cloud, asked, candidates, k)
+                pending = pending[~self._proved(asked, distances[pending, -1], bound, attempt)]
+                if len(pending) == 0 or attempt.candidates == len(cloud):
+                    break
+        return distances, indices
+
+    def _attempts(self, k: int, fast: Search) -> Iterator[_Attempt]:
+        size = len(self._cloud)
+        for tried in range(_TRIES_IN_SHADOW if self._shadow else 0):
+            if (count := 3**tried * (k + 1 + max(4, k // 3))) < size // 16:
+                yield _Attempt(fast, torch.float32, count, self._shadow)
+        count = min(size, k + 1 + max(8, k // 8))
+        yield _Attempt(fast, torch.float32, count)
+        yield _Attempt(torch_search, torch.float64, count)
+        yield _Attempt(direct_search, torch.float64, count)
+
+    def _candidates(self, rows: Tensor, attempt: _Attempt) -> tuple[Tensor, Tensor]:
+        """A squared distance that the search saw no other point beat, and the rows that did."""
+        search, dtype, count, shadow = attempt
+        space = shadow.points if shadow else self._cloud
+
+        def prepared(points: Tensor) -> Tensor:
+            if shadow or search is direct_search:  # already centred, or with no need to be
+                return points.to(dtype)
+            wide = points.to(torch.promote_types(points.dtype, dtype))
+            return (wide - self._centre).mul_(self._scale).to(dtype).contiguous()
+
+        queries = prepared(space[rows])
+        squared, found = queries.new_empty(len(rows), 0), rows.new_empty(len(rows), 0)
+        step = max(count, min(_BLOCK_ROWS, _BLOCK_VALUES // space.shape[1]))
+        for start in range(0, len(space), step):
+            block = prepared(space[start : start + step])
+            block_squared, block_found = search(queries, block, min(count, len(block)))
+            squared, best = least(torch.cat([squared, block_squared], dim=1), count)
+            found = torch.cat([found, block_found + start], dim=1).gather(1, best)
+        return squared.amax(1), found
+
+    def _proved(self, rows: Tensor, kth: Tensor, bound: Tensor, attempt: _Attempt) -> Tensor:
+        """Whether any point nearer than `kth` must have scored below `bound`, as a candidate.
+
+        Such a point x has |x| ≤ |q| + kth. Its score is a sum of about `width` rounded products,
+        which errs by at most that many unit roundoffs times (|q| + |x|)².
+        """
+        width, seen = self._cloud.shape[1], kth * self._scale
+        lengths = (self._cloud[rows].double() - self._centre).norm(dim=1) * self._scale
+        span = 2 * lengths + seen
+        if attempt.shadow:
+            width = attempt.shadow.points.shape[1]
+            seen = seen + attempt.shadow.rounding * span
+        precision = torch.finfo(bound.dtype)
+        error = (width + 8) * precision.eps * span.square() + width * precision.tiny
+        return (kth == 0) | (seen.square() * (1 - _TIE) + error < bound) & bound.isfinite()
 
 
 def _query_rows(queries: Points | Sequence[int] | None, cloud: Tensor) -> Tensor:
@@ -76,50 +144,18 @@ def _query_rows(queries: Points | Sequence[int] | None, cloud: Tensor) -> Tensor
     return rows.long()
 
 
-def _candidates(
-    cloud: Tensor,
-    rows: Tensor,
-    count: int,
-    search: Search,
-    dtype: torch.dtype,
-    centre: Tensor,
-    scale: float,
-) -> tuple[Tensor, Tensor]:
-    """A squared distance that the search saw no other point beat, and `count` rows per query."""
-
-    def prepared(points: Tensor) -> Tensor:
-        wide = points.to(torch.promote_types(points.dtype, dtype))
-        return (wide - centre).mul_(scale).to(dtype).contiguous()
-
-    queries = prepared(cloud[rows])
-    squared, found = queries.new_empty(len(rows), 0), rows.new_empty(len(rows), 0)
-    step = max(count, min(_BLOCK_ROWS, _BLOCK_VALUES // cloud.shape[1]))
-    for start in range(0, len(cloud), step):
-        block = prepared(cloud[start : start + step])
-        block_squared, block_found = search(queries, block, min(count, len(block)))
-        squared, best = torch.cat([squared, block_squared], dim=1).topk(count, largest=False)
-        found = torch.cat([found, block_found + start], dim=1).gather(1, best)
-    return squared[:, -1], found
-
-
 def _rank(cloud: Tensor, rows: Tensor, candidates: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """The k candidates that are truly nearest; of equally near ones, the lower row first."""
     candidates = candidates.sort(dim=1).values
     distances = cloud.new_empty(candidates.shape, dtype=torch.float64)
-    for part in chunks(len(rows), 8 * candidates.shape[1] * cloud.shape[1], cloud.device):
-        differences = cloud[candidates[part]].double().sub_(cloud[rows[part], None])
-        distances[part] = torch.linalg.vector_norm(differences, dim=2)
+    for part in chunks(len(rows), 12 * candidates.shape[1] * cloud.shape[1], cloud.device, 2):
+        distances[part] = differences(cloud, rows[part], candidates[part]).norm(dim=2)
     distances.masked_fill_(candidates == rows[:, None], math.inf)
     distances, order = distances.sort(dim=1, stable=True)
     return distances[:, :k], candidates.gather(1, order[:, :k])
 
 
-def _proved(kth: Tensor, bound: Tensor, lengths: Tensor, width: int) -> Tensor:
-    """Whether any point nearer than `kth` must have scored below `bound`, and so was a candidate.
-
-    Such a point x has |x| ≤ |q| + kth. Its score is a sum of about `width` rounded products,
-    which errs by at most that many unit roundoffs times (|q| + |x|)².
-    """
-    precision = torch.finfo(bound.dtype)
-    error = (width + 8) * precision.eps * (2 * lengths + kth).square() + width * precision.tiny
-    return (kth == 0) | (kth.square() * (1 - _TIE) + error < bound) & bound.isfinite()
+def differences(cloud: Tensor, rows: Tensor, neighbors: Tensor) -> Tensor:
+    """(queries, neighbours, width) in float64, from each query to its neighbours."""
+    gathered = cloud.index_select(0, neighbors.flatten()).view(*neighbors.shape, -1)
+    return gathered.double().sub_(cloud[rows, None].double())

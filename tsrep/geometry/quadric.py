@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from tsrep.geometry.eigen import eigh, eigvalsh
+
 # A neighbourhood is too thin for d dimensions when its d-th axis is under this share of its first.
 _MIN_AXIS_RATIO = 0.01
 # The normal equations square the conditioning; below this pivot ratio they return noise.
@@ -38,14 +40,14 @@ def fit_quadrics(differences: Tensor, dim: int) -> Tensor:
     upper = quadratic.new_zeros(*quadratic.shape[:2], dim, dim)
     upper[..., i, j] = quadratic
     # In ½ uᵀHu the term uᵢuⱼ has the weight Hᵢⱼ, and uᵢ² has Hᵢᵢ / 2.
-    return torch.linalg.eigvalsh(upper + upper.mT)
+    return eigvalsh(upper + upper.mT)
 
 
 def _principal_coordinates(differences: Tensor) -> Tensor:
     """U·S of the uncentred SVD, longest axis first, from the smaller of the two Gram matrices."""
     _, neighbors, width = differences.shape
     if width <= neighbors:
-        _, axes = torch.linalg.eigh(differences.mT @ differences)
+        _, axes = eigh(differences.mT @ differences)
         return differences @ axes.flip(2)
-    squares, vectors = torch.linalg.eigh(differences @ differences.mT)
+    squares, vectors = eigh(differences @ differences.mT)
     return (vectors * squares.clamp(min=0).sqrt()[:, None]).flip(2)

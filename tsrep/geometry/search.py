@@ -6,6 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any, Literal, TypeAlias, get_args
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,19 +15,21 @@ from tsrep.geometry.tensors import chunks
 
 SearchName: TypeAlias = Literal["auto", "faiss", "torch"]
 
-# (queries, base, count) -> the `count` least squared distances of each query, and their rows.
+# (queries, base, count) -> the `count` least squared distances of each query, and their rows,
+# in any order.
 Search: TypeAlias = Callable[[Tensor, Tensor, int], tuple[Tensor, Tensor]]
 
-_GROUP = 16
+_GROUP = 32
+_NARROW = 96
 _FAISS_GPU_MAX_COUNT = 2048  # beyond this FAISS aborts the process
 _FAISS_GPU_SCRATCH_BYTES = 2**29
 
 
 def choose_search(name: SearchName, device: torch.device) -> Search:
-    """`auto` is FAISS wherever it runs: it wins experiments/benchmarks/search.py."""
+    """`auto` is FAISS on a GPU. On a CPU it is torch, which wins the `backends` benchmark."""
     if name not in get_args(SearchName):
         raise unknown("search", name, get_args(SearchName))
-    if name == "torch":
+    if name == "torch" or (name == "auto" and device.type != "cuda"):
         return torch_search
     faiss = _faiss()
     if faiss is not None and device.type == "cpu":
@@ -43,18 +46,26 @@ def choose_search(name: SearchName, device: torch.device) -> Search:
 
 
 def torch_search(queries: Tensor, base: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    # One product gives |x|² − 2 q·x. Filler rows round the base up to whole groups.
-    columns = base.new_zeros(len(base) + -len(base) % _GROUP, base.shape[1] + 1)
-    columns[: len(base), :-1] = base
-    columns[: len(base), -1] = base.square().sum(1)
-    columns[len(base) :, -1] = torch.finfo(base.dtype).max
+    # One product gives |x|² − 2 q·x. Filler columns round the base up to whole groups.
+    size, width = base.shape
+    shape = (width + 1, size + -size % _GROUP)
+    # A narrow base multiplies faster when stored by columns; a wide one is slow to turn.
+    columns = base.new_zeros(shape) if width <= _NARROW else base.new_zeros(shape[::-1]).T
+    columns[:-1, :size] = base.T
+    columns[-1, :size] = torch.linalg.vector_norm(base, dim=1).square()
+    columns[-1, size:] = torch.finfo(base.dtype).max
     rows = torch.cat([-2 * queries, queries.new_ones(len(queries), 1)], dim=1)
 
     scores, indices = _empty_result(queries, count)
-    for part in chunks(len(queries), len(columns) * base.itemsize, base.device):
-        scores[part], indices[part] = _smallest(rows[part] @ columns.T, count)
-    # A filler row can only win where the scores overflowed, and then nothing is proved.
-    return scores + queries.square().sum(1, keepdim=True), indices.clamp(max=len(base) - 1)
+    buffer = base.new_empty(0)
+    # Each product reads the whole base, so it should serve many queries.
+    for part in chunks(len(queries), columns[0].nbytes, base.device, caches=7):
+        buffer.resize_(part.stop - part.start, columns.shape[1])
+        scores[part], indices[part] = _least_by_groups(
+            torch.mm(rows[part], columns, out=buffer), count
+        )
+    # A filler can only win where the scores overflowed, and then nothing is proved.
+    return scores + queries.square().sum(1, keepdim=True), indices.clamp(max=size - 1)
 
 
 def direct_search(queries: Tensor, base: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -79,17 +90,25 @@ def faiss_gpu_search(queries: Tensor, base: Tensor, count: int) -> tuple[Tensor,
         return _faiss().knn_gpu(resources, queries.contiguous(), base.contiguous(), count)
 
 
-def _smallest(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Row-wise top-k. The k least values lie in the k groups with the least minima."""
+def least(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Each row's `count` least values and their places, in any order."""
+    if scores.device.type != "cpu" or count < _GROUP:
+        return scores.topk(count, largest=False, sorted=False)
+    # For this many, NumPy's vectorised selection on one core beats torch's on several.
+    places = torch.from_numpy(np.argpartition(scores.numpy(), count - 1)[:, :count])
+    return scores.gather(1, places), places
+
+
+def _least_by_groups(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The k least values lie in the k groups with the least minima."""
     groups = scores.shape[1] // _GROUP
     if groups <= 2 * count:
-        return scores.topk(count, largest=False)
-    minima = scores.view(len(scores), _GROUP, groups).amin(1)
-    best_groups = minima.topk(count, largest=False, sorted=False).indices
-    members = best_groups[:, :, None] + groups * torch.arange(_GROUP, device=scores.device)
-    members = members.flatten(1)
-    values, places = scores.gather(1, members).topk(count, largest=False)
-    return values, members.gather(1, places)
+        return least(scores, count)
+    grouped = scores.view(len(scores), _GROUP, groups)
+    _, best = least(grouped.amin(1), count)
+    members = grouped.gather(2, best[:, None].expand(-1, _GROUP, -1))
+    values, places = least(members.flatten(1), count)
+    return values, places // count * groups + best.gather(1, places % count)
 
 
 def _empty_result(queries: Tensor, count: int) -> tuple[Tensor, Tensor]:

@@ -12,8 +12,9 @@ from torch import Tensor
 Points: TypeAlias = Tensor | NDArray[Any]
 
 # A CPU is fastest within its cache, a GPU with few and large kernels.
-_CPU_CHUNK_BYTES = 2**24
-_GPU_CHUNK_BYTES = 2**29
+_CPU_CHUNK_BYTES = 2**22
+_GPU_CHUNK_BYTES = 2**31
+_GPU_CHUNKS_IN_FREE_MEMORY = 8
 
 
 def as_points(points: Points) -> Tensor:
@@ -31,16 +32,22 @@ def as_points(points: Points) -> Tensor:
     return tensor if tensor.dtype == torch.float64 else tensor.float()
 
 
-def chunks(rows: int, row_bytes: int, device: torch.device) -> Iterator[slice]:
-    """Slices over `rows` rows that each keep the working memory bounded."""
-    budget = _CPU_CHUNK_BYTES if device.type == "cpu" else _GPU_CHUNK_BYTES
+def chunks(rows: int, row_bytes: int, device: torch.device, caches: int = 1) -> Iterator[slice]:
+    """Slices over `rows` rows that each keep the working memory bounded.
+
+    `caches` enlarges a CPU's, for work that gains more from size than from the cache.
+    """
+    budget = caches * _CPU_CHUNK_BYTES
+    if device.type == "cuda":
+        budget = min(_GPU_CHUNK_BYTES, free_bytes(device) // _GPU_CHUNKS_IN_FREE_MEMORY)
     step = max(1, budget // max(1, row_bytes))
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
-def float64_chunks(points: Tensor) -> Iterator[Tensor]:
-    for rows in chunks(len(points), 8 * points.shape[1], points.device):
-        yield points[rows].double()
+def free_bytes(gpu: torch.device) -> int:
+    """Counts what torch has reserved but is not using."""
+    unused = torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
+    return torch.cuda.mem_get_info(gpu)[0] + unused
 
 
 def random_subset(population: int, size: int, seed: int, device: torch.device) -> Tensor:

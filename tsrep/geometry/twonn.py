@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from tsrep.geometry.cloud import MIN_POINTS, Cloud
-from tsrep.geometry.neighbors import nearest_neighbors
 from tsrep.geometry.search import SearchName
-from tsrep.geometry.tensors import Points, chunks, random_subset
+from tsrep.geometry.tensors import Points, random_subset
 
 _KEPT_SHARE = 0.9
 _RESAMPLES = 200
@@ -39,7 +40,7 @@ def intrinsic_dimension(
         return IntrinsicDimension(math.nan, math.nan, len(cloud), cloud.reason)
 
     rows = random_subset(len(cloud), queries, seed, cloud.points.device)
-    distances, _ = nearest_neighbors(cloud.points, 2, rows, search)
+    distances, _ = cloud.index.nearest(2, rows, search)
     ratios = distances[:, 1] / distances[:, 0]
     tied = float((ratios < _TIED_RATIO).double().mean())
     if tied > _MAX_TIED_SHARE:
@@ -59,10 +60,13 @@ def _slope(sorted_log_ratios: Tensor) -> Tensor:
 
 
 def _stderr(sorted_log_ratios: Tensor, seed: int) -> float:
-    n, device = len(sorted_log_ratios), sorted_log_ratios.device
+    draws = _resamples(len(sorted_log_ratios), seed, sorted_log_ratios.device)
+    return float(torch.stack([_slope(sorted_log_ratios[part]) for part in draws.split(20)]).std())
+
+
+@lru_cache(maxsize=2)
+def _resamples(n: int, seed: int, device: torch.device) -> Tensor:
+    """Sorted, so that they keep the order of what they index. Every layer needs the same."""
     generator = torch.Generator().manual_seed(seed)
-    slopes = []
-    for part in chunks(_RESAMPLES, 8 * n, torch.device("cpu")):
-        draws = torch.randint(n, (part.stop - part.start, n), generator=generator, device="cpu")
-        slopes.append(_slope(sorted_log_ratios[draws.to(device).sort(dim=1).values]))
-    return float(torch.cat(slopes).std())
+    draws = torch.randint(n, (_RESAMPLES, n), generator=generator, dtype=torch.int32, device="cpu")
+    return torch.from_numpy(np.sort(draws.numpy())).to(device)

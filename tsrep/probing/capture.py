@@ -1,6 +1,6 @@
 """Collects each chosen layer's cloud from forward passes."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
 from itertools import islice, tee
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from tsrep.errors import UsageError
+from tsrep.geometry.tensors import free_bytes
 from tsrep.limits import MAX_CLOUD_BYTES
 from tsrep.probing.outputs import Output, UnreadableOutputError, first_tensor
 from tsrep.probing.reservoir import Reservoir
@@ -62,9 +63,7 @@ class Activations:
             self.caveat = f"the model computes it in {rows.dtype}, whose rounding raises id"
         if moments is not None:
             try:
-                self.moments.add(
-                    output.without_padding(output.per_point(moments, "moments")).clone()
-                )
+                self.moments.add(output.without_padding(output.per_point(moments, "moments")))
             except UnreadableOutputError as error:
                 self.caveat = f"id_distinct: {error}"
 
@@ -94,23 +93,28 @@ def fitting_in_memory(outputs: Mapping[str, Output | str], points: int) -> list[
 def capture(
     taps: Taps,
     batches: Replayable,
-    groups: Sequence[Sequence[str]],
+    first_outputs: dict[str, Output | str],
     moments: Moments | None,
     points: int,
     seed: int,
 ) -> Iterator[dict[str, Activations]]:
     """Each group's clouds, from as many batches as give the first layer `points` points.
 
-    The next group takes the place of the last, whose dict is emptied.
+    `first_outputs` are the first batch's, and are used up. Each group's dict is emptied to make
+    room for the next.
     """
     count = None
-    for group in groups:
+    for group in fitting_in_memory(first_outputs, points):
         layers = {
             name: Activations(Reservoir(points, seed), Reservoir(points, seed)) for name in group
         }
         decides = count is None
         for number, batch in enumerate(islice(batches, count), start=1):
-            for name, output in taps.run(batch, layers).items():
+            if number == 1:
+                outputs = {name: first_outputs.pop(name) for name in group}
+            else:
+                outputs = taps.run(batch, layers)
+            for name, output in outputs.items():
                 layers[name].add(output, batch, moments(batch, name) if moments else None)
             first = next((layer for layer in layers.values() if not layer.reason), None)
             if first is None:
@@ -125,6 +129,5 @@ def capture(
 
 def _budget(output: Output | str) -> int:
     if isinstance(output, Output) and output.values.is_cuda:
-        free, _ = torch.cuda.mem_get_info(output.values.device)
-        return min(MAX_CLOUD_BYTES, free // 2)
+        return min(MAX_CLOUD_BYTES, free_bytes(output.values.device) // 2)
     return MAX_CLOUD_BYTES

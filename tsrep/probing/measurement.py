@@ -16,6 +16,7 @@ from tsrep.probing.capture import Moments, Replayable, capture, fitting_in_memor
 from tsrep.probing.columns import Row, add_curvature, add_flat, as_table, describe
 from tsrep.probing.isolation import isolated, widened
 from tsrep.probing.layers import select_layers
+from tsrep.probing.outputs import Output
 from tsrep.probing.perturbed import perturbed_curvatures
 from tsrep.probing.protocol import Neighborhood, Protocol
 from tsrep.probing.taps import Mask, Taps
@@ -43,14 +44,15 @@ def measure_rows(
     rows, done = known or {}, 0
     with isolated(model, protocol.seed):
         replayed = Replayable(map(widened, batches))
-        groups = _layer_groups(taps, replayed, protocol)
+        first = _first_pass(taps, replayed, protocol)
+        total = len(first) + 1
         for clouds in capture(
-            taps, replayed, groups, protocol.moments, protocol.points, protocol.seed
+            taps, replayed, first, protocol.moments, protocol.points, protocol.seed
         ):
             plans = {}
             for name in [] if known else clouds:
                 done += 1
-                report(done, sum(map(len, groups)) + 1)
+                report(done, total)
                 rows[name], plans[name] = describe(clouds[name], protocol)
             bends = perturbed_curvatures(
                 taps,
@@ -73,10 +75,10 @@ def check_model(
     """Raise what a measurement would, at the cost of one batch."""
     taps = Taps(model, select_layers(model, protocol.layers), partial(forward, model))
     with isolated(model, protocol.seed):
-        _layer_groups(taps, Replayable(batches), protocol)
+        fitting_in_memory(_first_pass(taps, batches, protocol), protocol.points)
 
 
-def _layer_groups(taps: Taps, batches: Iterable[Any], protocol: Protocol) -> list[list[str]]:
+def _first_pass(taps: Taps, batches: Iterable[Any], protocol: Protocol) -> dict[str, Output | str]:
     for batch in batches:
         outputs = taps.run(batch)
         # Blocks that were chosen for the user may belong to another path, such as inference.
@@ -87,7 +89,7 @@ def _layer_groups(taps: Taps, batches: Iterable[Any], protocol: Protocol) -> lis
                 f"These layers never ran: {', '.join(silent)}. "
                 "Check that the forward pass calls them."
             )
-        return fitting_in_memory(outputs, protocol.points)
+        return outputs
     raise UsageError("There are no batches to measure on.")
 
 

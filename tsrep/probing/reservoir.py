@@ -12,25 +12,23 @@ class Reservoir:
         self.capacity = capacity
         self.seen = 0
         self._random = np.random.default_rng(seed)
-        self._parts: list[Tensor] = []
+        self._rows: Tensor | None = None
 
     def add(self, rows: Tensor) -> None:
-        """Keeps `rows` themselves, so nothing else may change them."""
+        if self._rows is None:
+            self._rows = rows.new_empty(self.capacity, *rows.shape[1:])
         room = max(0, self.capacity - self.seen)
-        if room:
-            self._parts.append(rows[:room])
+        self._rows[self.seen : self.seen + len(rows)] = rows[:room]
         if len(rows) > room:
             arrivals = np.arange(self.seen + room, self.seen + len(rows)) + 1
             slots = (self._random.random(len(arrivals)) * arrivals).astype(np.int64)
             # Of the rows that draw the same slot, the latest keeps it.
             latest_first = np.flatnonzero(slots < self.capacity)[::-1]
             taken, first = np.unique(slots[latest_first], return_index=True)
-            self.sample()[torch.from_numpy(taken)] = rows[
-                torch.from_numpy(latest_first[first] + room)
-            ]
+            sources = torch.from_numpy(latest_first[first] + room).to(rows.device)
+            self._rows[torch.from_numpy(taken).to(rows.device)] = rows.index_select(0, sources)
         self.seen += len(rows)
 
     def sample(self) -> Tensor:
-        if len(self._parts) > 1:
-            self._parts = [torch.cat(self._parts)]
-        return self._parts[0]
+        assert self._rows is not None
+        return self._rows[: self.seen]

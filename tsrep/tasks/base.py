@@ -81,7 +81,9 @@ class Task(LightningModule):
         settings = self.hparams["optim"]
         if not (parameters := list(self.parameters())):
             return None
-        optimizer = torch.optim.Adam(parameters, lr=settings["lr"])
+        # The fused kernel takes only real weights, and Lightning cannot clip its gradients in fp16.
+        fused = self.device.type == "cpu" and all(each.is_floating_point() for each in parameters)
+        optimizer = torch.optim.Adam(parameters, lr=settings["lr"], fused=fused)
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimizer, lambda done: settings["decay"] ** max(0, done + 1 - settings["hold"])
         )

@@ -1,13 +1,10 @@
 """Splits a sequence into season and trend."""
 
-from functools import lru_cache
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-# Up to this length one product with a (length, length) matrix beats running sums.
-_MAX_MATRIX_LENGTH = 384
+from tsrep.models.layers.over_time import MAX_MATRIX_LENGTH, along_time, constant
 
 
 class Decomposition(nn.Module):
@@ -19,8 +16,8 @@ class Decomposition(nn.Module):
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         length = x.shape[1]
-        if length <= _MAX_MATRIX_LENGTH:
-            trend = _averaging_matrix(length, self.window, x.dtype, x.device) @ x
+        if length <= MAX_MATRIX_LENGTH:
+            trend = along_time(_averaging_matrix(length, self.window, x.dtype, x.device), x)
         else:
             trend = _running_average(x, self.window)
         return x - trend, trend
@@ -34,8 +31,7 @@ class SeasonNorm(nn.LayerNorm):
         return normalised - normalised.mean(1, keepdim=True)
 
 
-@lru_cache(maxsize=32)
-@torch.inference_mode(False)  # a matrix first made in validation is later used in training
+@constant
 def _averaging_matrix(length: int, window: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     sources = torch.arange(length)[:, None] + torch.arange(window) - window // 2
     counts = F.one_hot(sources.clamp(0, length - 1), length).sum(1)

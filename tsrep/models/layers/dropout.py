@@ -1,19 +1,44 @@
 """Dropout that does not take a quarter of a training step on the CPU."""
 
+import math
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
-_LEVELS = 2**16
+_MAX_SPARSE_RATE = 0.6
 
 
 class Dropout(nn.Dropout):
-    """torch's CPU generator makes a number per element. This cuts each into four 16-bit ones."""
+    """torch draws a number for every element. This draws one for each that is dropped."""
 
     def forward(self, input: Tensor) -> Tensor:
-        dropped_levels = round(self.p * _LEVELS)
-        if not self.training or input.device.type != "cpu" or dropped_levels in (0, _LEVELS):
+        if not (self.training and input.device.type == "cpu" and 0 < self.p <= _MAX_SPARSE_RATE):
             return super().forward(input)
-        words = torch.empty(-(-input.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-        levels = words.view(torch.int16)[: input.numel()].view(input.shape)
-        factors = torch.ge(levels, dropped_levels - _LEVELS // 2, out=input.new_empty(input.shape))
-        return input * factors.mul_(_LEVELS / (_LEVELS - dropped_levels))
+        places = _dropped_places(input.numel(), self.p)
+        return _Drop.apply(input.contiguous(), places, 1 / (1 - self.p), self.inplace)
+
+
+def _dropped_places(size: int, rate: float) -> Tensor:
+    """The steps from one to the next are geometric, drawn by inverting their distribution."""
+    enough = int(size * rate + 8 * math.sqrt(size * rate) + 16)
+    steps = torch.rand(enough).neg_().log1p_().div_(math.log1p(-rate)).clamp_(max=size).long()
+    places = steps.add_(1).cumsum_(0).sub_(1)
+    return places[: torch.searchsorted(places, size)]
+
+
+class _Drop(torch.autograd.Function):
+    """Its own adjoint, which saves autograd a pass over the gradient."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, places: Tensor, scale: float, in_place: bool) -> Tensor:
+        context.arguments = places, scale
+        if in_place:
+            context.mark_dirty(x)
+        scaled = x.mul_(scale) if in_place else x * scale
+        scaled.view(-1).index_fill_(0, places, 0)
+        return scaled
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        return _Drop.apply(gradient.contiguous(), *context.arguments, False), None, None, None

@@ -3,6 +3,7 @@
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tsrep.models.layers.dropout import Dropout
@@ -15,7 +16,11 @@ class CircularConvolution(nn.Linear):
         super().__init__(3 * inputs, outputs, bias=bias)
 
     def forward(self, input: Tensor) -> Tensor:
-        return super().forward(torch.cat([input.roll(1, 1), input, input.roll(-1, 1)], dim=2))
+        if 3 * self.out_features > input.shape[2] or self.bias is not None:
+            return super().forward(torch.cat([input.roll(1, 1), input, input.roll(-1, 1)], dim=2))
+        # Where the output is the narrower side, shift that.
+        taps = F.linear(input, self.weight.view(-1, input.shape[2])).unflatten(2, (-1, 3))
+        return taps[..., 0].roll(1, 1) + taps[..., 1] + taps[..., 2].roll(-1, 1)
 
 
 class StepEmbedding(nn.Module):

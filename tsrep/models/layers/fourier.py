@@ -1,9 +1,12 @@
 """FEDformer's replacements for attention, which act on a random set of frequencies."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
-from tsrep.models.layers.spectra import at_least_float32, spectrum
+from tsrep.models.layers.over_time import along_time
+from tsrep.models.layers.spectra import at_least_float32
 
 
 class FourierBlock(nn.Module):
@@ -23,16 +26,20 @@ class FourierBlock(nn.Module):
         self.weight = nn.Parameter(torch.rand(*size, 2) / d_model**2)
 
     def _select(self, x: Tensor, modes: Tensor) -> Tensor:
-        """(batch, mode, head, feature)"""
-        return spectrum(x).index_select(1, modes).unflatten(2, (self.heads, -1))
+        """The spectrum at these modes, as (batch, mode, head, feature, real and imaginary part)."""
+        parts = at_least_float32(along_time(_waves(modes, x.shape[1]).to(x.dtype), x))
+        return parts.view(len(x), len(modes), 2, self.heads, -1).movedim(2, -1)
 
-    def _weigh(self, selected: Tensor) -> Tensor:
-        weight = torch.view_as_complex(at_least_float32(self.weight))
-        return torch.einsum("bmhi,mhio->bmho", selected, weight).flatten(2)
+    def _weigh(self, parts: Tensor) -> Tensor:
+        """Keeps the layout of `_select`."""
+        weighed = _complex(parts.movedim(0, 2)) @ _complex(at_least_float32(self.weight))
+        return torch.view_as_real(weighed).movedim(2, 0)
 
-    def _to_time(self, values: Tensor, bins: Tensor) -> Tensor:
-        empty = values.new_zeros(len(values), self.length // 2 + 1, values.shape[2])
-        output = torch.fft.irfft(empty.index_copy(1, bins, values), n=self.length, dim=1)
+    def _to_time(self, parts: Tensor, bins: Tensor, scale: float = 1.0) -> Tensor:
+        # Every bin but the first also stands for its mirror image.
+        counts = torch.where(bins == 0, 1, 2).repeat_interleave(2)
+        waves = _waves(bins, self.length).T * counts * (scale / self.length)
+        output = along_time(waves.to(parts.dtype), parts.movedim(-1, 2).flatten(3).flatten(1, 2))
         # The released code reads (feature, time) memory as (time, feature), scrambling the two.
         return output.mT.reshape(output.shape) if self.as_published else output
 
@@ -41,10 +48,8 @@ class FourierSelf(FourierBlock):
     def forward(self, queries: Tensor) -> Tensor:
         # The released code writes the j-th chosen mode to bin j, which shifts its frequency.
         in_order = torch.arange(len(self.modes), device=queries.device)
-        values = self._weigh(self._select(queries, self.modes))
-        return self._to_time(values, in_order if self.as_published else self.modes).to(
-            queries.dtype
-        )
+        bins = in_order if self.as_published else self.modes
+        return self._to_time(self._weigh(self._select(queries, self.modes)), bins).to(queries.dtype)
 
 
 class FourierCross(FourierBlock):
@@ -57,15 +62,28 @@ class FourierCross(FourierBlock):
         self.register_buffer("key_modes", _draw_modes(key_length, modes))
 
     def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
-        q = self._select(queries, self.modes).transpose(1, 2)  # (batch, head, mode, feature)
-        k = self._select(keys, self.key_modes).transpose(1, 2)
+        q = _complex(
+            self._select(queries, self.modes).transpose(1, 2)
+        )  # (batch, head, mode, feature)
+        k = _complex(self._select(keys, self.key_modes).transpose(1, 2))
         scores = q @ k.mT
-        if self.as_published:
-            attention = scores.tanh()
-        else:  # the complex tanh has poles; this is bounded
-            attention = torch.view_as_complex(torch.view_as_real(scores).tanh())
-        values = self._weigh((attention @ k).transpose(1, 2)) / queries.shape[2] ** 2
-        return self._to_time(values, self.modes).to(queries.dtype)
+        # The complex tanh has poles; that of each part is bounded.
+        attention = (
+            scores.tanh() if self.as_published else _complex(torch.view_as_real(scores).tanh())
+        )
+        values = self._weigh(torch.view_as_real(attention @ k).transpose(1, 2))
+        return self._to_time(values, self.modes, queries.shape[2] ** -2).to(queries.dtype)
+
+
+def _waves(bins: Tensor, length: int) -> Tensor:
+    """Two rows of the Fourier transform for each bin. For so few bins this beats an FFT."""
+    turns = bins[:, None] * torch.arange(length, device=bins.device) % length
+    angles = turns.double() * (-2 * math.pi / length)
+    return torch.stack([angles.cos(), angles.sin()], dim=1).flatten(0, 1)
+
+
+def _complex(parts: Tensor) -> Tensor:
+    return torch.view_as_complex(parts.contiguous())
 
 
 def _draw_modes(length: int, most: int) -> Tensor:

@@ -27,7 +27,7 @@ class FeedForward(nn.Sequential):
         super().__init__(
             nn.Linear(d_model, d_ff, bias=bias),
             nn.GELU(),
-            Dropout(dropout),
+            Dropout(dropout, inplace=True),
             nn.Linear(d_ff, d_model, bias=bias),
             Dropout(dropout),
         )

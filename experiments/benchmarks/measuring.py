@@ -1,0 +1,82 @@
+"""Whole measurements, against the work that they accompany."""
+
+import resource
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from itertools import islice
+from multiprocessing import get_context
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+import torch
+from rich.console import Console
+
+from experiments.benchmarks.timing import DEVICE, timed
+from experiments.benchmarks.trained import trained_task
+from tsrep.probing.columns import as_table
+from tsrep.probing.measurement import measure_rows
+from tsrep.probing.protocol import Protocol
+from tsrep.runs.config import load_config
+from tsrep.runs.runner import run
+
+_README_RUN = (
+    *("conf=forecast/autoformer", "data.name=ETTh1", "model.d_model=64", "model.d_ff=256"),
+    *("optim.lr=1e-3", "trainer.max_epochs=3", "wandb.mode=offline"),
+)
+
+
+def against_forward_passes() -> Iterator[str]:
+    """One epoch's default measurement of Autoformer at width 512."""
+    task, _ = trained_task()
+    seconds, table = timed(lambda: _measure(50_000))
+    batches = list(islice(_batches(), table["windows"].max() // 32))
+    with torch.no_grad():
+        bare, _ = timed(lambda: [task.eval()(batch) for batch in batches])
+    yield f"{seconds:.1f} s against {bare:.1f} s: {seconds / bare:.2f}×"
+
+
+def share_of_a_run() -> Iterator[str]:
+    """The README's run on ETTh1."""
+    with TemporaryDirectory() as out:
+        folder = run(load_config([*_README_RUN, f"out={out}"]), Console(quiet=True))
+        summary, geometry = folder.read_summary(), folder.read_geometry()
+    total, measuring = summary["seconds/total"], summary["seconds/geometry"]
+    yield f"{measuring:.1f} s of {total:.0f} s: {measuring / total:.1%}"
+    yield f"test MSE: {summary['test/mse']:.4f}"
+    for column in ("id", "mapc"):
+        errors = geometry[f"{column}_se"] / geometry[column]
+        yield f"median standard error of {column}: {errors.median():.1%}"
+
+
+def at_the_papers_size() -> Iterator[str]:
+    """500,000 points in each of 7 layers at width 512, against 50,000."""
+    trained_task()
+    seconds = []
+    for points in (50_000, 500_000):
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # for its own peak memory
+            taken, peak = fresh.submit(_time_and_memory, points).result()
+        seconds.append(taken)
+        yield f"{points:,} points: {taken:.1f} s, peak {peak / 1e9:.1f} GB"
+    yield f"{seconds[1] / seconds[0]:.1f}× the time"
+
+
+def _time_and_memory(points: int) -> tuple[float, int]:
+    _measure(1000)  # to warm up
+    seconds, table = timed(lambda: _measure(points), 1)
+    assert table[["id", "mapc"]].notna().all(axis=None), table
+    if DEVICE.type == "cuda":
+        return seconds, torch.cuda.max_memory_allocated()
+    return seconds, 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def _measure(points: int) -> pd.DataFrame:
+    """As the callback does at the end of an epoch."""
+    task, _ = trained_task()
+    protocol = Protocol(moments=task.moments, points=points)
+    return as_table([(1, measure_rows(protocol, task.network, _batches(), task, flat=False))])
+
+
+def _batches() -> Iterator[Any]:
+    task, data = trained_task()
+    return (task.transfer_batch_to_device(batch, DEVICE, 0) for batch in data.probe_batches())

@@ -1,0 +1,54 @@
+"""A cloud's shadow on its main axes. No distance grows there, so candidates can be sought in it."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from tsrep.geometry.tensors import chunks
+
+_KEPT_VARIANCE = 0.9985
+_MOST_AXES = 96
+_SAMPLE = 2048
+_POWER_STEPS = 2
+
+
+class Shadow(NamedTuple):
+    points: Tensor
+    """(N, axes) in float32, of the centred and scaled cloud."""
+    rounding: float
+    """Each is off by at most this share of its point's distance from the centre."""
+
+
+def shadow_of(cloud: Tensor, centre: Tensor, scale: float) -> Shadow | None:
+    """None if it would not pay: for a small cloud, or where the variance is spread widely."""
+    if len(cloud) < 2 * _SAMPLE:
+        return None
+    axes = main_axes(((cloud[:: len(cloud) // _SAMPLE] - centre) * scale).float())
+    if axes is None:
+        return None
+    width, count = axes.shape
+    points = axes.new_empty(len(cloud), count)
+    for rows in chunks(len(cloud), cloud.itemsize * width, cloud.device):
+        torch.mm((cloud[rows] - centre).mul_(scale).float(), axes, out=points[rows])
+    # A coordinate is a sum of `width` rounded products with an axis that is itself rounded.
+    return Shadow(points, (width + 8) * torch.finfo(torch.float32).eps * math.sqrt(count))
+
+
+def main_axes(sample: Tensor) -> Tensor | None:
+    """Orthonormal columns that hold nearly all of a centred sample, if few enough do.
+
+    The search is exact for any such columns, so a few steps of subspace iteration are enough.
+    """
+    most = min(_MOST_AXES, 3 * sample.shape[1] // 4)
+    if most == 0 or not sample.isfinite().all():
+        return None
+    basis = sample[:: len(sample) // most][:most].T
+    for _ in range(_POWER_STEPS):
+        basis = torch.linalg.qr((sample.T @ (sample @ basis.float())).double()).Q
+    inside = (sample @ basis.float()).double()
+    variances, turns = torch.linalg.eigh(inside.T @ inside)
+    short = variances.flip(0).cumsum(0) < _KEPT_VARIANCE * sample.square().sum()
+    count = int(short.sum()) + 1
+    return (basis @ turns.flip(1)[:, :count]).float() if count <= most else None
