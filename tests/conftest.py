@@ -6,6 +6,9 @@ import torch
 
 os.environ["WANDB_MODE"] = "offline"
 os.environ["WANDB_ERROR_REPORTING"] = "false"
+if "PYTEST_XDIST_WORKER" in os.environ:  # workers that each spin on every core slow one another
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
 
 
 def pytest_runtest_setup(item):

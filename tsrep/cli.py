@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from shlex import quote
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -24,6 +25,13 @@ examples:
 
 sections: data, model, optim, trainer, geometry, wandb
 """
+_SWEEP_EXAMPLES = """\
+examples:
+  tsrep sweep conf=forecast/dlinear 'grid.seed=[0,1]' 'grid.data.horizon=[96,192]' out=runs/grid
+  tsrep sweep 'grid.conf=[forecast/autoformer,forecast/fedformer]' slurm.time=60 out=runs/big
+
+The same command skips the runs that have ended and resumes the others.
+"""
 
 
 class Interrupted(BaseException):
@@ -31,7 +39,7 @@ class Interrupted(BaseException):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """The exit status: 0 when done, 1 if diverged, 2 for a mistake, 128 + a signal's number."""
+    """The exit status: 0 when done, 1 if a run failed, 2 for a mistake, 128 + a signal's number."""
     options = _parser().parse_args(arguments)
     try:
         with _interruptible():
@@ -71,7 +79,15 @@ def _parser() -> ArgumentParser:
         again = add(command, purpose, f"example:\n  tsrep {example} out=result.csv")
         again.add_argument("folder", type=Path, metavar="RUN")
         again.add_argument("settings", nargs="*", metavar="key=value")
-    add(_report, "write a run's report.html again").add_argument("folder", type=Path, metavar="RUN")
+    sweep = add(_sweep, "run a grid, here or on Slurm", _SWEEP_EXAMPLES)
+    sweep.add_argument("settings", nargs="*", metavar="key=value")
+    report = add(_report, "write the report on a run, or on every run below a folder")
+    report.add_argument("folder", type=Path, metavar="DIR")
+    dashboard = add(_dashboard, "create a W&B workspace for the runs in or below a folder")
+    dashboard.add_argument("folder", type=Path, metavar="DIR")
+    dashboard.add_argument(
+        "settings", nargs="*", metavar="key=value", help="entity=, project=, name=, out=SPEC.json"
+    )
     add(_list, "show recipes, models and data sets")
     return parser
 
@@ -125,6 +141,31 @@ def _measure(options: Namespace) -> int:
     return 0
 
 
+def _sweep(options: Namespace) -> int:
+    from tsrep.sweeps.grid import read_sweep
+
+    sweep = read_sweep(options.settings)
+
+    from tsrep.sweeps.sweep import run_sweep
+
+    console = _console()
+    try:
+        finished = run_sweep(sweep, console)
+    except Interrupted as interrupted:
+        going_on = "Slurm's jobs go on. " if sweep.slurm else ""
+        interrupted.add_note(f"{going_on}The same command continues the sweep.")
+        raise
+    console.print(f"\nTo compare them: tsrep report {quote(str(sweep.out))}")
+    return 0 if finished else 1
+
+
+def _dashboard(options: Namespace) -> int:
+    from tsrep.runs.dashboard import publish_dashboard
+
+    print(publish_dashboard(options.folder, options.settings))
+    return 0
+
+
 def _list(options: Namespace) -> int:
     from tsrep.data.catalogue import NAMES
     from tsrep.registry import MODELS
@@ -142,11 +183,14 @@ def _list(options: Namespace) -> int:
 
 def _report(options: Namespace) -> int:
     from tsrep.folder import RunFolder
+    from tsrep.reports.overview import write_overview
     from tsrep.reports.page import write_report
 
-    folder = RunFolder(options.folder)
-    write_report(folder)
-    print(folder.report)
+    if (folder := RunFolder(options.folder)).summary.exists():
+        write_report(folder)
+        print(folder.report)
+    else:
+        print(write_overview(options.folder))
     return 0
 
 

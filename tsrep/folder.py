@@ -2,7 +2,6 @@
 
 import json
 import math
-import shlex
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,13 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import yaml
 from filelock import FileLock, Timeout
 
+from tsrep.dotted import dotted
 from tsrep.errors import UsageError
 from tsrep.writing import replacing, write_text
 
 FORMAT_VERSION = 1
 
+_LOCK = ".lock"
 _OWN = (
     *("config.yaml", "metrics.csv", "geometry.csv", "curvatures.npz", "summary.json"),
     *("checkpoints", "report.html", "wandb"),
@@ -42,6 +44,9 @@ class Histograms(NamedTuple):
 
     edges: Sequence[float]
     by_row: Mapping[tuple[int, str], Sequence[int]]
+
+    def at(self, epoch: int) -> dict[str, Sequence[int]]:
+        return {layer: counts for (at, layer), counts in self.by_row.items() if at == epoch}
 
 
 def geometry_table(rows: list[dict[str, Any]] | pd.DataFrame) -> pd.DataFrame:
@@ -92,26 +97,14 @@ class RunFolder:
     def owns(self, file: Path) -> bool:
         return any(file.resolve().is_relative_to((self.path / name).resolve()) for name in _OWN)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Makes the folder. The system lifts the lock however the process ends."""
-        lock = FileLock(self.path / ".lock")
+    def in_use(self) -> bool:
+        if not self.path.is_dir():
+            return False
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire(blocking=False)
-        except Timeout as error:
-            raise UsageError(f"Another process is running in {self.path}.") from error
-        except OSError as error:
-            raise UsageError(f"Cannot start a run in {self.path}: {error.strerror}.") from error
-        try:
-            yield
-        except BaseException as error:
-            if self.config.exists():
-                again = shlex.quote(f"out={self.path}")
-                error.add_note(f"To continue: tsrep run {again} resume=true")
-            raise
-        finally:
-            lock.release()
+            with FileLock(self.path / _LOCK, blocking=False):
+                return False
+        except Timeout:
+            return True
 
     def check_unused(self) -> None:
         if used := [name for name in _OWN if name != "wandb" and (self.path / name).exists()]:
@@ -120,8 +113,12 @@ class RunFolder:
                 "resume=true to continue it."
             )
 
-    def write_config(self, yaml: str) -> None:
-        write_text(self.config, yaml)
+    def write_config(self, text: str) -> None:
+        write_text(self.config, text)
+
+    def read_settings(self) -> dict[str, Any]:
+        """The config by dotted key. Nothing in it is evaluated."""
+        return dict(dotted(yaml.safe_load(self.config.read_bytes())))
 
     def write_last_checkpoint(self, save: Callable[[Path], None]) -> None:
         self.checkpoint("last").parent.mkdir(exist_ok=True)
@@ -206,3 +203,20 @@ class RunFolder:
 
     def write_report(self, html: str) -> None:
         write_text(self.report, html)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Makes the folder, and keeps other processes out. The system lifts the lock at any exit."""
+    lock = FileLock(folder / _LOCK)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=1)  # `in_use` holds it for a moment
+    except Timeout as error:
+        raise UsageError(f"Another process is running in {folder}.") from error
+    except OSError as error:
+        raise UsageError(f"Cannot write in {folder}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()

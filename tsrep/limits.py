@@ -7,3 +7,5 @@ MAX_POINTS = 2_000_000
 MAX_WIDTH = 8192
 MAX_CLOUD_BYTES = 8 * 2**30
 """For the clouds that are held at one time. Further layers wait for another pass."""
+
+MAX_SWEEP_RUNS = 10_000

@@ -57,8 +57,8 @@ def at_the_papers_size() -> Iterator[str]:
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # for its own peak memory
             taken, peak = fresh.submit(_time_and_memory, points).result()
         seconds.append(taken)
-        yield f"{points:,} points: {taken:.1f} s, peak {peak / 1e9:.1f} GB"
-    yield f"{seconds[1] / seconds[0]:.1f}× the time"
+        yield f"{points:,} points: {taken:.1f} s"
+    yield f"{seconds[1] / seconds[0]:.1f}× the time, with a peak of {peak / 1e9:.1f} GB"
 
 
 def _time_and_memory(points: int) -> tuple[float, int]:

@@ -3,9 +3,10 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 import pytest
+import torch
 
 from tests.clouds import both_searches, brute_force, cube, cylinder, rotated, sphere
-from tsrep.geometry import Cloud, IntrinsicDimension, curvature, flat_curvature
+from tsrep.geometry import Cloud, IntrinsicDimension, curvature, eigen, flat_curvature
 from tsrep.geometry.histogram import BIN_EDGES
 
 seeds = pytest.mark.parametrize("seed", range(3))
@@ -130,3 +131,11 @@ def test_the_flat_reference_sees_nothing_but_size_and_covariance():
     bent = whitened(sphere(2, n=3000).astype(np.float64))
     solid = whitened(np.random.default_rng(0).random((3000, 3)))
     assert flat_curvature(bent, 2).mapc == pytest.approx(flat_curvature(solid, 2).mapc, rel=1e-6)
+
+
+def test_eigenproblems_shared_among_threads_equal_torchs(monkeypatch):
+    matrices = torch.randn(101, 16, 16, generator=torch.Generator().manual_seed(0)).double()
+    matrices = matrices + matrices.mT
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    torch.testing.assert_close(eigen.eigh(matrices), tuple(torch.linalg.eigh(matrices)))
+    torch.testing.assert_close(eigen.eigvalsh(matrices), torch.linalg.eigvalsh(matrices))

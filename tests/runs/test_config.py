@@ -41,7 +41,7 @@ from tsrep.runs.recipes import bundled_recipes
         ("trainer.max_epochs=many", ["whole number"]),
         ("trainer.precision=12", ["Bad trainer setting"]),
         ("trainer.logger=true", ["cannot be set"]),
-        ("trainer.devices=2", ["one device"]),
+        ("trainer.devices=3", ["multiple of 3"]),
         ("wandb.mode=online", ["wandb login"]),
     ],
 )

@@ -13,7 +13,7 @@ from tests.runs.test_own import own_table, run_on
 from tests.runs.test_run import script_validation
 from tests.wandb_history import read_history
 from tsrep.cli import main
-from tsrep.folder import RunFolder
+from tsrep.folder import RunFolder, locked
 from tsrep.runs.training import Training
 
 SMALL = (
@@ -132,7 +132,7 @@ def test_changed_data_is_refused(tmp_path, capsys):
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path, capsys):
-    with RunFolder(tmp_path).locked():
+    with locked(tmp_path):
         run(tmp_path, *BARE, "resume=true", status=2)
     assert "Another process" in capsys.readouterr().err
 

@@ -55,6 +55,7 @@ class ForecastData(LightningDataModule):
         }
         self._cutter = WindowCutter(series, self.facts)
         self.notes = list(series.notes)
+        self._devices, self._rank = 1, 0
         self.validates = series.split.val > 0
         stops = list(accumulate(series.split))
         self._train, self._val, self._test = map(
@@ -65,16 +66,26 @@ class ForecastData(LightningDataModule):
     def provenance(self) -> dict[str, Any]:
         return {"data/name": self.series.name, "data/sha256": self.series.sha256}
 
+    def share_among(self, devices: int, rank: int) -> None:
+        if self.batch_size % devices or len(self._train) < devices:
+            raise UsageError(
+                f"data.batch_size={self.batch_size} is shared among {devices} devices, so it must "
+                f"be a multiple of {devices}, and there must be as many training windows."
+            )
+        self._devices, self._rank = devices, rank
+
     def train_dataloader(self) -> DataLoader[int]:
-        shuffle = EpochShuffle(len(self._train), self.seed)
-        size = min(self.batch_size, len(self._train))
-        return self._loader(self._train, batch_size=size, sampler=shuffle, drop_last=True)
+        size = min(self.batch_size, len(self._train)) // self._devices
+        whole_batches = len(self._train) - len(self._train) % (size * self._devices)
+        share = slice(self._rank, whole_batches, self._devices)
+        shuffle = EpochShuffle(len(self._train), self.seed, share)
+        return self._loader(self._train, batch_size=size, sampler=shuffle)
 
     def val_dataloader(self) -> DataLoader[int]:
-        return self._loader(self._val, batch_size=self.batch_size)
+        return self._scored_once(self._val)
 
     def test_dataloader(self) -> DataLoader[int]:
-        return self._loader(self._test, batch_size=self.batch_size)
+        return self._scored_once(self._test)
 
     def probe_batches(self) -> Iterable[Windows]:
         """Every input that lies within the training rows, in one order for all horizons.
@@ -102,11 +113,23 @@ class ForecastData(LightningDataModule):
             self.notes.append(f"{len(usable):,} of {len(every):,} {part} windows can be used.")
         return usable
 
+    def _scored_once(self, starts: NDArray[np.int64]) -> DataLoader[int]:
+        """Ranks must run equally many batches, so fillers, marked as ~start, even them out."""
+        evened = np.append(starts, (~starts[:1]).repeat(-len(starts) % self._devices))
+        share = evened[self._rank :: self._devices]
+        return self._loader(share, batch_size=self.batch_size // self._devices)
+
+    def _gather(self, starts: list[int]) -> Windows:
+        windows = self._cutter.gather([max(start, ~start) for start in starts])
+        if starts[-1] < 0:
+            windows.future[-1] = torch.nan
+        return windows
+
     def _loader(self, starts: NDArray[np.int64], **options: Any) -> DataLoader[int]:
         # With a generator of its own, a loader leaves the global random state alone.
         return DataLoader(
             starts,  # type: ignore[arg-type]
-            collate_fn=self._cutter.gather,
+            collate_fn=self._gather,
             generator=torch.Generator(),
             **options,
         )

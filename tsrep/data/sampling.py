@@ -20,17 +20,19 @@ def epoch_seed(seed: int, epoch: int) -> int:
 
 
 class EpochShuffle(Sampler[int]):
-    def __init__(self, size: int, seed: int) -> None:
-        self.size, self.seed, self.epoch = size, seed, 0
+    """`share` picks a rank's part of the order that all ranks have in common."""
+
+    def __init__(self, size: int, seed: int, share: slice) -> None:
+        self.size, self.seed, self.share, self.epoch = size, seed, share, 0
 
     def set_epoch(self, epoch: int) -> None:
         """Lightning calls this before each epoch."""
         self.epoch = epoch
 
     def __len__(self) -> int:
-        return self.size
+        return len(range(self.size)[self.share])
 
     def __iter__(self) -> Iterator[int]:
         # A generator, so that the order is drawn at the first batch, after set_epoch.
         generator = np.random.default_rng(epoch_seed(self.seed, self.epoch))
-        yield from generator.permutation(self.size).tolist()
+        yield from generator.permutation(self.size)[self.share].tolist()

@@ -3,25 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from tsrep.folder import Histograms
-
-STYLE: Any = {
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "grid.color": "#e8e8e8",
-    "legend.frameon": False,
-    "text.parse_math": False,  # a layer's name is text, even with a $ in it
-    "svg.hashsalt": "tsrep",
-}
+from tsrep.reports.axes import draw_histograms, epoch_style, label_layers, log_axis, shared_legend
 
 _MAX_LEGEND_EPOCHS = 10
 
@@ -65,30 +53,17 @@ def curvature_profiles(geometry: pd.DataFrame, best_epoch: int | None) -> Figure
             _profile(flat, rows, "mapc", **style | {"alpha": 0.25})
             _profile(flat, rows, "mapc_flat", **style | {"marker": "x", "markersize": 6})
     measured.plot([], [], "s", color="black", fillstyle="none", label="d or K changed")
-    if (geometry["mapc"] > 0).any():
-        measured.set_yscale("log")
-        _plain_log_labels(measured.yaxis)
+    log_axis(measured, "y")
     figure.legend(loc="outside right upper")
     return figure
 
 
 def curvature_histograms(histograms: Histograms, epoch: int) -> Figure | None:
-    layers = {layer: counts for (at, layer), counts in histograms.by_row.items() if at == epoch}
-    if not layers:
+    if not (counts := histograms.at(epoch)):
         return None
     figure = Figure(figsize=(10, 3.2), layout="constrained")
-    axes = figure.subplots()
-    colours = colormaps["turbo"](np.linspace(0.05, 0.95, len(layers)))
-    shares = np.array([np.divide(counts, sum(counts)) for counts in layers.values()])
-    for layer, share, colour in zip(layers, shares, colours, strict=True):
-        # The first bin gathers the normals that a layer does not use, and would dwarf the rest.
-        label = f"{layer} ({share[0]:.0%} at zero)" if share[0] >= 0.01 else layer
-        axes.stairs(share[1:], histograms.edges[1:], color=colour, label=label)
-    visible = 1 + np.flatnonzero(shares[:, 1:].max(0) >= 0.02 * shares[:, 1:].max())
-    axes.set(xscale="log", xlabel="absolute principal curvature", ylabel="share")
-    axes.set_xlim(histograms.edges[visible[0]], histograms.edges[visible[-1] + 1])
-    _plain_log_labels(axes.xaxis)
-    figure.legend(loc="outside right upper", ncols=1 + len(layers) // 16)
+    draw_histograms(figure.subplots(), histograms.edges, counts, list(counts))
+    shared_legend(figure)
     return figure
 
 
@@ -108,26 +83,19 @@ def _panels(geometry: pd.DataFrame, *titles: str) -> tuple[Figure, Sequence[Axes
     layers = list(geometry["layer"].unique())
     for axes, title in zip(panels, titles, strict=True):
         axes.set_title(title)
-        axes.set_xticks(range(len(layers)), layers, rotation=35, ha="right", rotation_mode="anchor")
-        axes.set_xlim(-0.3, len(layers) - 0.7)
+        label_layers(axes, layers)
     return figure, panels
 
 
 def _lines(
     geometry: pd.DataFrame, best_epoch: int | None
 ) -> list[tuple[int, pd.DataFrame, dict[str, Any]]]:
-    """Each epoch's rows and style: grey and dashed when untrained, then from light to dark."""
+    """Each epoch's rows and style."""
     placed = geometry.assign(depth=pd.factorize(geometry["layer"])[0])
-    last = max(1, geometry["epoch"].max())
+    last = geometry["epoch"].max()
     lines = []
     for epoch in geometry["epoch"].unique().tolist():
-        style = {
-            "color": colormaps["viridis"](0.9 * (1 - epoch / last)) if epoch else "#777777",
-            "linestyle": "-" if epoch else "--",
-            "linewidth": 2.6 if epoch == best_epoch else 1.2,
-            "marker": "o",
-            "markersize": 3,
-        }
+        style = epoch_style(epoch, last) | ({"linewidth": 2.6} if epoch == best_epoch else {})
         lines.append((epoch, placed[placed["epoch"] == epoch], style))
     return lines
 
@@ -144,11 +112,3 @@ def _label(epoch: int, geometry: pd.DataFrame, best_epoch: int | None) -> str | 
     epochs = geometry["epoch"].unique().tolist()
     stride = -(-(len(epochs) - 1) // _MAX_LEGEND_EPOCHS)
     return f"epoch {epoch}" if epoch in epochs[::-stride] else None
-
-
-def _plain_log_labels(axis: Any) -> None:
-    """The default labels are written as mathematics, which STYLE turns off."""
-    low, high = axis.get_view_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
-    axis.set_major_formatter("{x:g}")
-    axis.set_minor_formatter("")

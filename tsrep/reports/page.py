@@ -1,15 +1,13 @@
 """report.html: one run on one self-contained page."""
 
-from base64 import b64encode
-from io import BytesIO
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.reports import figures
+from tsrep.reports.axes import STYLE
+from tsrep.reports.html import data_url, render
 from tsrep.reports.tables import layer_cells, reasons, score_cells, shown_epoch
 
 
@@ -18,7 +16,7 @@ def write_report(folder: RunFolder) -> None:
     if summary["status"] == "unfinished":
         raise UsageError(f"The run in {folder.path} has not ended. Continue it with resume=true.")
     best, epoch = summary.get("best_epoch"), shown_epoch(summary)
-    with rc_context(figures.STYLE):
+    with rc_context(STYLE):
         drawn: dict[str, Figure | None] = {
             "loss": figures.loss_curves(folder.read_metrics(), summary["monitor"], best)
         }
@@ -26,12 +24,10 @@ def write_report(folder: RunFolder) -> None:
             drawn["dimension"] = figures.dimension_profiles(geometry, best)
             drawn["curvature"] = figures.curvature_profiles(geometry, best)
             drawn["histograms"] = figures.curvature_histograms(folder.read_histograms(), epoch)
-        images = {name: _data_url(figure) for name, figure in drawn.items() if figure}
+        images = {name: data_url(figure) for name, figure in drawn.items() if figure}
 
-    templates = Environment(
-        loader=PackageLoader("tsrep.reports", "."), autoescape=True, undefined=StrictUndefined
-    )
-    page = templates.get_template("run.html").render(
+    page = render(
+        "run.html",
         summary=summary,
         epoch=epoch,
         scores=score_cells(summary),
@@ -41,9 +37,3 @@ def write_report(folder: RunFolder) -> None:
         config=folder.config.read_text(encoding="utf-8"),
     )
     folder.write_report(page)
-
-
-def _data_url(figure: Figure) -> str:
-    svg = BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"

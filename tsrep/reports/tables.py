@@ -11,7 +11,7 @@ _LAYER_COLUMNS = ("id", "id_distinct", "mapc", "mapc_flat", "curvature", "radius
 def score_cells(summary: Mapping[str, Any]) -> dict[str, str]:
     scores = {key: value for key, value in summary.items() if key.startswith("test/")}
     return {
-        key: f"{value:,.0f}" if key == "test/windows" else _number(value, digits=5)
+        key: f"{value:,.0f}" if key == "test/windows" else number(value, digits=5)
         for key, value in scores.items()
     }
 
@@ -25,7 +25,7 @@ def layer_cells(geometry: pd.DataFrame, epoch: int) -> list[dict[str, str]]:
     """A row per layer, with standard errors beside `id` and `mapc`."""
     cells = []
     for row in geometry[geometry["epoch"] == epoch].to_dict("records"):
-        texts = {column: _number(row[column]) for column in _LAYER_COLUMNS}
+        texts = {column: number(row[column]) for column in _LAYER_COLUMNS}
         for column in ("id", "mapc"):
             if pd.notna(error := row[f"{column}_se"]):
                 texts[column] += f" ±{error / row[column]:.0%}" if row[column] else ""
@@ -42,7 +42,7 @@ def reasons(geometry: pd.DataFrame) -> list[str]:
     ]
 
 
-def _number(value: Any, digits: int = 3) -> str:
+def number(value: Any, digits: int = 3) -> str:
     if pd.isna(value):
         return "–"
     if isinstance(value, int) or 10 ** (digits - 1) <= abs(value) < 1e9:

@@ -16,7 +16,7 @@ def print_results(folder: RunFolder, console: Console) -> None:
     epoch = shown_epoch(summary)
     if scores := score_cells(summary):
         console.print(f"\nTest error of the best checkpoint, epoch {epoch}", style="bold")
-        console.print(_table([scores]))
+        console.print(as_table([scores]))
     print_geometry(geometry, epoch, console)
     total, measuring = summary["seconds/total"], summary["seconds/geometry"]
     console.print(f"\n{total:.0f} s, of which {measuring:.0f} s measuring")
@@ -28,7 +28,7 @@ def print_results(folder: RunFolder, console: Console) -> None:
 def print_geometry(geometry: pd.DataFrame, epoch: int, console: Console) -> None:
     if layers := layer_cells(geometry, epoch):
         console.print(f"\nGeometry at epoch {epoch}", style="bold")
-        console.print(_table([_without(row, "curvature", "radius") for row in layers]))
+        console.print(as_table([_without(row, "curvature", "radius") for row in layers]))
         for reason in reasons(geometry[geometry["epoch"] == epoch]):
             console.print(reason)
 
@@ -37,10 +37,12 @@ def _without(row: Mapping[str, str], *columns: str) -> dict[str, str]:
     return {column: text for column, text in row.items() if column not in columns}
 
 
-def _table(rows: Sequence[Mapping[str, str]]) -> Table:
+def as_table(rows: Sequence[Mapping[str, str]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for column in rows[0]:
-        table.add_column(column, justify="left" if column == "layer" else "right", overflow="fold")
+    columns = dict.fromkeys(column for row in rows for column in row)
+    for column in columns:
+        named = column in ("layer", "run", "status")
+        table.add_column(column, justify="left" if named else "right", overflow="fold")
     for row in rows:
-        table.add_row(*row.values())
+        table.add_row(*(row.get(column, "") for column in columns))
     return table

@@ -1,6 +1,7 @@
 """Saves every finished epoch, keeps the best, and stops a run that no longer improves."""
 
 import math
+from functools import partial
 from pickle import UnpicklingError
 from typing import Any
 
@@ -60,9 +61,11 @@ class Checkpoints(Checkpoint):
         return self._recorder.diverged or since_best >= self._patience
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._folder.write_last_checkpoint(
-            lambda draft: trainer.save_checkpoint(draft, weights_only=False)
-        )
+        save = partial(trainer.save_checkpoint, weights_only=False)
+        if trainer.is_global_zero:
+            self._folder.write_last_checkpoint(save)
+        else:  # every rank must take part, and only the first writes
+            save(self._folder.checkpoint("last"))
         self._settle(trainer)
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -70,7 +73,7 @@ class Checkpoints(Checkpoint):
             self._settle(trainer)
 
     def _settle(self, trainer: Trainer) -> None:
-        if self.best_epoch == self._recorder.last_epoch:
+        if trainer.is_global_zero and self.best_epoch == self._recorder.last_epoch:
             self._folder.keep_last_as_best()
         trainer.should_stop |= self.should_stop
 

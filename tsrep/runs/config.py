@@ -1,5 +1,6 @@
 """Turns a recipe and `key=value` overrides into a checked config, and back into YAML."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,8 +10,9 @@ from typing import TYPE_CHECKING, Any, cast, get_origin, get_type_hints
 
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
+from yaml import ScalarNode, SequenceNode, YAMLError, compose
 
+from tsrep.dotted import dotted
 from tsrep.errors import UsageError, unknown
 from tsrep.runs.recipes import bundled_recipes, read_recipe
 from tsrep.runs.schema import RunConfig
@@ -29,11 +31,11 @@ def load_config(arguments: Sequence[str]) -> RunConfig:
         raise UsageError(
             f"Name a recipe with conf=.\nValid choices: {', '.join(bundled_recipes())}"
         )
-    return _merged(recipe, overrides)
+    return merged_config([recipe], overrides)
 
 
 def saved_config(folder: "RunFolder", overrides: Mapping[str, str] | None = None) -> RunConfig:
-    return _merged(str(folder.config), overrides or {})
+    return merged_config([str(folder.config)], overrides or {})
 
 
 def split_settings(arguments: Sequence[str]) -> dict[str, str]:
@@ -49,9 +51,41 @@ def as_yaml(config: RunConfig) -> str:
     return OmegaConf.to_yaml(_escaped(asdict(config)))
 
 
-def _merged(recipe: str, overrides: Mapping[str, str]) -> RunConfig:
+def split_list(key: str, text: str) -> list[str]:
+    """Each item of `[a,b]` as it was typed."""
+    with _explained(key):
+        node = compose(text)
+    if not isinstance(node, SequenceNode):
+        raise UsageError(f"{key} is a list: write '{key}=[{text}]'.")
+    return [
+        item.value
+        if isinstance(item, ScalarNode)
+        else text[item.start_mark.index : item.end_mark.index]
+        for item in node.value
+    ]
+
+
+def recipe_sections(recipe: str, names: Sequence[str]) -> dict[str, str]:
+    """These sections of a recipe, as they would be typed on the command line."""
     with _explained():
-        layers = read_recipe(recipe)
+        merged: Any = OmegaConf.to_container(OmegaConf.merge(*read_recipe(recipe)), resolve=True)
+    values = dotted({name: merged[name] for name in names if name in merged})
+    return {
+        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for key, value in values
+    }
+
+
+def merged_config(
+    recipes: Sequence[str], overrides: Mapping[str, str], without: Sequence[str] = ()
+) -> RunConfig:
+    """Later recipes win over earlier ones, and overrides over all."""
+    with _explained():
+        layers = [
+            OmegaConf.masked_copy(layer, [str(key) for key in layer if key not in without])
+            for recipe in recipes
+            for layer in read_recipe(recipe)
+        ]
     if overrides.keys() >= {"data.name", "data.path"}:
         raise UsageError("Set data.name or data.path, not both.")
     for key, text in overrides.items():

@@ -48,13 +48,15 @@ class Recorder(Callback):
             self._collect(trainer, trainer.current_epoch + 1 if trainer.global_step else 0, "val/")
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._publish(since=self._published)
+        if trainer.is_global_zero:
+            self._publish(since=self._published)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._collect(trainer, trainer.current_epoch + 1, "train/")
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._publish(since=0)  # the best and last epochs have just been completed
+        if trainer.is_global_zero:
+            self._publish(since=0)  # the best and last epochs have just been completed
         self.ended = True
 
     def state_dict(self) -> dict[str, Any]:

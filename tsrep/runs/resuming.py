@@ -1,9 +1,10 @@
 """Decides whether a folder's run may be continued with these settings."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from tsrep.dotted import dotted
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.runs.config import saved_config
@@ -15,11 +16,11 @@ _MAY_CHANGE = ("out", "resume", "trainer.max_epochs")
 def earlier_summary(
     folder: RunFolder, config: RunConfig, provenance: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The summary of the run to continue; empty if there is none. Needs the folder's lock."""
+    """The summary of the run to continue; empty if there is none."""
     if not (config.resume and folder.config.exists()):
         folder.check_unused()
         return {}
-    before, now = (dict(_flat(asdict(each))) for each in (saved_config(folder), config))
+    before, now = (dict(dotted(asdict(each))) for each in (saved_config(folder), config))
     changes = [
         f"{key} was {before.get(key)!r} and is now {now.get(key)!r}"
         for key in before | now
@@ -36,6 +37,12 @@ def earlier_summary(
     return summary
 
 
+def has_ended(folder: RunFolder, config: RunConfig, provenance: Mapping[str, Any]) -> bool:
+    """Whether the folder holds this very run, with nothing left to do."""
+    status = earlier_summary(folder, config, provenance).get("status", "unfinished")
+    return status != "unfinished" and saved_config(folder).trainer == config.trainer
+
+
 def check_same_data(
     folder: RunFolder, summary: Mapping[str, Any], provenance: Mapping[str, Any]
 ) -> None:
@@ -44,11 +51,3 @@ def check_same_data(
             f"{provenance['data/name']} has changed since the run in {folder.path} read it. "
             "Restore the file, or start a new run."
         )
-
-
-def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value

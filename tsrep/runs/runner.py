@@ -1,28 +1,49 @@
 """One run, from its config to a finished run folder."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 from secrets import token_hex
-from typing import Any
+from shlex import quote
+from typing import Any, NamedTuple
 
 from rich.console import Console
 
-from tsrep.folder import RunFolder
+from tsrep.folder import RunFolder, locked
 from tsrep.geometry.search import choose_search
 from tsrep.reports.page import write_report
-from tsrep.runs.config import as_yaml, saved_config
+from tsrep.runs.config import as_yaml
 from tsrep.runs.parts import build_task
-from tsrep.runs.resuming import earlier_summary
+from tsrep.runs.ranks import other_ranks
+from tsrep.runs.resuming import has_ended
 from tsrep.runs.schema import RunConfig
 from tsrep.runs.tracking import choose_mode, tracking
 from tsrep.runs.trainer import quiet_lightning
 from tsrep.runs.training import Training
 
 _LIBRARIES = ("tsrep", "torch", "lightning", "torchmetrics", "numpy", "wandb")
+
+
+class Plan(NamedTuple):
+    model: dict[str, Any]
+    """With its defaults filled in."""
+    provenance: dict[str, Any]
+
+
+def plan(config: RunConfig, *, elsewhere: bool = False) -> Plan:
+    """Makes a run's checks and nothing else. A run `elsewhere` may have other devices."""
+    config, task, data = build_task(config)
+    if elsewhere:
+        trainer = config.trainer | {"accelerator": "cpu", "devices": 1, "precision": None}
+        config = replace(config, trainer=trainer, geometry=replace(config.geometry, search="auto"))
+    with quiet_lightning():
+        _describe(config, Training(config, task, data, RunFolder(Path()), Console(quiet=True)))
+    choose_mode(config.wandb.mode)
+    return Plan(config.model, data.provenance)
 
 
 def run(config: RunConfig, console: Console) -> RunFolder:
@@ -32,22 +53,14 @@ def run(config: RunConfig, console: Console) -> RunFolder:
     folder = RunFolder(Path(str(config.out)).expanduser())
     with quiet_lightning():
         training = Training(config, task, data, folder, console)
-        summary = _describe(config, training)
-        mode = choose_mode(config.wandb.mode)
-
-        with folder.locked():
-            earlier = earlier_summary(folder, config, data.provenance)
-            if _nothing_to_add(folder, config, earlier):
+        summary, mode = _describe(config, training), choose_mode(config.wandb.mode)
+        with locked(folder.path), _resumable(folder):
+            if has_ended(folder, config, data.provenance):
                 console.print(f"The run in {folder.path} has already ended.")
                 write_report(folder)
                 return folder
             training.check_epochs()
-            summary["wandb/id"] = earlier.get("wandb/id") or token_hex(4)
-            # A finished run that is extended must lose its status before its config changes.
-            if earlier:
-                folder.write_summary(summary)
-            folder.write_config(as_yaml(replace(config, resume=False)))
-            folder.write_summary(summary)
+            summary["wandb/id"] = _begin(folder, config, summary)
             for note in data.notes:
                 console.print(note)
             console.print(
@@ -56,8 +69,10 @@ def run(config: RunConfig, console: Console) -> RunFolder:
             )
 
             with tracking(config, folder, summary["wandb/id"], mode) as tracker:
-                summary |= training.fit(tracker) | {"wandb/url": tracker.url}
-                if scores := training.test():
+                with other_ranks(training.trainer, folder):
+                    summary |= training.fit(tracker) | {"wandb/url": tracker.url}
+                    scores = training.test()
+                if scores:
                     tracker.log(summary["best_epoch"], scores)
                 seconds = training.earlier_seconds + time.perf_counter() - started
                 summary |= scores | {"seconds/total": seconds}
@@ -67,6 +82,27 @@ def run(config: RunConfig, console: Console) -> RunFolder:
     return folder
 
 
+def _begin(folder: RunFolder, config: RunConfig, summary: dict[str, Any]) -> str:
+    """Marks the folder as an unfinished run with this config. Returns its W&B id."""
+    earlier = folder.read_summary() if folder.summary.exists() else {}
+    summary = summary | {"wandb/id": earlier.get("wandb/id") or token_hex(4)}
+    if earlier:  # a finished run that is extended must lose its status before its config changes
+        folder.write_summary(summary)
+    folder.write_config(as_yaml(replace(config, resume=False)))
+    folder.write_summary(summary)
+    return summary["wandb/id"]
+
+
+@contextmanager
+def _resumable(folder: RunFolder) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        if folder.config.exists():
+            error.add_note(f"To continue: tsrep run {quote(f'out={folder.path}')} resume=true")
+        raise
+
+
 def _new_folder_name(config: RunConfig) -> str:
     now = f"{datetime.now():%Y%m%d-%H%M%S}"
     return f"runs/{now}-{config.model_label}-{config.data.label[:40]}-{token_hex(2)}"
@@ -74,6 +110,7 @@ def _new_folder_name(config: RunConfig) -> str:
 
 def _describe(config: RunConfig, training: Training) -> dict[str, Any]:
     task, data, device = training.task, training.data, training.device
+    others = training.trainer.num_devices - 1
     summary = {
         "status": "unfinished",
         **{f"version/{library}": version(library) for library in _LIBRARIES},
@@ -83,15 +120,10 @@ def _describe(config: RunConfig, training: Training) -> dict[str, Any]:
         **data.provenance,
         "data/notes": "\n".join(data.notes),
         "seed": config.seed,
-        "device": str(device),
+        "device": str(device) + (f" and {others} more" if others else ""),
         "monitor": task.monitor,
     }
     if config.geometry.enabled:
         search = choose_search(config.geometry.search, device)
         summary["geometry/search"] = search.__name__.removesuffix("_search")
     return summary
-
-
-def _nothing_to_add(folder: RunFolder, config: RunConfig, earlier: Mapping[str, Any]) -> bool:
-    ended = earlier.get("status", "unfinished") != "unfinished"
-    return ended and saved_config(folder).trainer == config.trainer

@@ -15,7 +15,7 @@ from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.runs.schema import RunConfig
 
-_PROFILES = ("id", "id_distinct", "mapc")
+PROFILES = ("id", "id_distinct", "mapc")
 _WAIT_SECONDS = 60
 
 
@@ -132,7 +132,7 @@ def _group(key: str) -> str:
 def _profile_charts(geometry: pd.DataFrame) -> dict[str, Any]:
     charts = {}
     depth = geometry.groupby("epoch").cumcount() + 1
-    for column in _PROFILES:
+    for column in PROFILES:
         if lines := list(geometry.assign(depth=depth).dropna(subset=column).groupby("epoch")):
             charts[f"profiles/{column}"] = wandb.plot.line_series(
                 xs=[rows["depth"].tolist() for _, rows in lines],

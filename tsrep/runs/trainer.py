@@ -9,23 +9,29 @@ from typing import Any
 
 import torch
 from lightning import Callback, LightningModule, Trainer
-from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 
 from tsrep.data.sampling import epoch_seed, seed_all
 from tsrep.errors import UsageError, unknown
 from tsrep.folder import RunFolder
+from tsrep.runs.ranks import OwnProcesses
 from tsrep.runs.schema import RunConfig
 
 # The run sets the first of these itself, and the others would break its record.
 _RESERVED = {
     *("callbacks", "logger", "plugins", "default_root_dir", "enable_checkpointing"),
     *("barebones", "fast_dev_run", "overfit_batches", "val_check_interval", "num_nodes"),
+    *("strategy", "use_distributed_sampler"),
 }
 
 
 def build_trainer(
-    config: RunConfig, folder: RunFolder, callbacks: Sequence[Callback], *, validates: bool
+    config: RunConfig,
+    folder: RunFolder,
+    callbacks: Sequence[Callback],
+    rank: int,
+    *,
+    validates: bool,
 ) -> Trainer:
     _check_settings(config.trainer)
     defaults: dict[str, Any] = {
@@ -43,23 +49,22 @@ def build_trainer(
             callbacks=[*callbacks, ReseedEveryEpoch(config.seed)],
             logger=False,
             default_root_dir=folder.path,
-            plugins=[LightningEnvironment()],  # one process, even inside a Slurm job
+            plugins=[OwnProcesses(rank)],
+            use_distributed_sampler=False,  # which would score some windows twice
         )
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise UsageError(f"Bad trainer setting: {error}") from error
-    if trainer.num_devices > 1:
-        raise UsageError("A run uses one device. Choose it with trainer.devices=[INDEX].")
     return trainer
 
 
 class ReseedEveryEpoch(Callback):
-    """Makes an epoch's dropout depend on the seed and the epoch alone."""
+    """Makes an epoch's dropout depend on the seed, the epoch and the rank alone."""
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        seed_all(epoch_seed(self.seed, trainer.current_epoch))
+        seed_all((epoch_seed(self.seed, trainer.current_epoch) + trainer.global_rank) % 2**32)
 
 
 @contextmanager
@@ -72,6 +77,7 @@ def quiet_lightning() -> Iterator[None]:
         with warnings.catch_warnings():
             for message in (
                 ".*does not have many workers",  # batches are gathered from one tensor
+                ".*`srun` command is available",  # a run is one task, even in a Slurm job
                 ".*LeafSpec",  # a deprecation inside Lightning
                 ".*returned `None`",  # a baseline has no optimiser and no loss to follow
             ):

@@ -22,11 +22,17 @@ class Training:
     """Building one checks the settings and writes nothing."""
 
     def __init__(
-        self, config: RunConfig, task: Task, data: TaskData, folder: RunFolder, console: Console
+        self,
+        config: RunConfig,
+        task: Task,
+        data: TaskData,
+        folder: RunFolder,
+        console: Console,
+        rank: int = 0,
     ) -> None:
         self.task, self.data, self._folder = task, data, folder
         self._geometry = None
-        if config.geometry.enabled:
+        if config.geometry.enabled and rank == 0:
             arguments = geometry_arguments(config, task, data)
             self._geometry = GeometryCallback(**arguments, every=config.geometry.every)
         self._recorder = Recorder(folder, self._geometry)
@@ -37,8 +43,11 @@ class Training:
         if self._geometry:
             self._geometry.progress = self._bar.measuring
             callbacks.insert(0, self._geometry)
-        self._trainer = build_trainer(config, folder, callbacks, validates=data.validates)
-        self.device = self._trainer.strategy.root_device
+        self.trainer = build_trainer(config, folder, callbacks, rank, validates=data.validates)
+        if self.trainer.num_devices > 1 and not list(task.parameters()):
+            raise UsageError(f"{config.model_label} has no weights to train on several devices.")
+        data.share_among(self.trainer.num_devices, rank)
+        self.device = self.trainer.strategy.root_device
 
     @property
     def earlier_seconds(self) -> float:
@@ -47,12 +56,12 @@ class Training:
     def check_epochs(self) -> None:
         if self._folder.checkpoint("last").exists():
             done = epoch_of(read_checkpoint(self._folder, "last"))
-            if 0 <= (self._trainer.max_epochs or -1) < done:
+            if 0 <= (self.trainer.max_epochs or -1) < done:
                 raise UsageError(f"trainer.max_epochs is below the {done} epochs already run.")
 
-    def fit(self, tracker: Tracker) -> dict[str, Any]:
+    def fit(self, tracker: Tracker | None) -> dict[str, Any]:
         """Returns entries for summary.json."""
-        trainer, recorder = self._trainer, self._recorder
+        trainer, recorder = self.trainer, self._recorder
         data, last = cast(LightningDataModule, self.data), self._folder.checkpoint("last")
         recorder.tracker = tracker
         recorder.start_clock()
@@ -76,14 +85,20 @@ class Training:
         if best := self._checkpoints.best_epoch:
             scores = recorder.metrics[best].items()
             summary |= {"best_epoch": best} | {key: x for key, x in scores if "val/" in key}
+            if self._geometry:  # W&B's own summary would hold the last epoch's
+                last_layer = self._geometry.history.query(f"epoch == {best}").iloc[-1]
+                summary |= {
+                    f"last_layer/{name}": float(last_layer[name]) for name in ("id", "mapc")
+                }
         return summary
 
     def test(self) -> dict[str, float]:
         """Nothing, if the run diverged before it had a checkpoint worth testing."""
         if not self._checkpoints.best_epoch:
             return {}
+        self.trainer.strategy.barrier()  # the first rank writes the checkpoint
         self.task.load_state_dict(read_checkpoint(self._folder, "best")["state_dict"])
         data = cast(LightningDataModule, self.data)
         with self._bar:
-            [scores] = self._trainer.test(self.task, datamodule=data, verbose=False)
+            [scores] = self.trainer.test(self.task, datamodule=data, verbose=False)
         return dict(scores)

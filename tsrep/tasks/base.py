@@ -26,6 +26,9 @@ class TaskData(Protocol):
     def provenance(self) -> dict[str, Any]:
         """Entries for summary.json."""
 
+    def share_among(self, devices: int, rank: int) -> None:
+        """From now on give this rank's share of each batch. Each sample is scored on one rank."""
+
     def probe_batches(self) -> Iterable[Any]:
         """The training data to measure on, in one seeded order."""
 

@@ -81,7 +81,14 @@ class ForecastTask(Task):
         forecast, truth = self._forecast_and_truth(batch)
         known = ~truth.isnan()
         loss = F.mse_loss(forecast, truth.where(known, forecast.detach())) / known.float().mean()
-        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(batch.past))
+        self.log(
+            "train/loss",
+            loss,
+            on_step=False,
+            on_epoch=True,
+            sync_dist=True,
+            batch_size=len(batch.past),
+        )
         return loss if loss.requires_grad else None  # a baseline has nothing to learn
 
     def on_validation_epoch_start(self) -> None:
@@ -98,11 +105,11 @@ class ForecastTask(Task):
 
     def on_validation_epoch_end(self) -> None:
         scores = self._errors.scores()
-        self.log_dict({"val/mse": scores["mse"], "val/mae": scores["mae"]})
+        self.log_dict({"val/mse": scores["mse"], "val/mae": scores["mae"]}, sync_dist=True)
 
     def on_test_epoch_end(self) -> None:
         scores = self._errors.scores()
-        self.log_dict({f"test/{name}": score for name, score in scores.items()})
+        self.log_dict({f"test/{name}": score for name, score in scores.items()}, sync_dist=True)
 
     def predict(self, settings: DataConfig) -> Prediction:
         """One horizon past the end of the data, in its own units."""

@@ -1,0 +1,43 @@
+"""Run folders with made-up numbers, for the reports."""
+
+import numpy as np
+import yaml
+
+from tsrep.folder import Histograms, RunFolder, geometry_table
+
+EDGES = np.logspace(-8, 8, 161)
+
+
+def write_run(
+    path,
+    *,
+    model="net",
+    data="ETTh1",
+    horizon=96,
+    seed=0,
+    lr=1e-3,
+    layers=("encoder", "decoder", "head"),
+    status="finished",
+    sha256="0" * 64,
+):
+    random, folder = np.random.default_rng([horizon, seed]), RunFolder(path)
+    path.mkdir(parents=True)
+    config = {"seed": seed, "out": str(path), "data": {"horizon": horizon}, "optim": {"lr": lr}}
+    folder.write_config(yaml.safe_dump(config))
+    summary = {"status": status, "model": model, "data/name": data, "data/sha256": sha256}
+    mse = 0.4 + horizon / 3000 + 0.02 * random.random()
+    folder.write_summary(summary | {"seed": seed, "best_epoch": 1 + seed % 2, "test/mse": mse})
+
+    rows, counts = [], {}
+    for epoch in range(4):
+        for depth, layer in enumerate(layers):
+            dimension = 2 + depth / 2 + epoch / 5 + horizon / 500 + random.random() / 2
+            mapc = 0.05 * 2**depth * (1 + horizon / 700 + random.random() / 3)
+            rows.append(
+                {"epoch": epoch, "layer": layer, "reason": "", "dim": round(dimension)}
+                | {"id": dimension, "id_distinct": 12 - dimension, "id_MLE": dimension + 1}
+                | {"mapc": mapc, "mapc_flat": 0.8 * mapc}
+            )
+            counts[epoch, layer] = np.histogram(mapc * random.lognormal(size=999), EDGES)[0]
+    if rows:
+        folder.write_geometry(geometry_table(rows), Histograms(EDGES, counts))

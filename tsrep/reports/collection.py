@@ -1,0 +1,114 @@
+"""Gathers the runs below a folder into one tidy table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tsrep.errors import UsageError
+from tsrep.folder import RunFolder
+
+# Runs that differ in any other key are never pooled.
+_AXES = ("seed", "data.name", "data.path", "data.horizon")
+_WITHOUT_EFFECT = (
+    *("out", "resume", "wandb.", "data.root", "model.name"),
+    *("trainer.accelerator", "trainer.enable_progress_bar"),
+    *("geometry.enabled", "geometry.every", "geometry.search", "geometry.estimators"),
+)
+CELL = ["variant", "data", "horizon"]
+
+
+@dataclass(frozen=True)
+class Collection:
+    root: Path
+    runs: pd.DataFrame
+    """A row per finished run: `run`, the CELL columns, `seed`, `best_epoch` and its scores."""
+    geometry: pd.DataFrame
+    """The same with a row per epoch and layer, and the layer's `depth` from 1."""
+    left_out: list[str]
+
+    @property
+    def tested(self) -> pd.DataFrame:
+        return self.geometry[self.geometry["epoch"] == self.geometry["best_epoch"]]
+
+    def tidy(self) -> pd.DataFrame:
+        """A row per run and layer, at the tested epoch. A run without geometry has one row."""
+        layers = self.tested.drop(columns=["epoch", *self.runs.columns.drop("run")])
+        return self.runs.merge(layers, on="run", how="left")
+
+    def folder(self, run: str) -> RunFolder:
+        return RunFolder(self.root / run)
+
+
+def find_runs(root: Path) -> list[RunFolder]:
+    configs = sorted(root.rglob("config.yaml"))
+    folders = [run for file in configs if (run := RunFolder(file.parent)).summary.is_file()]
+    if not folders:
+        raise UsageError(f"There is no run in or below {root}.")
+    return folders
+
+
+def collect(root: Path) -> Collection:
+    records, settings, left_out = [], [], []
+    for folder in find_runs(root):
+        name, summary = folder.path.relative_to(root).as_posix(), folder.read_summary()
+        if summary["status"] != "finished":
+            left_out.append(f"{name}: {summary['status']}")
+            continue
+        settings.append(folder.read_settings())
+        records.append(_record(name, summary, settings[-1]))
+    if not records:
+        raise UsageError(f"No run below {root} has finished.")
+
+    runs = pd.DataFrame(records)
+    _tell_files_apart(runs)
+    runs.insert(2, "variant", _variants(runs, settings))
+    repeats = runs.duplicated([*CELL, "seed"])
+    left_out += [
+        f"{name}: repeats another run's settings and seed" for name in runs["run"][repeats]
+    ]
+    runs = runs[~repeats].sort_values([*CELL, "seed"], ignore_index=True)
+    geometry = pd.concat(_geometries(root, runs), ignore_index=True)
+    return Collection(root, runs, runs.merge(geometry, on="run"), left_out)
+
+
+def _record(name: str, summary: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "run": name,
+        "model": summary["model"],
+        "data": summary["data/name"],
+        "sha256": summary["data/sha256"] or "",
+        "horizon": settings["data.horizon"],
+        "seed": summary["seed"],
+        "best_epoch": summary["best_epoch"],
+        **{key: value for key, value in summary.items() if key.startswith(("val/", "test/"))},
+    }
+
+
+def _tell_files_apart(runs: pd.DataFrame) -> None:
+    checksums = runs.pop("sha256")
+    shared_name = checksums.groupby(runs["data"]).transform("nunique") > 1
+    runs["data"] = runs["data"].mask(shared_name, runs["data"] + " " + checksums.str[:6])
+
+
+def _variants(runs: pd.DataFrame, settings: list[dict[str, Any]]) -> "pd.Series[str]":
+    """The model's name, with every setting that differs among its runs on one data set."""
+    table = pd.DataFrame([{key: str(value) for key, value in each.items()} for each in settings])
+    keys = [
+        key for key in table.columns if key not in _AXES and not key.startswith(_WITHOUT_EFFECT)
+    ]
+    table, variants = table[keys].fillna("unset"), runs["model"].copy()
+    for _, rows in table.groupby(runs["model"]):
+        differs = rows.groupby(runs["data"]).nunique().max() > 1
+        for key in rows.columns[differs]:
+            variants[rows.index] += f", {key}=" + rows[key]
+    return variants
+
+
+def _geometries(root: Path, runs: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    for name in runs["run"]:
+        table = RunFolder(root / name).read_geometry()
+        table.insert(2, "depth", table.groupby("epoch").cumcount() + 1)
+        yield table.assign(run=name)

@@ -1,0 +1,161 @@
+"""The paper's figures for one variant of a model, with a row or panel for each data set."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tsrep.folder import Histograms
+from tsrep.reports.axes import draw_histograms, epoch_style, label_layers, log_axis, shared_legend
+from tsrep.reports.collection import Collection
+from tsrep.reports.correlations import last_layers
+
+_MEASURES = ("id", "id_distinct", "mapc")
+_MAX_LEGEND_EPOCHS = 10
+
+
+def profiles(tested: pd.DataFrame) -> Figure:
+    figure, colours = _figure(tested["data"].nunique(), 3), _colours(tested["horizon"])
+    for axes, measure, rows in _rows_of_measures(figure, tested):
+        for horizon, runs in rows.groupby("horizon"):
+            mean = _band(axes, runs, measure, color=colours[horizon], label=f"horizon {horizon}")
+            if measure == "mapc":
+                flat = runs.groupby("depth")["mapc_flat"].mean()
+                axes.plot(flat, ":", color=colours[horizon], linewidth=1)
+                axes.plot(mean[_fit_varies(runs)], "s", color=colours[horizon], fillstyle="none")
+    last = figure.axes[-1]
+    last.plot([], [], ":", color="black", label="mapc_flat")
+    last.plot([], [], "s", color="black", fillstyle="none", label="d varies")
+    return _finished(figure, log=figure.axes[2::3])
+
+
+def epochs(geometry: pd.DataFrame) -> Figure:
+    """Only epochs that every seed has, so that a line never moves because a seed dropped out."""
+    geometry = _shortest_horizon(geometry)
+    seeds = geometry.groupby(["data", "epoch"])["seed"].transform("nunique")
+    geometry = geometry[seeds == geometry.groupby("data")["seed"].transform("nunique")]
+    figure, last = _figure(geometry["data"].nunique(), 3), geometry["epoch"].max()
+    every = sorted(geometry["epoch"].unique())
+    named = {0, *every[:: -(1 + len(every) // _MAX_LEGEND_EPOCHS)]}
+    for axes, measure, rows in _rows_of_measures(figure, geometry, with_horizon=True):
+        for epoch, line in rows.groupby(["epoch", "depth"])[measure].mean().unstack(0).items():
+            label = (f"epoch {epoch}" if epoch else "untrained") if epoch in named else None
+            axes.plot(line, label=label, **epoch_style(int(str(epoch)), last))
+    return _finished(figure, log=figure.axes[2::3])
+
+
+def error_against_curvature(tested: pd.DataFrame) -> Figure | None:
+    if (last := last_layers(tested)).empty:
+        return None
+    figure, colours = _figure_of_panels(last), _colours(tested["horizon"])
+    for axes, (data, rows) in zip(figure.axes, last.groupby("data"), strict=True):
+        for horizon, runs in rows.groupby("horizon"):
+            style = {"color": colours[horizon], "label": f"horizon {horizon}", "alpha": 0.8}
+            axes.plot(runs["mapc"], runs["test/mse"], "o", markersize=4, **style)
+        axes.set(title=data, xlabel=f"mapc of {rows['layer'].iloc[0]}", ylabel="test MSE")
+    return _finished(figure)
+
+
+def histograms(collection: Collection, tested: pd.DataFrame) -> Figure | None:
+    if (tested := _shortest_horizon(tested).dropna(subset="mapc")).empty:
+        return None
+    figure = _figure_of_panels(tested)
+    layers = list(tested.sort_values("depth")["layer"].unique())
+    for axes, (data, rows) in zip(figure.axes, tested.groupby("data"), strict=True):
+        totals: dict[str, Any] = {}
+        for (run, epoch), _ in rows.groupby(["run", "epoch"]):
+            own: Histograms = collection.folder(str(run)).read_histograms()
+            for layer, counts in own.at(int(str(epoch))).items():
+                # As shares, since a fit's number of curvatures depends on its d.
+                totals[layer] = totals.get(layer, 0) + np.divide(counts, sum(counts))
+        draw_histograms(axes, own.edges, totals, layers)
+        axes.set_title(_title(data, rows))
+    return _finished(figure)
+
+
+def estimators(tested: pd.DataFrame) -> Figure | None:
+    tested = _shortest_horizon(tested).dropna(axis=1, how="all")
+    further = list(tested.filter(regex="^id_(?!se$|distinct$)").columns)
+    if not further or "id" not in tested:
+        return None
+    figure = _figure_of_panels(tested, height=3.4)
+    colours = colormaps["tab10" if len(further) <= 10 else "tab20"]
+    for axes, (data, rows) in zip(figure.axes, tested.groupby("data"), strict=True):
+        _band(axes, rows, "id", color="black", label="TwoNN")
+        for number, name in enumerate(further):
+            _band(axes, rows, name, color=colours(number), label=name.removeprefix("id_"))
+        axes.set(title=_title(data, rows), ylabel="intrinsic dimension")
+        _label(axes, rows)
+    return _finished(figure)
+
+
+def _figure(rows: int, columns: int, panels: int | None = None, height: float = 2.8) -> Figure:
+    figure = Figure(
+        figsize=(min(11, 2.5 + 3.5 * columns), 0.2 + height * rows), layout="constrained"
+    )
+    for number in range(panels or rows * columns):
+        figure.add_subplot(rows, columns, number + 1)
+    return figure
+
+
+def _figure_of_panels(table: pd.DataFrame, height: float = 2.8) -> Figure:
+    panels = table["data"].nunique()
+    return _figure(-(-panels // 3), min(3, panels), panels, height)
+
+
+def _rows_of_measures(
+    figure: Figure, table: pd.DataFrame, *, with_horizon: bool = False
+) -> Iterator[tuple[Axes, str, pd.DataFrame]]:
+    panels = iter(figure.axes)
+    for data, rows in table.groupby("data"):
+        for measure in _MEASURES:
+            axes = next(panels)
+            axes.set(title=_title(data, rows) if with_horizon else data, ylabel=measure)
+            _label(axes, rows)
+            yield axes, measure, rows
+
+
+def _band(axes: Axes, runs: pd.DataFrame, column: str, **style: Any) -> "pd.Series[float]":
+    """The mean over seeds, and their range."""
+    by_depth = runs.groupby("depth")[column]
+    mean = by_depth.mean()
+    axes.plot(mean, marker="o", markersize=3, linewidth=1.3, **style)
+    axes.fill_between(
+        mean.index, by_depth.min(), by_depth.max(), color=style["color"], alpha=0.15, linewidth=0
+    )
+    return mean
+
+
+def _fit_varies(runs: pd.DataFrame) -> "pd.Series[bool]":
+    """Layers whose d differs between seeds, or from the layer before."""
+    dims = runs.astype({"dim": float}).groupby("depth")["dim"]
+    return (dims.nunique() > 1) | (dims.mean().diff().fillna(0) != 0)
+
+
+def _shortest_horizon(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["horizon"] == table.groupby("data")["horizon"].transform("min")]
+
+
+def _title(data: object, rows: pd.DataFrame) -> str:
+    return f"{data}, horizon {rows['horizon'].iloc[0]}"
+
+
+def _label(axes: Axes, rows: pd.DataFrame) -> None:
+    label_layers(axes, rows.groupby("depth")["layer"].first().tolist(), first=1)
+
+
+def _colours(horizons: "pd.Series[int]") -> dict[Any, Any]:
+    ordered = sorted(horizons.unique())
+    shades = colormaps["plasma"](np.linspace(0, 0.85, len(ordered)))
+    return dict(zip(ordered, shades, strict=True))
+
+
+def _finished(figure: Figure, log: Sequence[Axes] = ()) -> Figure:
+    for axes in log:
+        log_axis(axes, "y")
+    shared_legend(figure)
+    return figure

@@ -1,0 +1,45 @@
+"""How test MSE goes with the last layer's MAPC."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from tsrep.reports.collection import CELL
+
+_LEAST_POINTS = 3
+
+
+def last_layers(tested: pd.DataFrame) -> pd.DataFrame:
+    """A row per run, if its last layer has a MAPC."""
+    return tested.groupby("run", sort=False).tail(1).dropna(subset=["mapc", "test/mse"])
+
+
+def correlations(tested: pd.DataFrame) -> pd.DataFrame:
+    """Pearson's r for each variant and data set: as in the paper, and with the horizon held."""
+    rows = []
+    for (variant, data), runs in last_layers(tested).groupby(CELL[:2], sort=False):
+        by_horizon = runs.groupby("horizon")[["mapc", "test/mse"]]
+        means = by_horizon.mean()
+        deviations = runs[["mapc", "test/mse"]] - by_horizon.transform("mean")
+        rows.append(
+            {
+                "variant": variant,
+                "data": data,
+                "layer": runs["layer"].iloc[0],
+                "runs": len(runs),
+                "horizons": len(means),
+                "dims": ", ".join(map(str, sorted(runs["dim"].unique()))),
+                "r_over_horizons": _pearson(means, len(means)),
+                # Each horizon's mean uses up one run.
+                "r_within_horizons": _pearson(deviations, len(runs) - len(means) + 1),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def _pearson(pairs: pd.DataFrame, independent: int) -> float:
+    """Two points always lie on a line, so they give no r."""
+    if independent < _LEAST_POINTS or (pairs.std() == 0).any():
+        return math.nan
+    return float(np.corrcoef(pairs.to_numpy(float).T)[0, 1])

@@ -1,0 +1,106 @@
+"""The report on every run below a folder: a page, a tidy table and the figures as PDF files."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from tsrep.reports import comparisons
+from tsrep.reports.axes import STYLE
+from tsrep.reports.collection import CELL, Collection, collect
+from tsrep.reports.correlations import correlations
+from tsrep.reports.html import data_url, render
+from tsrep.reports.tables import number
+from tsrep.writing import as_csv, replacing, write_text
+
+_KINDS = ("profiles", "epochs", "error", "histograms", "estimators")
+
+
+def write_overview(root: Path) -> Path:
+    """Writes into `root`/report, and returns the page."""
+    collection, out = collect(root), root / "report"
+    _clear(out)
+    related = correlations(collection.tested)
+    write_text(out / "runs.csv", as_csv(collection.tidy()))
+    write_text(out / "correlations.csv", as_csv(related))
+    variants = collection.geometry["variant"].unique()
+    with rc_context(STYLE):
+        sections = [_section(collection, name, n, out) for n, name in enumerate(variants, start=1)]
+    page = render(
+        "overview.html",
+        title=root.resolve().name,
+        count=len(collection.runs),
+        scores=_score_cells(collection.runs),
+        correlations=[_correlation_cells(row) for row in related.to_dict("records")],
+        sections=sections,
+        left_out=collection.left_out,
+    )
+    write_text(out / "index.html", page)
+    return out / "index.html"
+
+
+def _clear(out: Path) -> None:
+    """An earlier report's figures could pass for this one's."""
+    out.mkdir(exist_ok=True)
+    for kind in _KINDS:
+        for stale in out.glob(f"[0-9][0-9]*-{kind}.pdf"):
+            stale.unlink()
+
+
+def _section(collection: Collection, variant: str, place: int, out: Path) -> dict[str, Any]:
+    geometry, tested = (
+        table[table["variant"] == variant] for table in (collection.geometry, collection.tested)
+    )
+    drawn: list[Figure | None] = [
+        comparisons.profiles(tested),
+        comparisons.epochs(geometry),
+        comparisons.error_against_curvature(tested),
+        comparisons.histograms(collection, tested),
+        comparisons.estimators(tested),
+    ]
+    stem = f"{place:02}-{re.sub(r'[^A-Za-z0-9.=-]+', '_', variant)[:80]}"
+    figures = {}
+    for kind, figure in zip(_KINDS, drawn, strict=True):
+        if figure:
+            image, pdf = data_url(figure), f"{stem}-{kind}.pdf"
+            figure.set_layout_engine("none")  # it has just been laid out, which is the slow part
+            with replacing(out / pdf) as draft:
+                figure.savefig(draft, metadata={"CreationDate": None})
+            figures[kind] = {"image": image, "pdf": pdf}
+    missing = tested[tested["reason"] != ""]["run"].nunique()
+    return {
+        "name": variant,
+        "runs": tested["run"].nunique(),
+        "missing": missing,
+        "figures": figures,
+    }
+
+
+def _score_cells(runs: pd.DataFrame) -> list[dict[str, str]]:
+    """A row per variant and data set, with a column per horizon."""
+    rows: dict[Any, dict[str, str]] = {}
+    blank = {f"horizon {horizon}": "" for horizon in sorted(runs["horizon"].unique())}
+    for (variant, data, horizon), errors in runs.groupby(CELL)["test/mse"]:
+        row = rows.setdefault((variant, data), {"model": str(variant), "data": str(data)} | blank)
+        spread = f" ±{number(errors.std(), 2)}" if len(errors) > 1 else ""
+        row[f"horizon {horizon}"] = f"{number(errors.mean())}{spread} ({len(errors)})"
+    return list(rows.values())
+
+
+def _correlation_cells(row: dict[Any, Any]) -> dict[str, str]:
+    def cell(value: Any) -> str:
+        return (
+            str(value)
+            if not isinstance(value, float)
+            else "–"
+            if pd.isna(value)
+            else f"{value:+.2f}"
+        )
+
+    return {
+        name.replace("_", " ").replace("variant", "model"): cell(value)
+        for name, value in row.items()
+    }

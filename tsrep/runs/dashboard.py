@@ -1,0 +1,86 @@
+"""The W&B workspace for a set of runs, from the names that they log."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import wandb
+
+from tsrep.errors import UsageError, unknown
+from tsrep.folder import RunFolder
+from tsrep.reports.collection import find_runs
+from tsrep.runs.config import split_settings
+from tsrep.runs.tracking import PROFILES, choose_mode
+from tsrep.writing import write_text
+
+_KEYS = ("entity", "project", "name", "out")
+
+
+def publish_dashboard(root: Path, arguments: Sequence[str]) -> str:
+    """Saves the workspace in W&B, or with `out=` only its spec. Returns where it is."""
+    settings, runs = split_settings(arguments), find_runs(root)
+    for key in settings.keys() - set(_KEYS):
+        raise unknown("key", key, _KEYS)
+    if find_spec("wandb_workspaces") is None:
+        raise UsageError("This needs wandb-workspaces: install tsrep's dashboard extra.")
+    projects = {run.read_settings()["wandb.project"] for run in runs}
+    if "project" not in settings and len(projects) > 1:
+        raise UsageError(f"Choose one of the runs' projects with project=: {', '.join(projects)}.")
+    project, entity = settings.get("project", projects.pop()), settings.get("entity", "")
+    workspace = build_workspace(runs, entity, project, settings.get("name", "tsrep geometry"))
+
+    if out := settings.get("out"):
+        file = Path(out).expanduser()
+        if file.suffix != ".json" or not file.parent.is_dir() or any(r.owns(file) for r in runs):
+            raise UsageError("out= must name a .json file in an existing folder, and not a run's.")
+        spec = workspace._to_model().spec  # the library has no public way to serialise
+        write_text(file, spec.model_dump_json(by_alias=True, exclude_none=True, indent=2))
+        return out
+    if choose_mode("auto") != "online":
+        raise UsageError(
+            "A workspace is saved on W&B's server. Run `wandb login` and unset $WANDB_MODE, or "
+            "write only its spec with out=SPEC.json."
+        )
+    try:
+        workspace.entity = entity or wandb.Api().default_entity
+        return workspace.save().url
+    except Exception as error:  # the two libraries raise many kinds
+        raise UsageError(f"W&B did not save the workspace. Are the runs synced? {error}") from error
+
+
+def build_workspace(runs: Sequence[RunFolder], entity: str, project: str, name: str) -> Any:
+    import wandb_workspaces.reports.v2 as panels
+    from wandb_workspaces import workspaces
+
+    def line(key: str) -> Any:
+        return panels.LinePlot(title=key, x="epoch", y=[key], log_y="/mapc/" in key)
+
+    def profile(column: str) -> Any:
+        return panels.CustomChart(
+            query={"summaryTable": {"tableKey": f"profiles/{column}_table"}},
+            chart_name="wandb/lineseries/v0",
+            chart_fields={field: field for field in ("step", "lineKey", "lineVal")},
+            chart_strings={"title": f"{column} across layers", "xname": "layer"},
+        )
+
+    def against_error(column: str) -> Any:
+        x, y = panels.SummaryMetric(f"last_layer/{column}"), panels.SummaryMetric("test/mse")
+        return panels.ScatterPlot(title=f"test MSE against the last layer's {column}", x=x, y=y)
+
+    def section(title: str, content: list[Any], columns: int = 3) -> Any:
+        layout = workspaces.SectionLayoutSettings(columns=columns, rows=1)
+        return workspaces.Section(name=title, panels=content, is_open=True, layout_settings=layout)
+
+    sections = [section("Error", [line("train/loss"), line("val/mse")])]
+    if layers := dict.fromkeys(layer for run in runs for layer in run.read_geometry()["layer"]):
+        sections.append(section("Across runs", [against_error("mapc"), against_error("id")]))
+        sections.append(section("Profiles", list(map(profile, PROFILES))))
+    for layer in layers:
+        keys = ["val/mse", *(f"geometry/{column}/{layer}" for column in PROFILES)]
+        sections.append(section(f"Layer {layer}", list(map(line, keys)), len(keys)))
+    try:
+        settings = workspaces.WorkspaceSettings(x_axis="epoch", max_runs=50)
+        return workspaces.Workspace(entity, project, name, sections, settings)
+    except ValueError as error:
+        raise UsageError(f"W&B does not accept this workspace: {error}") from error

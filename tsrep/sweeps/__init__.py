@@ -1,0 +1,1 @@
+"""A grid of runs, as local processes or as a Slurm array."""
