@@ -36,3 +36,14 @@ def test_patchtst_carries_its_attention_scores_from_layer_to_layer():
         x = normalized(layer.feed_forward_norm, x + layer.feed_forward(x))
     expected = (model.head.weight @ x.flatten() + model.head.bias) * scale + mean
     torch.testing.assert_close(model(past, calendar)[1, :, 2], expected)
+
+
+def test_patchtst_gets_the_same_gradients_when_it_saves_memory(monkeypatch):
+    def gradients():
+        model = build("patchtst").train()
+        model(*inputs(4)).square().sum().backward()
+        return [parameter.grad for parameter in model.parameters()]
+
+    kept = gradients()
+    monkeypatch.setattr("tsrep.models.patchtst._MAX_KEPT_PATCHES", 0)
+    torch.testing.assert_close(gradients(), kept, rtol=0, atol=0)

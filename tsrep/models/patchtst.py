@@ -5,6 +5,7 @@ import math
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from tsrep.errors import UsageError
 from tsrep.models.forecaster import (
@@ -19,6 +20,8 @@ from tsrep.models.layers.attention import join_heads, split_heads
 from tsrep.models.layers.dropout import Dropout
 from tsrep.models.layers.normalization import FeatureBatchNorm, instance_normalize
 from tsrep.models.layers.sublayers import FeedForward, OverTime
+
+_MAX_KEPT_PATCHES = 200_000
 
 
 class PatchTST(Forecaster):
@@ -92,4 +95,9 @@ class PatchLayer(nn.Module):
         if earlier_scores is not None:
             scores = scores + earlier_scores
         x = self.mixer_norm(x + self.dropout(self.output(join_heads(scores.softmax(-1) @ v))))
-        return self.feed_forward_norm(x + self.feed_forward(x)), scores
+        # Hundreds of channels make gigabytes of hidden activations, which are cheap to redo.
+        redo = self.training and x.shape[:-1].numel() > _MAX_KEPT_PATCHES
+        change = (
+            checkpoint(self.feed_forward, x, use_reentrant=False) if redo else self.feed_forward(x)
+        )
+        return self.feed_forward_norm(x + change), scores

@@ -33,7 +33,7 @@ def run_sweep(sweep: Sweep, console: Console) -> bool:
             bar.step()
 
         total = len(sweep.jobs)
-        console.print(f"{total} runs in {sweep.out}, of which {total - len(pending)} have ended")
+        console.print(f"{sweep.out}: {len(pending)} of {total} runs to go")
         bar.begin("running", len(pending))
         with locked(sweep.out):
             if sweep.slurm:

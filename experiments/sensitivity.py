@@ -1,0 +1,51 @@
+"""How the settings move one layer's numbers: `python -m experiments.sensitivity RUN LAYER`."""
+
+import sys
+from itertools import islice
+from pathlib import Path
+
+import torch
+
+from tsrep import measure
+from tsrep.folder import RunFolder
+from tsrep.geometry import Cloud, curvature, flat_curvature
+from tsrep.probing.isolation import isolated
+from tsrep.probing.layers import select_layers
+from tsrep.probing.taps import Taps
+from tsrep.runs.checkpoints import read_checkpoint
+from tsrep.runs.config import saved_config
+from tsrep.runs.parts import build_task
+
+DIM = 4
+
+
+def main(run: str, layer: str) -> None:
+    folder = RunFolder(Path(run))
+    _, task, data = build_task(saved_config(folder))
+    task.load_state_dict(read_checkpoint(folder, "best")["state_dict"])
+
+    for points in (2_500, 10_000, 50_000, 250_000):
+        table = measure(
+            task.network,
+            data.probe_batches(),
+            [layer],
+            forward=task.probe,
+            moments=task.moments,
+            points=points,
+            dim=DIM,
+        )
+        columns = ["points", "points_distinct", "id", "id_distinct", "mapc", "mapc_flat"]
+        print(table[columns].to_string(index=False, float_format="{:.3g}".format))
+
+    taps = Taps(task.network, select_layers(task.network, [layer]), task)
+    with isolated(task, seed=0):
+        outputs = (taps.run(batch)[layer] for batch in islice(data.probe_batches(), 17))
+        rows = [each.values.flatten(0, -2) for each in outputs if not isinstance(each, str)]
+    cloud = Cloud.of(torch.cat(rows))
+    for dim, neighbors in ((DIM, 32), (DIM, 64), (DIM, 128), (DIM - 1, 64), (DIM + 1, 64)):
+        bent, flat = (fit(cloud, dim, neighbors=neighbors) for fit in (curvature, flat_curvature))
+        print(f"{len(cloud)} points, d={dim} K={neighbors}: {bent.mapc:.3g}, flat {flat.mapc:.3g}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
