@@ -16,15 +16,28 @@ def write_run(
     horizon=96,
     seed=0,
     lr=1e-3,
+    target=None,
+    code=None,
     layers=("encoder", "decoder", "head"),
     status="finished",
     sha256="0" * 64,
 ):
     random, folder = np.random.default_rng([horizon, seed]), RunFolder(path)
     path.mkdir(parents=True)
-    config = {"seed": seed, "out": str(path), "data": {"horizon": horizon}, "optim": {"lr": lr}}
+    config = {
+        "seed": seed,
+        "out": str(path),
+        "data": {"horizon": horizon, "target": target},
+        "optim": {"lr": lr},
+    }
     folder.write_config(yaml.safe_dump(config))
-    summary = {"status": status, "model": model, "data/name": data, "data/sha256": sha256}
+    summary = {
+        "status": status,
+        "model": model,
+        "model/sha256": code,
+        "data/name": data,
+        "data/sha256": sha256,
+    }
     mse = 0.4 + horizon / 3000 + 0.02 * random.random()
     folder.write_summary(summary | {"seed": seed, "best_epoch": 1 + seed % 2, "test/mse": mse})
 

@@ -186,7 +186,7 @@ def _report(options: Namespace) -> int:
     from tsrep.reports.overview import write_overview
     from tsrep.reports.page import write_report
 
-    if (folder := RunFolder(options.folder)).summary.exists():
+    if (folder := RunFolder(options.folder)).is_run():
         write_report(folder)
         print(folder.report)
     else:

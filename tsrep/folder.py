@@ -94,6 +94,10 @@ class RunFolder:
     def checkpoint(self, name: str) -> Path:
         return self.path / "checkpoints" / f"{name}.ckpt"
 
+    def is_run(self) -> bool:
+        """Other tools write a summary.json too."""
+        return self.summary.is_file() and b'"format_version"' in self.summary.read_bytes()
+
     def owns(self, file: Path) -> bool:
         return any(file.resolve().is_relative_to((self.path / name).resolve()) for name in _OWN)
 

@@ -33,8 +33,7 @@ def curvature_fit() -> Iterator[str]:
 
     def fit() -> float:
         fits = Fits(5, 512, len(points))
-        for part in differences.split(128):
-            fits.add(part)
+        fits.add([differences], len(differences))
         return fits.result().mapc
 
     ours, mapc = timed(fit)

@@ -57,6 +57,15 @@ def dated(table, values, name="date"):
     return table.set_axis(pd.Index(values, name=name))
 
 
+def _unix(table):
+    return table.index.as_unit("s").astype(int)
+
+
+def _hour_ending(times):
+    earlier = times - pd.Timedelta(hours=1)
+    return earlier.strftime("%Y-%m-%d ") + (earlier.hour + 1).astype(str) + ":00"
+
+
 SAVED_AS = {
     "clean": lambda t: t.to_csv(),
     "tabs and CRLF": lambda t: t.to_csv(sep="\t", lineterminator="\r\n"),
@@ -90,6 +99,15 @@ SAVED_AS = {
     "parts": lambda t: t.assign(
         **{part: getattr(t.index, part) for part in ("year", "month", "day", "hour")}
     ).to_csv(index=False),
+    "date and hour": lambda t: dated(t, t.index.date).assign(Hour=t.index.hour).to_csv(),
+    "24:00": lambda t: dated(t, _hour_ending(t.index)).to_csv(),
+    "two Unix times": lambda t: dated(t, _unix(t), "open_time").assign(end_time=_unix(t)).to_csv(),
+    "a counter": lambda t: t.reset_index().to_csv(index_label="instant"),
+    "R's row numbers": lambda t: t.reset_index().set_axis(range(1, 81)).to_csv(index_label=False),
+    "tickers": lambda t: with_line(t, 1, "Ticker,A,A,A\nDate,,,"),
+    "wider metadata": lambda t: "lat,lon,z,offset,zone,short\n52,13,38,0,GMT,GMT\n\n" + t.to_csv(),
+    "a logger's lines": lambda t: "TOA5,st,CR1000,123\n" + with_line(t, 1, "TS,kW,C,n\n,,Avg,"),
+    "a first row of NA": lambda t: with_line(t.rename_axis("when"), 1, "2024-02-29,NA,NA,NA"),
     "digits": lambda t: t.to_csv(date_format="%Y%m%d%H%M"),
     "Unix ms": lambda t: dated(t, t.index.as_unit("ms").astype(int), "time").to_csv(),
     "serials": lambda t: dated(t, 45352 + np.arange(80) / 4).to_csv(),
@@ -109,7 +127,9 @@ def test_encodings(read, encoding):
 @pytest.mark.parametrize("index", [True, False])
 def test_parquet(tmp_path, index):
     table = clean().assign(site="A")
-    (table if index else table.reset_index()).to_parquet(tmp_path / "a.parquet")
+    (table if index else table.reset_index().convert_dtypes(dtype_backend="pyarrow")).to_parquet(
+        tmp_path / "a.parquet"
+    )
     assert_holds(read_table(tmp_path / "a.parquet", TableOptions()), clean())
 
 
@@ -117,6 +137,18 @@ def test_parquet(tmp_path, index):
 def test_hours_across_a_clock_change_are_even_in_utc(read, start):
     table = clean("h", start=start)
     assert_holds(read(table.tz_localize("UTC").tz_convert("Europe/Berlin")), table)
+
+
+def test_years_and_months_in_two_columns(read):
+    table = clean("MS")
+    assert_holds(
+        read(table.assign(YEAR=table.index.year, MO=table.index.month).to_csv(index=False)), table
+    )
+
+
+def test_a_time_of_day_beside_daily_dates_is_not_the_time(read):
+    table = clean("D")
+    assert_holds(read(table.assign(sunrise=[f"6:{row % 60:02}" for row in range(80)])), table)
 
 
 def test_local_midnights_stay_days(read):
@@ -205,6 +237,9 @@ AMBIGUOUS = [
     (MONTHS.to_csv(date_format="%b-%y"), {"time_format": "%b-%y"}, MONTHS),
     (clean("D").to_csv(date_format="%y/%m/%d"), {"time_format": "%y/%m/%d"}, clean("D")),
     (european(THOUSANDS), {"decimal": "comma"}, THOUSANDS),
+    (european(THOUSANDS).replace(";", "\t"), {"decimal": "comma"}, THOUSANDS),
+    (THOUSANDS.map("{:,}".format).to_csv(), {"decimal": "point"}, THOUSANDS),
+    (clean().to_csv(date_format="%y-%m-%d %H"), {"time_format": "%y-%m-%d %H"}, clean()),
     (european(THOUSANDS), {"decimal": "point"}, THOUSANDS / 1000),
 ]
 

@@ -5,6 +5,7 @@ import torch
 from tests.clouds import both_searches, brute_force, cube, rotated
 from tsrep.geometry import nearest_neighbors, neighbors
 from tsrep.geometry import search as searches
+from tsrep.geometry.brute_force import _least_by_groups
 from tsrep.geometry.tensors import full_precision
 
 
@@ -142,6 +143,11 @@ def test_points_that_differ_only_off_the_main_axes_are_told_apart(search):
     assert_exact(points, 3, search)
 
 
+@pytest.mark.parametrize(("seed", "tail"), [(0, 0), (1, 4e-3), (2, 1)])
+def test_many_queries_for_few_neighbours_are_exact(seed, tail):
+    assert_exact(thin_cloud(seed, tail) + np.float32(3), 2, "torch", queries=np.arange(4400, 5000))
+
+
 def test_a_thin_cloud_is_searched_in_its_shadow_alone(monkeypatch):
     widths, real = [], searches.torch_search
     monkeypatch.setattr(
@@ -154,6 +160,6 @@ def test_a_thin_cloud_is_searched_in_its_shadow_alone(monkeypatch):
 @pytest.mark.parametrize("count", [1, 7, 40])
 def test_selection_by_groups_equals_a_sort(count):
     scores = torch.randn(9, 32 * 100, generator=torch.Generator().manual_seed(0))
-    values, places = searches._least_by_groups(scores, count)
+    values, places = _least_by_groups(scores, count)
     assert torch.equal(values.sort().values, scores.sort().values[:, :count])
     assert torch.equal(scores.gather(1, places), values)

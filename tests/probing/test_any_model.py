@@ -4,7 +4,7 @@ import torch
 from lightning import LightningModule
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence
-from torch.utils.data import BatchSampler, DataLoader
+from torch.utils.data import BatchSampler, DataLoader, RandomSampler, WeightedRandomSampler
 from torchmetrics import MeanMetric
 
 from tests.probing.test_callback import LAYERS, Regressor, dataset, fit
@@ -193,3 +193,68 @@ def test_batch_samplers_and_several_loaders_are_sampled():
     loaders = {"labelled": labelled, "other": DataLoader(dataset(), 200)}
     fit(Paired(), callback, loader=loaders, max_epochs=1)
     assert set(callback.history["points"]) == {300}
+
+
+@pytest.mark.parametrize(
+    "sampler",
+    [WeightedRandomSampler([1] * 250 + [0] * 350, 200), RandomSampler(range(250)), range(250)],
+)
+def test_what_a_sampler_holds_out_and_a_dropped_last_batch_are_not_measured(sampler):
+    callback = GeometryCallback(LAYERS)
+    loader = DataLoader(dataset(), 100, sampler=sampler, drop_last=True)
+    fit(Regressor(), callback, loader=loader, max_epochs=1)
+    assert set(callback.history["points"]) == {200}
+
+
+def test_a_step_that_fails_before_its_last_layer_is_an_error():
+    class Adversarial(Regressor):
+        def training_step(self, batch):
+            hidden = self.net[:4](batch[0])
+            [push] = torch.autograd.grad(hidden.sum(), hidden, retain_graph=True)
+            return self.net[4](hidden + push).sum()
+
+    with pytest.raises(RuntimeError, match="with forward="):
+        fit(Adversarial(), GeometryCallback())
+
+
+class Turning(nn.Module):
+    def __init__(self, inner):
+        super().__init__()
+        self.inner = inner
+
+    def forward(self, x):
+        return self.inner(x.mT).mT
+
+
+@pytest.mark.parametrize(
+    ("stack", "width"),
+    [
+        ([nn.Conv1d(3, 6, 1), Turning(nn.LayerNorm(6))], 6),
+        ([nn.Conv1d(3, 6, 1), nn.LayerNorm([6, 10]), nn.ReLU()], 6),
+        ([nn.Conv1d(3, 10, 1), nn.BatchNorm1d(10), nn.Tanh(), nn.MaxPool1d(2)], 10),
+        ([nn.BatchNorm1d(3)], 3),
+        ([Turning(nn.Linear(3, 6)), nn.GroupNorm(2, 6)], 6),
+    ],
+)
+def test_channels_stay_first_through_norms_and_turned_layers(stack, width):
+    table = measure(nn.Sequential(*stack), [windows().mT], [str(len(stack) - 1)], points=500)
+    assert table["width"].item() == width
+
+
+def test_a_linear_layer_along_time_leaves_the_channels_as_features():
+    assert measure(nn.Sequential(Turning(nn.Linear(10, 7))), [windows()], ["0"])["width"][0] == 3
+
+
+@pytest.mark.parametrize("length", [10, 7])
+def test_the_sources_padding_is_not_the_targets(length):
+    model = nn.ModuleDict(
+        {"net": nn.Transformer(4, 2, 1, 1, 8, batch_first=True), "head": nn.Linear(4, 4)}
+    )
+    source, target = torch.randn(300, 10, 4), torch.randn(300, length, 4)
+
+    def forward(model, _):
+        model["head"](model["net"](source, target, src_key_padding_mask=~REAL))
+
+    table = measure(model, [source], ["net.*.layers.0", "head"], forward=forward)
+    assert table["points"][:2].tolist() == [LENGTHS.sum(), 300 * length]
+    assert ("give mask=" in table["reason"][2]) == (length == 10)

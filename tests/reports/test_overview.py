@@ -66,6 +66,21 @@ def test_only_runs_that_differ_in_nothing_but_the_seed_are_pooled(tmp_path):
     assert [each.partition(":")[0] for each in collection.left_out] == ["stopped", "repeat"]
 
 
+def test_a_repeat_with_geometry_counts_and_data_settings_show(tmp_path):
+    write_run(tmp_path / "a", layers=())
+    write_run(tmp_path / "b")
+    write_run(tmp_path / "c", model="other", target="OT")
+    runs = collect(tmp_path).runs
+    assert runs["run"].tolist() == ["b", "c"]
+    assert runs["data"].tolist() == ["ETTh1, target=None", "ETTh1, target=OT"]
+
+
+def test_two_classes_of_one_name_are_not_pooled(tmp_path):
+    write_run(tmp_path / "a", code="aaaaaaaa")
+    write_run(tmp_path / "b", code="bbbbbbbb", seed=1)
+    assert collect(tmp_path).runs["variant"].tolist() == ["net, code=aaaaaa", "net, code=bbbbbb"]
+
+
 def test_the_report_has_every_figure_and_keeps_text_as_text(tmp_path):
     write_run(tmp_path / "a", data="=<script>$\\x$")
     write_run(tmp_path / "b", model="bare", layers=())

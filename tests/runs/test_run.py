@@ -126,6 +126,11 @@ def test_nan_never_becomes_the_best_checkpoint(tmp_path, monkeypatch, errors, be
     assert folder.checkpoint("best").exists() == ("test/mse" in summary) == (best is not None)
 
 
+def test_a_run_that_must_go_on_after_diverging_has_no_best(tmp_path):
+    folder = run(tmp_path, *BARE, "optim.lr=1e30", "trainer.min_epochs=2", status=1)
+    assert "best_epoch" not in folder.read_summary()
+
+
 def test_a_diverged_model_is_reported_with_reasons(tmp_path):
     folder = run(tmp_path, "optim.lr=1e30", "wandb.mode=disabled", status=1)
     assert folder.read_geometry()["reason"][7:].str.contains("not finite").all()

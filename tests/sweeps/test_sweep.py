@@ -63,6 +63,7 @@ def test_values_stay_text_and_never_leave_the_folder(tmp_path):
         (["grid.seed=[1]", "sweep.job=2"], "sweep.jobs"),
         (["grid.seed=[1]", "slurm.partiton=a"], "Did you mean 'slurm.partition'"),
         ([f"grid.seed={list(range(10_001))}"], "the limit is 10,000"),
+        (["grid.conf=[forecast/repeat]"], "fixes the model"),
         ([], "something to vary"),
     ],
 )

@@ -59,8 +59,10 @@ def curvature(
     _, nearest = cloud.index.nearest(fits.neighbors, rows, search)
     while True:
         k = fits.neighbors
-        for part in chunks(len(rows), 8 * k * (cloud.width + 2 * k), rows.device, caches=6):
-            fits.add(differences(cloud.points, rows[part], nearest[part, :k]))
+        for batch in chunks(len(rows), 8 * k * k, rows.device, caches=4):
+            asked, near = rows[batch], nearest[batch, :k]
+            parts = chunks(len(asked), 8 * k * cloud.width, rows.device)
+            fits.add((differences(cloud.points, asked[p], near[p]) for p in parts), len(asked))
         if not (isinstance(rule, str) and fits.mostly_skipped and fits.dim > 1):
             return fits.result()
         fits = fits.lowered()

@@ -1,6 +1,7 @@
 """Sums local quadric fits into a cloud's curvature, wherever the neighbourhoods come from."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -64,9 +65,9 @@ class Fits:
     def lowered(self) -> "Fits":
         return Fits(self.dim - 1, self._width, self.blank.used, self._least_neighbors)
 
-    def add(self, differences: Tensor) -> None:
-        """(queries, neighbours, width) in float64."""
-        self._queries += len(differences)
+    def add(self, differences: Iterable[Tensor], queries: int) -> None:
+        """Parts of (queries, neighbours, width) in float64."""
+        self._queries += queries
         principal = fit_quadrics(differences, self.dim)  # (fitted, normals, dim)
         self._means.append(principal.abs().mean((1, 2)))
         self._norms.append((principal.square().sum((1, 2)) / self.dim).sqrt())

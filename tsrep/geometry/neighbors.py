@@ -12,15 +12,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from tsrep.geometry.brute_force import direct_search, least, torch_search
 from tsrep.geometry.pruning import Shadow, shadow_of
-from tsrep.geometry.search import (
-    Search,
-    SearchName,
-    choose_search,
-    direct_search,
-    least,
-    torch_search,
-)
+from tsrep.geometry.search import Search, SearchName, choose_search
 from tsrep.geometry.tensors import Points, as_points, chunks, full_precision
 
 # Squared distances this close count as tied, so that a lattice can be proved too.

@@ -1,5 +1,7 @@
 """The local fit of CAML (Li 2018): a quadric through each query, over its tangent space."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor
 
@@ -16,9 +18,10 @@ def unknowns(dim: int) -> int:
     return dim * (dim + 3) // 2
 
 
-def fit_quadrics(differences: Tensor, dim: int) -> Tensor:
+def fit_quadrics(differences: Iterable[Tensor], dim: int) -> Tensor:
     """Principal curvatures, (fitted, normals, dim), from (queries, K, D) float64 differences.
 
+    These come in parts, which can be small while the eigenproblems are solved together.
     Queries whose neighbourhood cannot carry the fit are left out.
     """
     coordinates = _principal_coordinates(differences)
@@ -29,7 +32,7 @@ def fit_quadrics(differences: Tensor, dim: int) -> Tensor:
     # Every tangent axis gets unit mean square, which keeps the normal equations well conditioned.
     units = singular_values / tangent.shape[1] ** 0.5
     scaled = tangent / units[:, None]
-    i, j = torch.triu_indices(dim, dim, device=differences.device)
+    i, j = torch.triu_indices(dim, dim, device=tangent.device)
     design = torch.cat([scaled, scaled[..., i] * scaled[..., j]], dim=2)  # (queries, K, unknowns)
     factor, failure = torch.linalg.cholesky_ex(design.mT @ design)
     pivots = factor.diagonal(dim1=1, dim2=2)
@@ -43,11 +46,14 @@ def fit_quadrics(differences: Tensor, dim: int) -> Tensor:
     return eigvalsh(upper + upper.mT)
 
 
-def _principal_coordinates(differences: Tensor) -> Tensor:
+def _principal_coordinates(parts: Iterable[Tensor]) -> Tensor:
     """U·S of the uncentred SVD, longest axis first, from the smaller of the two Gram matrices."""
-    _, neighbors, width = differences.shape
-    if width <= neighbors:
-        _, axes = eigh(differences.mT @ differences)
-        return differences @ axes.flip(2)
-    squares, vectors = eigh(differences @ differences.mT)
-    return (vectors * squares.clamp(min=0).sqrt()[:, None]).flip(2)
+    kept = []
+    for part in parts:
+        narrow = part.shape[2] <= part.shape[1]
+        kept.append(part if narrow else part @ part.mT)
+    joined = torch.cat(kept)
+    if narrow:
+        return joined @ eigh(joined.mT @ joined)[1].flip(2)
+    squares, vectors = eigh(joined)
+    return vectors.mul_(squares.clamp(min=0).sqrt()[:, None]).flip(2)

@@ -31,8 +31,8 @@ from tsrep.probing.training import as_in_training, training_sample
 class GeometryCallback(Callback):
     """Measures the untrained model, then every epoch, and logs `geometry/<column>/<layer>`.
 
-    The last epoch and the best checkpoint's are always measured. `mapc_flat` is measured for the
-    untrained model and the best checkpoint, or for the last epoch if there is no best.
+    The last epoch is always measured, and so is the best checkpoint if it ends an epoch.
+    `mapc_flat` is measured for the untrained model and for that checkpoint, or else the last epoch.
 
     Args:
         model: The part of the LightningModule that `layers` are named in; by default all of it.
@@ -186,5 +186,7 @@ class GeometryCallback(Callback):
             )
             return None
         step = checkpoint["global_step"]
-        earlier = step in self._epoch_ending_at and step < trainer.global_step
-        return checkpoint if earlier else None
+        if step not in self._epoch_ending_at:
+            warnings.warn(f"{path} is from within an epoch, so it is not measured.", stacklevel=2)
+            return None
+        return checkpoint if step < trainer.global_step else None

@@ -2,7 +2,7 @@
 
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -54,9 +54,14 @@ def _seeded(model: nn.Module, seed: int) -> Iterator[None]:
 @contextmanager
 def _evaluating(model: nn.Module) -> Iterator[None]:
     modes = [(module, module.training) for module in model.modules()]
+
+    def stay_evaluating(module: nn.Module, _inputs: Any) -> None:  # should a step call train()
+        module.training = False
+
     try:
         model.eval()
-        yield
+        with _before_every_call(model, stay_evaluating):
+            yield
     finally:
         for module, training in modes:  # parents come first, so each child has the last word
             module.train(training)
@@ -75,9 +80,16 @@ def _widened(model: nn.Module) -> Iterator[None]:
             if tensor.dtype in _HALF:
                 undo.callback(setattr, tensor, "data", tensor.data)
                 tensor.data = tensor.data.float()
+        with _before_every_call(model, leave_autocast):
+            yield
+
+
+@contextmanager
+def _before_every_call(model: nn.Module, hook: Callable[[nn.Module, Any], None]) -> Iterator[None]:
+    with ExitStack() as hooks:
         for module in model.modules():
             if not isinstance(module, torch.jit.ScriptModule):  # which takes no hooks
-                undo.enter_context(module.register_forward_pre_hook(leave_autocast))
+                hooks.enter_context(module.register_forward_pre_hook(hook))
         yield
 
 

@@ -1,18 +1,13 @@
 """Turns a layer's output into points: one row per time step, patch or token."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules.conv import _ConvNd
 
 from tsrep.limits import MAX_WIDTH
-
-# These show which axis holds the features. Activations, pooling and sums then keep it.
-CHANNELS_FIRST = (_ConvNd,)
-FEATURES_LAST = (nn.Linear, nn.LayerNorm, nn.RNNBase, nn.MultiheadAttention, nn.Embedding)
 
 
 class UnreadableOutputError(Exception):
@@ -49,9 +44,9 @@ class Output:
 
 
 def first_tensor(value: Any) -> Tensor | None:
-    """The value itself, or the first tensor within a tuple, list or dict."""
+    """The value itself, or the first tensor within a tuple, list or dict. Scalars are skipped."""
     if isinstance(value, Tensor):
-        return value
+        return value if value.ndim else None
     items = value.values() if isinstance(value, Mapping) else value
     if isinstance(value, Mapping | tuple | list):
         return next((found for found in map(first_tensor, items) if found is not None), None)
@@ -68,22 +63,21 @@ def is_time_first(module: nn.Module) -> bool:
 
 
 def read_output(
-    output: Any, module: nn.Module, convolved: Tensor | None, batch_size: int | None
+    output: Any, module: nn.Module, channels_first: Callable[[Tensor], bool], batch_size: int | None
 ) -> Output:
     """A copy, since the model may yet overwrite the original.
 
-    `convolved` is the latest convolution's output, if it set the layout. `batch_size` is given
-    only for a model in which time may come first.
+    `batch_size` is given only for a model in which time may come first.
     """
     tensor = first_tensor(output)
-    if tensor is None or tensor.is_complex() or tensor.is_sparse or tensor.ndim == 0:
+    if tensor is None or tensor.is_complex() or tensor.is_sparse:
         raise UnreadableOutputError("the output is not a dense, real tensor")
     clear = True
     if tensor.is_nested:
         tensor = torch.cat([part.reshape(-1, part.shape[-1]) for part in tensor.unbind()])
     elif tensor.ndim == 1:
         tensor = tensor[:, None]
-    elif tensor.ndim > 2 and convolved is not None and _is_channels_first(tensor, convolved):
+    elif tensor.ndim > 2 and channels_first(tensor):
         tensor = tensor.movedim(1, -1)
     elif tensor.ndim > 2 and tensor.shape[1] == batch_size:
         time_first = len(tensor) != batch_size or is_time_first(module)
@@ -94,18 +88,3 @@ def read_output(
             f"{tensor.shape[-1]:,} features exceed the limit of {MAX_WIDTH:,}"
         )
     return Output(tensor.clone(memory_format=torch.contiguous_format), axes_are_clear=clear)
-
-
-def _is_channels_first(tensor: Tensor, convolved: Tensor) -> bool:
-    if tensor is convolved:
-        return True
-    second, last = tensor.shape[1], tensor.shape[-1]
-    channels, length = convolved.shape[1], convolved.shape[-1]
-    if second != last and channels in (second, last) and channels != length:
-        return second == channels
-    if second != last and length in (second, last) and channels != length:
-        return last == length
-    raise UnreadableOutputError(
-        f"the feature axis of a {tuple(tensor.shape[1:])} output is unclear; "
-        "measure the convolution before it"
-    )

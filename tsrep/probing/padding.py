@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tsrep.probing.outputs import UnreadableOutputError
+from tsrep.probing.outputs import UnreadableOutputError, is_time_first
 
 # Only these names fix whether True means padding: torch's do, and Hugging Face's means real.
-_NAMES = ("src_key_padding_mask", "tgt_key_padding_mask", "key_padding_mask", "attention_mask")
+# Of those that a module takes, the first describes its output.
+_NAMES = ("tgt_key_padding_mask", "src_key_padding_mask", "attention_mask", "key_padding_mask")
 
 
 class PaddingWatch:
@@ -22,11 +23,19 @@ class PaddingWatch:
         self._seen: list[Tensor] = []
 
     def enter(self, module: nn.Module, args: Any, kwargs: dict[str, Any]) -> None:
-        given = dict(zip(_arguments(type(module).forward), args, strict=False)) | kwargs
-        name = next((name for name in _NAMES if isinstance(given.get(name), Tensor)), None)
+        arguments = _arguments(type(module).forward)
+        given = dict(zip(arguments, args, strict=False)) | kwargs
+        name = next(name for name in _NAMES if name in arguments)
         real = None
-        if name and _is_per_step(given[name], name):
-            real = given[name] > 0 if name == "attention_mask" else given[name] == 0
+        if isinstance(mask := given.get(name), Tensor) and _is_per_step(mask, name):
+            real = mask > 0 if name == "attention_mask" else mask == 0
+        elif isinstance(
+            module, nn.TransformerDecoderLayer | nn.TransformerDecoder | nn.Transformer
+        ):
+            # A target without a mask is whole, whatever the source's mask says.
+            real = torch.ones_like(given["tgt"][..., 0], dtype=torch.bool)
+            real = real.T if is_time_first(module) and real.ndim == 2 else real
+        if real is not None:
             self._seen.append(real)
         # Attention's mask covers its keys, which need not be the steps that it puts out.
         self._open.append(None if name == "key_padding_mask" else real)
@@ -37,12 +46,18 @@ class PaddingWatch:
     def innermost(self) -> Tensor | None:
         return next((mask for mask in reversed(self._open) if mask is not None), None)
 
-    def for_layer_outside(self) -> Tensor | None:
-        """For a layer that was given no mask, such as an embedding: the pass's only one."""
-        padded = [mask for mask in self._seen if not mask.all()]
-        if not all(torch.equal(mask, padded[0]) for mask in padded):
-            raise UnreadableOutputError("the model uses several padding masks; give mask=")
-        return padded[0] if padded else None
+    def mask_for(self, steps: torch.Size, own: Tensor | None) -> Tensor | None:
+        """Once the pass is over. A layer without its `own` takes the only mask of its size."""
+        if own is not None:
+            if any(mask.equal(~own) for mask in self._seen):
+                raise UnreadableOutputError("the model's masks contradict each other; give mask=")
+            return own
+        fitting = [mask for mask in self._seen if mask.numel() == steps.numel()]
+        if not all(mask.equal(fitting[0]) for mask in fitting):
+            raise UnreadableOutputError("several padding masks fit this layer; give mask=")
+        if fitting or len(steps) == 1:  # rows without a time axis are pooled or packed
+            return fitting[0] if fitting else None
+        return next((mask for mask in self._seen if not mask.all()), None)  # to be refused
 
 
 def takes_mask(module: nn.Module) -> bool:
@@ -56,9 +71,8 @@ def _is_per_step(mask: Tensor, name: str) -> bool:
     if name != "attention_mask" or mask.ndim != 2:
         return mask.ndim == 2
     triangle = torch.ones_like(mask).tril()
-    causal = len(mask) == mask.shape[1] and (
-        mask.equal(triangle) or (mask == 0).equal(triangle > 0)
-    )
+    square = len(mask) == mask.shape[1]
+    causal = square and (mask.equal(triangle) or (mask == 0).equal(triangle > 0))
     return bool(mask.min() >= 0) and not causal
 
 

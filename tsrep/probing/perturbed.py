@@ -77,7 +77,7 @@ def _fit_group(
         for name in steps.keys() - obstacles.keys():
             points = torch.cat(steps[name]).transpose(0, 1)  # (queries, 1 + neighbours, width)
             if points.isfinite().all():
-                group[name].add(points[:, 1:] - points[:, :1])
+                group[name].add([points[:, 1:] - points[:, :1]], len(points))
             else:
                 obstacles[name] = "perturbed windows give values that are not finite"
 

@@ -42,6 +42,7 @@ class StepRunner:
 
     def __call__(self, module: LightningModule, batch: Any) -> None:
         calls = depth = 0
+        reached: set[nn.Module] = set()
 
         def enter(_module: nn.Module, _inputs: Any) -> None:
             nonlocal depth
@@ -50,7 +51,9 @@ class StepRunner:
         def leave(called: nn.Module, _inputs: Any, _output: Any) -> None:
             nonlocal calls, depth
             depth -= 1
-            calls += called in self._layers
+            if called in self._layers:
+                calls += 1
+                reached.add(called)
             if depth == 0 and self._calls is not None and calls >= self._calls:
                 raise _LayersDone
 
@@ -62,8 +65,13 @@ class StepRunner:
             takes_index = len(signature(module.training_step).parameters) > 1
             try:
                 module.training_step(*((batch, 0) if takes_index else (batch,)))
-            except Exception:
-                if depth or not calls:  # else the step merely misses its gradients or its logger
+            except Exception as error:
+                # Once every layer has run, it does not matter that the step misses its gradients.
+                if depth or reached != self._layers:
+                    error.add_note(
+                        "GeometryCallback ran training_step without gradients. Say how to call the "
+                        "model instead, with forward=."
+                    )
                     raise
         if self._calls is None:
             self._calls = calls
@@ -106,13 +114,19 @@ def _reset(state: dict[str, Any], saved: dict[str, Any]) -> None:
 
 
 def _copied(value: Any) -> Any:
-    if isinstance(value, Tensor):
+    if isinstance(value, Tensor) and not isinstance(value, nn.Parameter):
         return value.clone()
     if isinstance(
         value, torch.Generator | np.random.Generator | np.random.RandomState | random.Random
     ):
         return deepcopy(value)
-    return copy(value) if isinstance(value, list | dict | set | deque | np.ndarray) else value
+    if type(value) is list:
+        return list(map(_copied, value))
+    if isinstance(value, dict):
+        items = copy(value)
+        items.update({key: _copied(item) for key, item in value.items()})
+        return items
+    return copy(value) if isinstance(value, list | set | deque | np.ndarray) else value
 
 
 def _stand_in(real: Any) -> Any:

@@ -9,9 +9,8 @@ from typing import Any, TypeAlias
 
 from torch import Tensor, nn
 
+from tsrep.probing.layout import LayoutWatch
 from tsrep.probing.outputs import (
-    CHANNELS_FIRST,
-    FEATURES_LAST,
     Output,
     UnreadableOutputError,
     first_tensor,
@@ -36,17 +35,9 @@ class Taps:
         outputs: dict[str, Output | str] = {}
         masks: dict[str, Tensor | None] = {}
         calls: Counter[str] = Counter()
-        convolved: Tensor | None = None
-        watch = PaddingWatch()
         inputs = first_tensor(batch)
+        layout, watch = LayoutWatch(inputs), PaddingWatch()
         size = len(inputs) if self._has_time_first and inputs is not None else None
-
-        def note_layout(module: nn.Module, _inputs: Any, output: Any) -> None:
-            nonlocal convolved
-            tensor = first_tensor(output)
-            # A layer on pooled vectors, such as a gate, says nothing about the sequence's layout.
-            if tensor is not None and tensor.ndim > 2:
-                convolved = tensor if isinstance(module, CHANNELS_FIRST) else None
 
         def keep(name: str, module: nn.Module, _inputs: Any, output: Any) -> None:
             calls[name] += 1
@@ -55,14 +46,13 @@ class Taps:
             if only is None or name in only:
                 masks[name] = watch.innermost()
                 try:
-                    outputs[name] = read_output(output, module, convolved, size)
+                    outputs[name] = read_output(output, module, layout.channels_come_first, size)
                 except UnreadableOutputError as error:
                     outputs[name] = str(error)
 
         with ExitStack() as hooks:
-            for module in self.model.modules():
-                if isinstance(module, CHANNELS_FIRST + FEATURES_LAST):
-                    hooks.enter_context(module.register_forward_hook(note_layout))
+            for module in filter(layout.watches, self.model.modules()):
+                hooks.enter_context(module.register_forward_hook(layout.note))
             for name, module in self.layers.items():
                 hooks.enter_context(module.register_forward_hook(partial(keep, name)))
             for module in filter(takes_mask, [] if self.mask else self.model.modules()):
@@ -73,8 +63,10 @@ class Taps:
         for name, output in outputs.items():
             if isinstance(output, Output):
                 try:
-                    real = self.mask(batch, name) if self.mask else masks[name]
-                    outputs[name] = _unpadded(output, real, watch)
+                    found = watch.mask_for(output.values.shape[:-1], masks[name])
+                    outputs[name] = _unpadded(
+                        output, self.mask(batch, name) if self.mask else found
+                    )
                 except UnreadableOutputError as error:
                     outputs[name] = str(error)
         return outputs
@@ -84,9 +76,8 @@ class Taps:
         return any(map(is_time_first, self.model.modules()))
 
 
-def _unpadded(output: Output, real: Tensor | None, watch: PaddingWatch) -> Output:
+def _unpadded(output: Output, real: Tensor | None) -> Output:
     steps = output.values.ndim > 2
-    real = watch.for_layer_outside() if real is None and steps else real
     # Rows without a time axis are pooled or packed, unless there is one for every step.
     if real is None or real.all() or not (steps or real.numel() == len(output.values)):
         return output

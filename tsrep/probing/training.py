@@ -1,6 +1,6 @@
 """Borrows a Lightning run's training data for a side pass, without disturbing it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from typing import Any
 
@@ -8,7 +8,13 @@ import numpy as np
 from lightning import Trainer
 from lightning.pytorch.utilities import CombinedLoader
 from lightning_utilities.core.apply_func import apply_to_collection
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import (
+    DataLoader,
+    DistributedSampler,
+    IterableDataset,
+    RandomSampler,
+    WeightedRandomSampler,
+)
 
 from tsrep.errors import UsageError
 
@@ -35,12 +41,26 @@ def _shuffled(loader: DataLoader[Any], seed: int) -> DataLoader[Any]:
         batches = list(deepcopy(loader.batch_sampler, {id(loader.dataset): loader.dataset}))
         order = [batches[index] for index in random.permutation(len(batches))]
         return DataLoader(loader.dataset, batch_sampler=order, collate_fn=collate)
-    # A sampler that lists indices marks the training part of a larger set.
-    everything = range(len(loader.dataset))  # type: ignore[arg-type]
-    listed = isinstance(loader.sampler, Sequence | np.ndarray)
-    indices: Any = loader.sampler if listed else getattr(loader.sampler, "indices", everything)
-    order = random.permutation(indices).tolist()
-    return DataLoader(loader.dataset, loader.batch_size, sampler=order, collate_fn=collate)
+    order = random.permutation(_reached(loader.sampler, loader.dataset)).tolist()
+    return DataLoader(
+        loader.dataset,
+        loader.batch_size,
+        sampler=order,
+        collate_fn=collate,
+        drop_last=loader.drop_last,
+    )
+
+
+def _reached(sampler: Any, dataset: Any) -> Any:
+    """The indices that a sampler can give. The rest of its data set may be held out."""
+    if isinstance(sampler, DistributedSampler):  # Lightning's may wrap the user's own
+        inner = getattr(sampler.dataset, "_sampler", None)
+        return range(len(dataset)) if inner is None else _reached(inner, dataset)
+    if isinstance(sampler, WeightedRandomSampler):
+        return np.flatnonzero(sampler.weights)
+    if isinstance(sampler, RandomSampler):
+        return range(len(sampler.data_source))
+    return np.unique(list(deepcopy(sampler, {id(dataset): dataset})))
 
 
 def as_in_training(trainer: Trainer, batches: Iterable[Any]) -> Iterator[Any]:

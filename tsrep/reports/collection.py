@@ -1,6 +1,5 @@
 """Gathers the runs below a folder into one tidy table."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,7 +43,7 @@ class Collection:
 
 def find_runs(root: Path) -> list[RunFolder]:
     configs = sorted(root.rglob("config.yaml"))
-    folders = [run for file in configs if (run := RunFolder(file.parent)).summary.is_file()]
+    folders = [run for file in configs if (run := RunFolder(file.parent)).is_run()]
     if not folders:
         raise UsageError(f"There is no run in or below {root}.")
     return folders
@@ -57,20 +56,25 @@ def collect(root: Path) -> Collection:
         if summary["status"] != "finished":
             left_out.append(f"{name}: {summary['status']}")
             continue
-        settings.append(folder.read_settings())
+        settings.append(folder.read_settings() | {"code": (summary.get("model/sha256") or "")[:6]})
         records.append(_record(name, summary, settings[-1]))
     if not records:
         raise UsageError(f"No run below {root} has finished.")
 
     runs = pd.DataFrame(records)
     _tell_files_apart(runs)
-    runs.insert(2, "variant", _variants(runs, settings))
-    repeats = runs.duplicated([*CELL, "seed"])
+    _name_variants(runs, settings)
+    geometries = {name: _geometry(RunFolder(root / name)).assign(run=name) for name in runs["run"]}
+    # Of runs that repeat one another, the one with the most measurements counts.
+    measured = runs["run"].map(lambda name: -geometries[name].count().sum())
+    repeats = (
+        runs.loc[measured.sort_values(kind="stable").index].duplicated([*CELL, "seed"]).sort_index()
+    )
     left_out += [
         f"{name}: repeats another run's settings and seed" for name in runs["run"][repeats]
     ]
     runs = runs[~repeats].sort_values([*CELL, "seed"], ignore_index=True)
-    geometry = pd.concat(_geometries(root, runs), ignore_index=True)
+    geometry = pd.concat(geometries.values(), ignore_index=True)
     return Collection(root, runs, runs.merge(geometry, on="run"), left_out)
 
 
@@ -93,22 +97,26 @@ def _tell_files_apart(runs: pd.DataFrame) -> None:
     runs["data"] = runs["data"].mask(shared_name, runs["data"] + " " + checksums.str[:6])
 
 
-def _variants(runs: pd.DataFrame, settings: list[dict[str, Any]]) -> "pd.Series[str]":
-    """The model's name, with every setting that differs among its runs on one data set."""
+def _name_variants(runs: pd.DataFrame, settings: list[dict[str, Any]]) -> None:
+    """Adds every setting that differs to the data's name or, if it is the model's, to `variant`."""
     table = pd.DataFrame([{key: str(value) for key, value in each.items()} for each in settings])
     keys = [
         key for key in table.columns if key not in _AXES and not key.startswith(_WITHOUT_EFFECT)
     ]
-    table, variants = table[keys].fillna("unset"), runs["model"].copy()
-    for _, rows in table.groupby(runs["model"]):
-        differs = rows.groupby(runs["data"]).nunique().max() > 1
-        for key in rows.columns[differs]:
-            variants[rows.index] += f", {key}=" + rows[key]
-    return variants
+    of_data = [key for key in keys if key.startswith("data.") and key != "data.batch_size"]
+    table = table[keys].fillna("unset")
+
+    data = runs["data"].copy()
+    for _, rows in table[of_data].groupby(data):
+        for key in rows.columns[rows.nunique() > 1]:
+            runs.loc[rows.index, "data"] += f", {key.removeprefix('data.')}=" + rows[key]
+    runs.insert(2, "variant", runs["model"])
+    for _, rows in table.drop(columns=of_data).groupby(runs["model"]):
+        for key in rows.columns[rows.groupby(runs["data"]).nunique().max() > 1]:
+            runs.loc[rows.index, "variant"] += f", {key}=" + rows[key]
 
 
-def _geometries(root: Path, runs: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    for name in runs["run"]:
-        table = RunFolder(root / name).read_geometry()
-        table.insert(2, "depth", table.groupby("epoch").cumcount() + 1)
-        yield table.assign(run=name)
+def _geometry(folder: RunFolder) -> pd.DataFrame:
+    table = folder.read_geometry()
+    table.insert(2, "depth", table.groupby("epoch").cumcount() + 1)
+    return table

@@ -47,8 +47,9 @@ class Checkpoints(Checkpoint):
         """The last, as long as none has been validated. None if training diverged at once."""
         if finite := {epoch: loss for epoch, loss in self._losses.items() if math.isfinite(loss)}:
             return min(finite, key=finite.__getitem__)
-        trained = self._recorder.last_epoch - self._recorder.diverged
-        return trained if trained > 0 else None
+        metrics = self._recorder.metrics.items()
+        sound = [epoch for epoch, row in metrics if all(map(math.isfinite, row.values()))]
+        return max(sound, default=0) or None
 
     @property
     def best_model_path(self) -> str:

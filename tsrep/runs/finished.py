@@ -9,7 +9,7 @@ from tsrep.errors import UsageError
 from tsrep.probing.measurement import measure
 from tsrep.registry import task_class
 from tsrep.runs.checkpoints import epoch_of, read_checkpoint
-from tsrep.runs.models import network_class, source_of
+from tsrep.runs.models import network_class, source_of, warn_if_edited
 from tsrep.runs.parts import geometry_arguments
 from tsrep.runs.request import Request
 from tsrep.runs.resuming import check_same_data
@@ -52,6 +52,7 @@ def _restore(request: Request) -> tuple[Task, int]:
         task.load_state_dict(checkpoint["state_dict"])
     except RuntimeError as error:
         raise UsageError(f"{name} no longer fits the checkpoint. {error}") from error
+    warn_if_edited(name, task.network, folder.read_summary())
     return task, epoch_of(checkpoint)
 
 

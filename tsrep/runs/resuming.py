@@ -10,7 +10,8 @@ from tsrep.folder import RunFolder
 from tsrep.runs.config import saved_config
 from tsrep.runs.schema import RunConfig
 
-_MAY_CHANGE = ("out", "resume", "trainer.max_epochs")
+# The data may move, since its checksum is compared. A sweep names the group after its folder.
+_MAY_CHANGE = ("out", "resume", "trainer.max_epochs", "data.path", "data.root", "wandb.group")
 
 
 def earlier_summary(

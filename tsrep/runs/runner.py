@@ -17,6 +17,7 @@ from tsrep.folder import RunFolder, locked
 from tsrep.geometry.search import choose_search
 from tsrep.reports.page import write_report
 from tsrep.runs.config import as_yaml
+from tsrep.runs.models import code_checksum, warn_if_edited
 from tsrep.runs.parts import build_task
 from tsrep.runs.ranks import other_ranks
 from tsrep.runs.resuming import has_ended
@@ -60,7 +61,10 @@ def run(config: RunConfig, console: Console) -> RunFolder:
                 write_report(folder)
                 return folder
             training.check_epochs()
-            summary["wandb/id"] = _begin(folder, config, summary)
+            earlier = folder.read_summary() if folder.summary.exists() else {}
+            warn_if_edited(config.model["name"], task.network, earlier)
+            summary["wandb/id"] = earlier.get("wandb/id") or token_hex(4)
+            _begin(folder, config, summary)
             for note in data.notes:
                 console.print(note)
             console.print(
@@ -82,15 +86,12 @@ def run(config: RunConfig, console: Console) -> RunFolder:
     return folder
 
 
-def _begin(folder: RunFolder, config: RunConfig, summary: dict[str, Any]) -> str:
-    """Marks the folder as an unfinished run with this config. Returns its W&B id."""
-    earlier = folder.read_summary() if folder.summary.exists() else {}
-    summary = summary | {"wandb/id": earlier.get("wandb/id") or token_hex(4)}
-    if earlier:  # a finished run that is extended must lose its status before its config changes
+def _begin(folder: RunFolder, config: RunConfig, summary: dict[str, Any]) -> None:
+    """Marks the folder as an unfinished run with this config."""
+    if folder.summary.exists():  # a finished run must lose its status before its config changes
         folder.write_summary(summary)
     folder.write_config(as_yaml(replace(config, resume=False)))
     folder.write_summary(summary)
-    return summary["wandb/id"]
 
 
 @contextmanager
@@ -116,6 +117,7 @@ def _describe(config: RunConfig, training: Training) -> dict[str, Any]:
         **{f"version/{library}": version(library) for library in _LIBRARIES},
         "task": config.task,
         "model": config.model_label,
+        "model/sha256": code_checksum(config.model["name"], task.network),
         "parameters": sum(parameter.numel() for parameter in task.parameters()),
         **data.provenance,
         "data/notes": "\n".join(data.notes),

@@ -51,6 +51,10 @@ def read_sweep(arguments: Sequence[str]) -> Sweep:
     if recipe is None and "conf" not in axes:
         raise UsageError("Name a recipe with conf=, or several with grid.conf=[A,B].")
 
+    shared = settings | (recipe_sections(recipe, ["model"]) if recipe else {})
+    if "conf" in axes and "model.name" in shared:
+        raise UsageError("conf= or model.name= fixes the model, so grid.conf cannot vary it.")
+
     jobs = []
     for values in product(*axes.values()):
         point = dict(zip(axes, values, strict=True))

@@ -89,12 +89,10 @@ def _read_text(file: Path, options: TableOptions) -> tuple[pd.DataFrame, str]:
 def _read_parquet(file: Path) -> pd.DataFrame:
     metadata = parquet.read_metadata(file)
     check_size(metadata.num_rows, metadata.num_columns)
-    table = pd.read_parquet(file)
-    # A named or dated index is data; any other only counts rows.
-    if any(table.index.names) or not pd.api.types.is_integer_dtype(table.index):
-        table = table.reset_index(allow_duplicates=True)
+    # Without pandas' metadata an index is a column like any other, and every type a plain one.
+    table = parquet.read_table(file).to_pandas(ignore_metadata=True, date_as_object=False)
     table.index = pd.RangeIndex(1, len(table) + 1)
-    table.columns = pd.Index([str(name).strip() for name in table.columns])
+    table.columns = table.columns.str.replace("__index_level_0__", "").str.strip()
     return table.apply(
         lambda column: column if column.dtype.kind in "iufM" else column.astype("str").fillna("")
     )

@@ -25,7 +25,7 @@ def with_header(lines: pd.DataFrame, found: list[str]) -> pd.DataFrame:
             f"Skipped {notes.counted(len(empty), 'empty row')}: {notes.rows(empty.index)}."
         )
 
-    header = _header_row(above)
+    header = _header_row(above.loc[:, (body != "").any()])
     if len(skipped := above.index.difference([header])):
         found.append(f"Skipped the text above the data: {notes.rows(skipped)}.")
     if header is None:
@@ -33,6 +33,8 @@ def with_header(lines: pd.DataFrame, found: list[str]) -> pd.DataFrame:
         return body.set_axis([f"column{int(number) + 1}" for number in body.columns], axis=1)
 
     titles = above.T[header]
+    if not titles.iloc[-1] and all(titles.iloc[:-1]) and _has_row_numbers(body):
+        titles = titles.shift(fill_value="")  # R leaves out the heading of its row numbers
     for column in body.columns[1:]:  # the first is often a nameless index
         if not titles[column] and len(stray := body.index[body[column] != ""]):
             raise UsageError(
@@ -57,13 +59,17 @@ def _first_data_row(sample: pd.DataFrame) -> int:
         return 2 * kind[below:].sum(0) > filled[below:].sum(0)
 
     dated, numeric = columns_of(date), columns_of(number)
-    if not numeric.any():
+    if not numeric.any() and not dated.any():
         raise UsageError(
             "No column holds numbers. Cells must be separated by commas, semicolons, tabs or bars, "
             f"and the data must start within {_SAMPLE_ROWS // 2} rows."
         )
     if dated.any():
-        return int((date[:, dated].any(1) & number.any(1)).argmax())
+        # The unbroken run of dated rows that holds the first number; they may start with none.
+        has_date = np.asarray(date[:, dated].any(1))
+        anchors = np.flatnonzero(has_date & number.any(1))
+        anchor = anchors[0] if len(anchors) else np.flatnonzero(has_date)[-1]
+        return int(np.flatnonzero(~has_date[:anchor]).max(initial=-1)) + 1
     words = (filled & ~number)[:, numeric].any(1)
     first = int((~words & (2 * number[:, numeric].sum(1) >= numeric.sum())).argmax())
     return 1 if first == 0 and _numbers_are_names(sample.loc[:, numeric]) else first
@@ -78,10 +84,17 @@ def _numbers_are_names(sample: pd.DataFrame) -> bool:
     return counting or bool(sample[1:][titles.index].stack().str.contains(r"[.,]").mean() > 0.5)
 
 
+def _has_row_numbers(body: pd.DataFrame) -> bool:
+    numbers = body.iloc[:_SAMPLE_ROWS, 0].tolist()
+    return body.shape[1] > 2 and numbers == [str(row + 1) for row in range(len(numbers))]
+
+
 def _header_row(above: pd.DataFrame) -> int | None:
-    """The fullest row. Of equally full ones, the last that names a time, else the last."""
-    filled = (above != "").sum(axis=1)
-    if above.empty or 2 * filled.max() < above.shape[1]:
+    """The row with the most distinct names. In a tie the first naming a time, else the last."""
+    names = above.mask(above == "").nunique(axis=1)
+    if above.empty or 2 * (above != "").sum(axis=1).max() < above.shape[1]:
         return None
     timed = above.map(is_time_name).any(axis=1)
-    return max(above.index, key=lambda row: (filled[row], timed[row], row))
+    # A header often leaves its index nameless.
+    names += (above.iloc[:, 0] == "") & (above.index == above.index[0])
+    return max(above.index, key=lambda row: (names[row], timed[row], -row if timed[row] else row))

@@ -48,6 +48,8 @@ def read_numbers(table: pd.DataFrame, decimal: str | None, delimiter: str | None
 
     marks = {name: _decimal_mark(cells) for name, cells in spelt.items()}
     shown = set(marks.values()) - {None}
+    if delimiter and any((column % 1 > 0).any() for column in numbers.values()):
+        shown.add("point")
     for name, cells in spelt.items():
         # A column of whole thousands, such as 1.234, is read like the columns beside it.
         mark = decimal or marks[name] or (next(iter(shown)) if len(shown) == 1 else None)
@@ -90,9 +92,9 @@ def _decimal_mark(cells: Texts) -> str | None:
 
 
 def _usual_mark(cells: Texts, delimiter: str | None) -> str:
-    """A point, unless the file is of a kind in which a comma is as likely."""
-    doubtful = {",": None, ";": "[.,]"}.get(delimiter or "", ",")
-    if doubtful and len(unclear := cells[cells.str.contains(doubtful)]):
+    """For cells that all fit either mark. A bare point is decimal only between commas."""
+    doubtful = "," if delimiter in (",", None) else "[.,]"
+    if len(unclear := cells[cells.str.contains(doubtful)]):
         raise UsageError(
             f"{unclear.iloc[0]!r} in row {unclear.index[0]} of {cells.name!r} may be a fraction or "
             "thousands.\nSet data.decimal=point or data.decimal=comma."

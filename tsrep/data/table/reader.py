@@ -16,12 +16,12 @@ from tsrep.data.table.cells import read_cells
 from tsrep.data.table.grid import in_time_order, on_grid
 from tsrep.data.table.numbers import read_numbers
 from tsrep.data.table.options import NO_TIME, TableOptions
-from tsrep.data.table.times import read_times
+from tsrep.data.table.times import is_calendar_part, looks_like_time, read_times
 from tsrep.errors import UsageError, unknown
 
-_INDEX_NAME = re.compile(r"(?i)|#|index|idx|id|row|nr|no\.?|unnamed: ?\d+")
+_INDEX_NAME = re.compile(r"(?i)|#|index|idx|id|row|record|nr|no\.?|unnamed: ?\d+")
 _TOTAL = r"(?i)(grand )?(totals?|sum|average|mean):?"
-_SENTINELS = (-999, -9999, -99999)
+_SENTINELS = (-999, -999.9, -999.99, -9999, -9999.9, -99999)
 
 
 def read_table(
@@ -132,14 +132,14 @@ def _channels(
     left_out: dict[str, list[str]] = {
         "text": list(text),
         "empty": [name for name in numbers.columns if numbers[name].isna().all()],
-        "index": [name for name in numbers.columns if _is_index(numbers[name])],
+        "index or time": [name for name in numbers.columns if _counts_rows(numbers, name)],
     }
     for kind, names in left_out.items():
         if names:
             found.append(
                 f"Left out {notes.counted(len(names), f'{kind} column')}: {notes.names(names)}."
             )
-    numbers = numbers.drop(columns=[*left_out["empty"], *left_out["index"]])
+    numbers = numbers.drop(columns=[*left_out["empty"], *left_out["index or time"]])
     if numbers.columns.empty:
         raise UsageError(" ".join(["No column is left to forecast.", *found]))
     return numbers
@@ -152,8 +152,16 @@ def _matching(name: str, columns: "pd.Index[str]") -> str:
     return name if name in columns else alike[0]
 
 
-def _is_index(column: "pd.Series[float]") -> bool:
-    return bool(_INDEX_NAME.fullmatch(str(column.name))) and bool((column % 1 == 0).all())
+def _counts_rows(numbers: pd.DataFrame, name: str) -> bool:
+    """Such a column is easy to forecast and far outside its training range: it would skew MSE."""
+    column = numbers[name]
+    if (_INDEX_NAME.fullmatch(name) or is_calendar_part(name)) and (column % 1 == 0).all():
+        return True
+    if looks_like_time(column):
+        return True
+    # Under any name, a first column that counts in ones, unless all are ramps.
+    counts = name == numbers.columns[0] and (column.diff()[1:].abs() == 1).all()
+    return bool(counts and (numbers.diff().diff().abs() > 1e-9).any(axis=None))
 
 
 def _without_sentinels(numbers: pd.DataFrame) -> pd.DataFrame:

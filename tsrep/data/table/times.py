@@ -17,10 +17,23 @@ _TIME_NAME = re.compile(
     r"([ _]*[(\[]?(utc|s|ms|idx)[)\]]?)?|unix|epoch|step|year|(?-i:t)",
     re.IGNORECASE,
 )
-_CLOCK = r"(?i)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
+_CLOCK = r"(?i)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?|\d\d\.\d\d\.00"
 _OFFSET = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
 _DAY_AND_MONTH = r"^(?:[A-Za-z]+,? )?(\d{1,2})[./-](\d{1,2})[./-]\d"
-_PARTS = ("year", "month", "day", "hour", "minute", "second")
+_TIME_WORD = re.compile(r"(?i)time|date|stamp|epoch|millis|yyyy|^$")
+_PARTS = {
+    spelling: part
+    for part, others in {
+        "year": "yr yyyy",
+        "month": "mo mnth",
+        "day": "dy",
+        "hour": "hr",
+        "minute": "",
+        "second": "",
+    }.items()
+    for spelling in (part, *others.split())
+}
+_END_OF_DAY = r"([ T])24:00(?::00)?\b"
 _SAMPLE_ROWS = 200
 _MAX_UNREAD_SHARE = 0.1
 
@@ -37,8 +50,20 @@ def is_time_name(name: str) -> bool:
     return bool(_TIME_NAME.fullmatch(name))
 
 
+def is_calendar_part(name: str) -> bool:
+    return name.lower() in _PARTS
+
+
+def looks_like_time(numbers: "pd.Series[float]") -> bool:
+    """A channel may be called "t" or "response time" too, but it goes up and down."""
+    name, change = str(numbers.name), numbers.dropna().diff()[1:]
+    named = is_time_name(name) or bool(_TIME_WORD.search(name))
+    return named and max((change > 0).mean(), (change < 0).mean()) > 0.9
+
+
 def is_date(cells: Texts) -> "pd.Series[bool]":
     # The parser would put a bare time of day on today's date.
+    cells = cells.str.replace(_END_OF_DAY, r"\g<1>00:00", regex=True)
     likely = cells.str.contains(r"\d.*\d") & ~is_number(cells) & ~cells.str.fullmatch(_CLOCK)
     return _parsed(cells.where(likely)).notna()
 
@@ -51,10 +76,13 @@ def read_times(
         return None
     if name is not None and name not in table:
         raise unknown("time column", name, [*table.columns, NO_TIME])
-    if name is None and (times := _from_parts(table)):
-        return times
-    if name is None and (name := _likeliest(table, options)) is None:
-        return None
+    if name is None:
+        name = _likeliest(table, options)
+        if name is None or is_calendar_part(name):
+            if times := _from_parts(table):
+                return times
+            if name is None:
+                return None
 
     column = table[name]
     if column.dtype.kind == "M":
@@ -64,8 +92,18 @@ def read_times(
         return Times(column.dt.tz_convert(None), [name], zone)
     if options.time_format is None and _mostly_numbers(column):
         numbers = read_numbers(table[[name]], options.decimal, delimiter)[name]
-        return Times(_from_numbers(numbers, found), [name])
-    return _from_text(table, name, options)
+        return _with_hours(Times(_from_numbers(numbers, found), [name]), table)
+    return _with_hours(_from_text(table, name, options), table)
+
+
+def _with_hours(times: Times, table: pd.DataFrame) -> Times:
+    """Dates that repeat beside a column of hours."""
+    hours = [name for name in table.columns if _PARTS.get(name.lower()) == "hour"]
+    values = times.values
+    if not hours or values.dtype.kind != "M" or values.duplicated().mean() < 0.4:
+        return times
+    later = pd.to_timedelta(pd.to_numeric(table[hours[0]], errors="coerce"), unit="h")
+    return Times(values + later, [*times.columns, hours[0]], times.zone)
 
 
 def _likeliest(table: pd.DataFrame, options: TableOptions) -> str | None:
@@ -79,13 +117,11 @@ def _likeliest(table: pd.DataFrame, options: TableOptions) -> str | None:
     ]
     if dated:
         return max(dated, key=lambda name: (table[name].nunique(), is_time_name(name)))
-    for name in filter(is_time_name, table.columns):
+    for name in sorted(filter(None, table.columns), key=is_time_name, reverse=True):
         cells = sample[name].astype("str")
-        if options.time_format or not _mostly_numbers(cells):
+        if is_time_name(name) and (options.time_format or not _mostly_numbers(cells)):
             return name  # to be refused if unreadable, rather than silently ignored
-        # A channel may be called "t" or "time" too, but it goes up and down.
-        change = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").dropna().diff()
-        if max((change > 0).mean(), (change < 0).mean()) > 0.9:
+        if looks_like_time(pd.to_numeric(cells.str.replace(",", "."), errors="coerce")):
             return name
     return None
 
@@ -102,13 +138,13 @@ def _mostly_numbers(column: "pd.Series[Any]") -> bool:
 
 
 def _from_parts(table: pd.DataFrame) -> Times | None:
-    parts = {name: name.lower() for name in table.columns if name.lower() in _PARTS}
-    if not {"year", "month", "day"} <= set(parts.values()) or any(
-        is_time_name(name) for name in table.columns if name not in parts
-    ):
+    parts = {name: _PARTS[name.lower()] for name in filter(is_calendar_part, table.columns)}
+    kinds = list(parts.values())
+    if not {"year", "month"} <= set(kinds) or len(set(kinds)) < len(kinds):
         return None
     numbers = table[list(parts)].rename(columns=parts).apply(pd.to_numeric, errors="coerce")
-    return Times(pd.to_datetime(numbers, errors="coerce"), list(parts))
+    values = pd.to_datetime(numbers.assign(day=numbers.get("day", 1)), errors="coerce")
+    return Times(values, list(parts)) if values.notna().mean() > 0.5 else None
 
 
 def _from_numbers(numbers: "pd.Series[float]", found: list[str]) -> "pd.Series[Any]":
@@ -138,15 +174,22 @@ def _from_text(table: pd.DataFrame, name: str, options: TableOptions) -> Times:
             f"{name!r} holds times of day without a date.\nSet data.time_format, such as "
             f"'%H:%M:%S', if they lie within one day, or else data.time_column={NO_TIME}."
         )
-    if clocks and not cells.str.contains(":").any():
-        cells, columns = cells + " " + table[clocks[0]], [name, str(clocks[0])]
+    # Beside dates that do not repeat, a time of day is something else, such as the sunrise.
+    if clocks and not cells.str.contains(":").any() and cells.duplicated().mean() >= 0.4:
+        cells, columns = (
+            cells + " " + table[clocks[0]].str.replace(r"^(\d+)\.(\d+)\.", r"\1:\2:", regex=True),
+            [name, str(clocks[0])],
+        )
     # The parser takes GMT+1 for an hour behind, as POSIX does and nobody else.
     cells = cells.where(cells.str.contains(r"\d")).str.replace(
         r"(?:GMT|UTC)([+-])", r"\1", regex=True
     )
 
+    next_day = pd.to_timedelta(cells.str.count(_END_OF_DAY), unit="D")
+    cells = cells.str.replace(_END_OF_DAY, lambda hour: hour[0].replace("24", "00"), regex=True)
+
     day_first = options.time_format is None and _day_first(cells, options.day_first)
-    values = _parsed(cells, options.time_format, day_first)
+    values = _parsed(cells, options.time_format, day_first) + next_day
     _check_dates(cells, values, options)
     zoned = cells[values.notna()].str.count(_OFFSET) > 0
     if not zoned.any():
@@ -208,7 +251,9 @@ def _check_dates(cells: Texts, values: "pd.Series[Any]", options: TableOptions) 
     # With two digits, the century and the year's place are guesses. A wrong one breaks the order.
     days = values.dropna().dt.normalize()
     ordered = days.is_monotonic_increasing or days.is_monotonic_decreasing
-    if not ordered and options.time_format is None and not cells.str.contains(r"\d{4}").any():
+    yearly = days.dt.year.nunique() == days.nunique() > 2  # or the day was taken for the year
+    short = options.time_format is None and not cells.str.contains(r"\d{4}").any()
+    if short and (yearly or not ordered):
         raise UsageError(f"Dates such as {cells.dropna().iloc[0]!r} have no clear year.\n{advice}")
 
 

@@ -1,0 +1,78 @@
+"""Follows which axis holds the features, through one forward pass."""
+
+from typing import Any
+
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _NormBase
+from torch.nn.modules.conv import _ConvNd
+
+from tsrep.probing.outputs import UnreadableOutputError, first_tensor
+
+_FEATURES_LAST = (nn.Linear, nn.LayerNorm, nn.RNNBase, nn.MultiheadAttention, nn.Embedding)
+_KEEPS_LAYOUT = ("activation", "dropout", "pooling", "padding", "upsampling", "normalization")
+
+
+class LayoutWatch:
+    """A convolution shows that the channels come first, and a linear layer that they come last.
+
+    For other outputs their sizes must decide.
+    """
+
+    def __init__(self, inputs: Tensor | None) -> None:
+        self._input_width = None if inputs is None or inputs.is_nested else inputs.shape[-1]
+        self._convolved: Tensor | None = None
+        self._mapped: Tensor | None = None
+        """The latest output with its features last, if no convolution has followed it."""
+
+    @staticmethod
+    def watches(module: nn.Module) -> bool:
+        return _channels_first(module) or isinstance(module, _FEATURES_LAST) or _neutral(module)
+
+    def note(self, module: nn.Module, inputs: Any, output: Any) -> None:
+        tensor = first_tensor(output)
+        # A layer on pooled vectors, such as a gate, says nothing about the sequence's layout.
+        if tensor is None or tensor.ndim <= 2 or tensor.is_nested:
+            return
+        if isinstance(module, _FEATURES_LAST) and len(getattr(module, "normalized_shape", ())) < 2:
+            self._mapped = tensor
+        elif _channels_first(module) or first_tensor(inputs) is self._convolved:
+            self._convolved, self._mapped = tensor, None
+
+    def channels_come_first(self, tensor: Tensor) -> bool:
+        convolved, mapped = self._convolved, self._mapped
+        second, last = tensor.shape[1], tensor.shape[-1]
+        if tensor is convolved or tensor is mapped:
+            return tensor is convolved
+        if mapped is not None:
+            square = tensor.ndim == 3 and second == last
+            turned = (
+                tensor.stride(-1) != mapped.stride(-1)
+                if square
+                else second == mapped.shape[-1] != last
+            )
+            if not turned:
+                return False
+            if convolved is None and last == self._input_width:
+                return False  # the linear layer worked along time, as in a mixer
+        elif convolved is None:
+            return False
+        if convolved is not None and second != last:
+            channels, length = convolved.shape[1], convolved.shape[-1]
+            if channels != length and channels in (second, last):
+                return second == channels
+            if channels != length and length in (second, last):
+                return last == length
+        raise UnreadableOutputError(
+            f"the feature axis of a {tuple(tensor.shape[1:])} output is unclear; "
+            "measure the convolution or linear layer before it"
+        )
+
+
+def _channels_first(module: nn.Module) -> bool:
+    # A norm with a `forward` of its own may well turn its input.
+    stock = type(module).forward.__module__.startswith("torch.")
+    return isinstance(module, _ConvNd) or (stock and isinstance(module, _NormBase | nn.GroupNorm))
+
+
+def _neutral(module: nn.Module) -> bool:
+    return type(module).__module__.removeprefix("torch.nn.modules.") in _KEEPS_LAYOUT
