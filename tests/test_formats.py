@@ -1,0 +1,31 @@
+"""Run folders of every released format must still open."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tsrep.cli import main
+from tsrep.folder import FORMAT_VERSION, RunFolder
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_an_old_run_is_reported_predicted_measured_and_resumed(version, tmp_path):
+    saved = Path(__file__).parent / "formats" / str(version)
+    run = str(shutil.copytree(saved, tmp_path / "run"))
+    assert main(["report", run]) == main(["report", str(tmp_path)]) == 0
+
+    assert main(["predict", run, f"out={tmp_path}/forecast.csv"]) == 0
+    forecasts = (pd.read_csv(folder / "forecast.csv") for folder in (tmp_path, saved))
+    pd.testing.assert_frame_equal(*forecasts, atol=1e-4)
+
+    assert main(["measure", run, f"out={tmp_path}/again.csv"]) == 0
+    before = RunFolder(saved).read_geometry()
+    radii = before.query("epoch == 1")["radius"].tolist()
+    assert pd.read_csv(tmp_path / "again.csv")["radius"].tolist() == pytest.approx(radii, rel=1e-4)
+
+    assert main(["run", f"out={run}", "resume=true", "trainer.max_epochs=2"]) == 0
+    after = RunFolder(Path(run)).read_geometry()
+    assert after["epoch"].unique().tolist() == [0, 1, 2]
+    assert after["id"][: len(before)].tolist() == before["id"].tolist()
