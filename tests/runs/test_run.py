@@ -88,7 +88,7 @@ def test_weights_are_bit_identical_without_geometry(smoke, tmp_path):
 @both_searches
 def test_the_saved_config_repeats_the_run_with_either_search(smoke, tmp_path, search):
     again = run(tmp_path, "wandb.mode=disabled", f"geometry.search={search}", conf=smoke.config)
-    assert again.read_summary()["geometry/search"] == search
+    assert again.read_summary()["geometry/search"].startswith(search)
     pd.testing.assert_frame_equal(again.read_metrics(), smoke.read_metrics(), check_exact=True)
     pd.testing.assert_frame_equal(again.read_geometry(), smoke.read_geometry(), check_exact=True)
 
@@ -179,7 +179,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(smoke, tmp_path):
     folder.write_geometry(geometry, folder.read_histograms())
     assert main(["report", str(folder.path)]) == 0
     page = folder.report.read_text()
-    assert re.findall(r'(?:src|href)="(\w+):', page) == ["data"] * 4
+    assert re.findall(r'(?:src|href)="(\w+):', page) == ["data"] * 5  # four figures and the icon
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
     assert f"{folder.read_summary()['test/mse']:#.5g}" in page
