@@ -1,3 +1,5 @@
+import weakref
+
 import pandas as pd
 import pytest
 import torch
@@ -116,6 +118,20 @@ def test_layers_that_do_not_fit_in_memory_together_take_turns(monkeypatch):
     monkeypatch.setattr(capture, "MAX_CLOUD_BYTES", 2000 * 12 * 4)
     with pytest.raises(ValueError, match="at most 2,000 points"):
         measured()
+
+
+def test_batches_are_let_go_once_they_have_been_used():
+    alive, most = weakref.WeakSet(), 0
+
+    def batches():
+        nonlocal most
+        for batch in windows().split(3):
+            alive.add(fresh := batch.clone())
+            most = max(most, len(alive))
+            yield fresh
+
+    assert measure(Network(), batches(), ["head"])["windows"].item() == 300
+    assert most <= 3
 
 
 class Unruly(LightningModule):

@@ -1,9 +1,12 @@
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 import torch
 from lightning import Trainer
 
-from tests.running import assert_identical, weights
+from tests.running import BARE, assert_identical, weights
 from tests.runs.test_own import own_table, run_on
 from tests.series import small_series
 from tests.wandb_history import read_history
@@ -64,6 +67,19 @@ def test_a_run_on_two_devices_resumes(on_two, tmp_path):
     dlinear(tmp_path, "trainer.devices=2", "trainer.max_epochs=1")
     resumed = dlinear(tmp_path, "trainer.devices=2", "resume=true")
     assert_identical(weights(resumed), weights(on_two))
+
+
+def test_sigterm_ends_a_run_on_two_devices(tmp_path):
+    command = [sys.executable, "-u", "-m", "tsrep", "run", "conf=smoke/forecast", *BARE]
+    command += ["trainer.accelerator=cpu", "trainer.devices=2", "trainer.max_epochs=999"]
+    command += ["optim.patience=999", f"out={tmp_path}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            next(line for line in process.stdout if line.startswith("epoch 2"))
+            process.terminate()
+            assert process.wait(60) == 143
+        finally:
+            process.kill()
 
 
 @pytest.mark.cuda

@@ -145,3 +145,17 @@ def test_a_failing_wandb_costs_nothing(left_alone, tmp_path, monkeypatch, capsys
     monkeypatch.setattr(owner, method, fail)
     assert_same_run(run(tmp_path, *SMALL), left_alone)
     assert capsys.readouterr().err.count("the run goes on: no route") == 1
+
+
+def test_a_run_logs_offline_when_the_server_cannot_be_reached(tmp_path, monkeypatch):
+    real = wandb.init
+
+    def offline_only(**options):
+        if options["mode"] == "online":
+            raise ConnectionError("no route")
+        return real(**options)
+
+    monkeypatch.setattr(wandb, "init", offline_only)
+    monkeypatch.setattr("tsrep.runs.runner.choose_mode", lambda _: "online")
+    folder = run(tmp_path, "geometry.enabled=false")
+    assert len(read_history(folder.path, "val/mse")["rows"]) == 3

@@ -1,7 +1,6 @@
 """Collects each chosen layer's cloud from forward passes."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from copy import copy
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice, tee
 from typing import Any, TypeAlias
@@ -20,16 +19,6 @@ from tsrep.probing.taps import Taps
 Moments: TypeAlias = Callable[[Any, str], Tensor | None]
 
 MIN_WINDOWS = 256
-
-
-class Replayable:
-    """Reads batches once, and keeps those read for further passes."""
-
-    def __init__(self, batches: Iterable[Any]) -> None:
-        [self._start] = tee(batches, 1)
-
-    def __iter__(self) -> Iterator[Any]:
-        return copy(self._start)
 
 
 @dataclass
@@ -92,7 +81,7 @@ def fitting_in_memory(outputs: Mapping[str, Output | str], points: int) -> list[
 
 def capture(
     taps: Taps,
-    batches: Replayable,
+    batches: Iterator[Any],
     first_outputs: dict[str, Output | str],
     moments: Moments | None,
     points: int,
@@ -104,12 +93,15 @@ def capture(
     room for the next.
     """
     count = None
-    for group in fitting_in_memory(first_outputs, points):
+    groups = fitting_in_memory(first_outputs, points)
+    # Batches are kept only if a later group needs them: together they can outweigh the clouds.
+    streams = tee(batches, len(groups)) if len(groups) > 1 else [batches]
+    for group, stream in zip(groups, streams, strict=True):
         layers = {
             name: Activations(Reservoir(points, seed), Reservoir(points, seed)) for name in group
         }
         decides = count is None
-        for number, batch in enumerate(islice(batches, count), start=1):
+        for number, batch in enumerate(islice(stream, count), start=1):
             if number == 1:
                 outputs = {name: first_outputs.pop(name) for name in group}
             else:

@@ -1,7 +1,8 @@
 """One measurement of a model: forward passes, then every layer's estimates."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -12,12 +13,12 @@ from torch import nn
 from tsrep.errors import UsageError
 from tsrep.geometry.caml import DimRule
 from tsrep.geometry.search import SearchName
-from tsrep.probing.capture import Moments, Replayable, capture, fitting_in_memory
+from tsrep.probing.capture import Moments, capture, fitting_in_memory
 from tsrep.probing.columns import Row, add_curvature, add_flat, as_table, describe
 from tsrep.probing.isolation import isolated, widened
 from tsrep.probing.layers import select_layers
 from tsrep.probing.outputs import Output
-from tsrep.probing.perturbed import perturbed_curvatures
+from tsrep.probing.perturbed import first_windows, perturbed_curvatures
 from tsrep.probing.protocol import Neighborhood, Protocol
 from tsrep.probing.taps import Mask, Taps
 
@@ -43,11 +44,15 @@ def measure_rows(
     report(0, len(taps.layers) + 1)
     rows, done = known or {}, 0
     with isolated(model, protocol.seed):
-        replayed = Replayable(map(widened, batches))
-        first = _first_pass(taps, replayed, protocol)
-        total = len(first) + 1
+        stream: Iterator[Any] = map(widened, batches)
+        windows: list[Any] = []
+        if protocol.neighborhood == "svd":
+            windows, stream = first_windows(stream)
+        head = list(islice(stream, 1))
+        first = _first_pass(taps, head, protocol)
+        total, stream = len(first) + 1, chain(head, stream)
         for clouds in capture(
-            taps, replayed, first, protocol.moments, protocol.points, protocol.seed
+            taps, stream, first, protocol.moments, protocol.points, protocol.seed
         ):
             plans = {}
             for name in [] if known else clouds:
@@ -56,7 +61,7 @@ def measure_rows(
                 rows[name], plans[name] = describe(clouds[name], protocol)
             bends = perturbed_curvatures(
                 taps,
-                replayed,
+                windows,
                 {name: plan for name, plan in plans.items() if plan},
                 may_lower=isinstance(protocol.dim, str),
                 seed=protocol.seed,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import torch
@@ -18,16 +18,25 @@ from tsrep.probing.outputs import Output, first_tensor
 from tsrep.probing.taps import Taps
 
 # Each window costs K + 1 forward passes, and its steps then come free.
-WINDOWS = 32
+_WINDOWS = 32
 QUERIES_PER_WINDOW = 16
 _BATCH_SIZE = 32
 
 
+def first_windows(batches: Iterator[Any]) -> tuple[list[Any], Iterator[Any]]:
+    """The windows to perturb, and all the batches again, which may not be able to restart."""
+    head, count = [], 0
+    for batch in batches:
+        head.append(batch)
+        if (count := count + len(_inputs(batch))) >= _WINDOWS:
+            break
+    return list(islice(_single_windows(head), _WINDOWS)), chain(head, batches)
+
+
 def perturbed_curvatures(
-    taps: Taps, batches: Iterable[Any], plans: Mapping[str, Fits], *, may_lower: bool, seed: int
+    taps: Taps, windows: list[Any], plans: Mapping[str, Fits], *, may_lower: bool, seed: int
 ) -> dict[str, Curvature]:
     """Carry out each layer's planned fits. Layers of equal dimension share their passes."""
-    windows = list(islice(_single_windows(batches), WINDOWS if plans else 0))
     results = {name: fits.result() for name, fits in plans.items() if fits.obstacle}
     waiting = {name: fits for name, fits in plans.items() if name not in results}
     while waiting:

@@ -15,6 +15,7 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
+    "axes.axisbelow": True,
     "grid.color": "#e8e8e8",
     "legend.frameon": False,
     "text.parse_math": False,  # a layer's name is text, even with a $ in it

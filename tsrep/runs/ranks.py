@@ -52,7 +52,7 @@ def other_ranks(trainer: Trainer, folder: RunFolder) -> Iterator[None]:
         return
     with ExitStack() as stack:
         meeting = Path(stack.enter_context(TemporaryDirectory())) / "ranks"
-        over = Event()
+        over, processes = Event(), []
         for rank in range(1, trainer.num_devices):
             command = [
                 sys.executable,
@@ -64,8 +64,11 @@ def other_ranks(trainer: Trainer, folder: RunFolder) -> Iterator[None]:
             process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
             stack.enter_context(process)
             stack.callback(process.kill)
+            processes.append(process)
             Thread(target=_end_with, args=(process, over), daemon=True).start()
         stack.enter_context(joined(trainer, 0, meeting))
+        for process in processes:  # before leaving the group, which would wait for them
+            stack.callback(process.kill)
         stack.callback(over.set)
         yield
 

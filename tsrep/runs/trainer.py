@@ -1,6 +1,8 @@
 """Builds the Lightning Trainer of a run."""
 
 import logging
+import signal
+import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -46,7 +48,7 @@ def build_trainer(
     try:
         trainer = Trainer(
             **settings,
-            callbacks=[*callbacks, ReseedEveryEpoch(config.seed)],
+            callbacks=[KeepSigtermHandler(), *callbacks, ReseedEveryEpoch(config.seed)],
             logger=False,
             default_root_dir=folder.path,
             plugins=[OwnProcesses(rank)],
@@ -55,6 +57,19 @@ def build_trainer(
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise UsageError(f"Bad trainer setting: {error}") from error
     return trainer
+
+
+class KeepSigtermHandler(Callback):
+    """Lightning's own handler broadcasts to the other ranks, which deadlocks in mid-step."""
+
+    def __init__(self) -> None:
+        self._handler = signal.getsignal(signal.SIGTERM)
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, self._handler)
+
+    on_validation_start = on_test_start = on_train_start
 
 
 class ReseedEveryEpoch(Callback):
