@@ -86,7 +86,8 @@ class Task(LightningModule):
             return None
         # The fused kernel takes only real weights, and Lightning cannot clip its gradients in fp16.
         fused = self.device.type == "cpu" and all(each.is_floating_point() for each in parameters)
-        optimizer = torch.optim.Adam(parameters, lr=settings["lr"], fused=fused)
+        # False would also turn off torch's batched kernels, its default on a GPU.
+        optimizer = torch.optim.Adam(parameters, lr=settings["lr"], fused=fused or None)
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimizer, lambda done: settings["decay"] ** max(0, done + 1 - settings["hold"])
         )
