@@ -27,6 +27,8 @@ _OWN = (
 )
 
 ESTIMATES = ("id", "id_se", "id_distinct", "mapc", "mapc_se", "mapc_flat", "curvature", "radius")
+PROFILES = ("id", "id_distinct", "mapc")
+"""The estimates that are drawn against depth."""
 BOOKKEEPING = (
     *("windows", "points", "width", "dim", "neighbors", "skipped", "reason"),
     *("duplicates", "nonfinite", "points_distinct"),

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from experiments.benchmarks.timing import DEVICE, timed
 from experiments.benchmarks.trained import latents
-from tsrep.geometry import intrinsic_dimension, nearest_neighbors
+from tsrep.geometry import intrinsic_dimension, nearest_neighbors, neighbors
 from tsrep.geometry.fits import Fits
 from tsrep.geometry.tensors import random_subset
 
@@ -29,7 +29,7 @@ def curvature_fit() -> Iterator[str]:
     """The fit at D = 512, d = 5 and K = 64, against batched SVD, least squares and eigenvalues."""
     points = latents()[_LAYER]
     rows = random_subset(len(points), 512, 0, DEVICE)
-    differences = points[nearest_neighbors(points, 64, rows)[1]].double() - points[rows, None]
+    differences = neighbors.differences(points, rows, nearest_neighbors(points, 64, rows)[1])
 
     def fit() -> float:
         fits = Fits(5, 512, len(points))

@@ -43,7 +43,7 @@ def latents(points: int = 100_000) -> dict[str, Tensor]:
     layers = select_layers(
         task.network, ["encoder.*.season*", "decoder.0.season2", "decoder.0.season3"]
     )
-    taps = Taps(task.network, layers, lambda batch: task.probe(task.network, batch))
+    taps = Taps(task.network, layers, task)
     with isolated(task, seed=0):
         batches = islice(data.probe_batches(), 1 + points // (32 * 96))
         passes = [taps.run(task.transfer_batch_to_device(batch, DEVICE, 0)) for batch in batches]

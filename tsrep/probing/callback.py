@@ -19,7 +19,7 @@ from tsrep.geometry.histogram import BIN_EDGES
 from tsrep.geometry.search import SearchName
 from tsrep.probing.capture import Moments
 from tsrep.probing.columns import Row, as_table
-from tsrep.probing.isolation import isolated
+from tsrep.probing.isolation import isolated, seeded
 from tsrep.probing.layers import select_layers
 from tsrep.probing.measurement import Forward, Progress, measure_rows
 from tsrep.probing.protocol import Neighborhood, Protocol
@@ -159,7 +159,7 @@ class GeometryCallback(Callback):
                 known=known,
                 progress=self.progress,
             )
-        with isolated(module, seed):  # a logger may draw random numbers too
+        with seeded(module, seed):  # a logger may draw random numbers too
             self._log(trainer, epoch, step, only_flat=known is not None)
         self.seconds += time.perf_counter() - started
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import islice, tee
 from typing import Any, TypeAlias
 
-import torch
 from torch import Tensor
 
 from tsrep.errors import UsageError
 from tsrep.geometry.tensors import free_bytes
 from tsrep.limits import MAX_CLOUD_BYTES
+from tsrep.probing.isolation import HALF
 from tsrep.probing.outputs import Output, UnreadableOutputError, first_tensor
 from tsrep.probing.reservoir import Reservoir
 from tsrep.probing.taps import Taps
@@ -48,7 +48,7 @@ class Activations:
         self.width = rows.shape[1]
         inputs = first_tensor(batch)
         self.windows += (output.values if inputs is None else inputs).size(0)
-        if rows.dtype in (torch.float16, torch.bfloat16):
+        if rows.dtype in HALF:
             self.caveat = f"the model computes it in {rows.dtype}, whose rounding raises id"
         if moments is not None:
             try:

@@ -12,14 +12,15 @@ from lightning_utilities.core.apply_func import apply_to_collection
 from torch import Tensor, nn
 
 from tsrep.geometry.tensors import full_precision
+from tsrep.probing.layers import hookable
 
-_HALF = (torch.float16, torch.bfloat16)
+HALF = (torch.float16, torch.bfloat16)
 
 
 @contextmanager
 def isolated(model: nn.Module, seed: int) -> Iterator[None]:
     """Evaluation mode, full precision and seeded randomness; all undone on any exit."""
-    with _seeded(model, seed), torch.no_grad(), _evaluating(model), _widened(model), _hookable():
+    with seeded(model, seed), torch.no_grad(), _evaluating(model), _widened(model), _unfused():
         yield
 
 
@@ -28,13 +29,13 @@ def widened(batch: Any) -> Any:
     return apply_to_collection(
         batch,
         Tensor,
-        lambda tensor: tensor.float() if tensor.dtype in _HALF else tensor,
+        lambda tensor: tensor.float() if tensor.dtype in HALF else tensor,
         allow_frozen=True,
     )
 
 
 @contextmanager
-def _seeded(model: nn.Module, seed: int) -> Iterator[None]:
+def seeded(model: nn.Module, seed: int) -> Iterator[None]:
     """So that a data set that crops or augments gives the same windows every time."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
     gpus = sorted({tensor.get_device() for tensor in model.parameters() if tensor.is_cuda})
@@ -77,7 +78,7 @@ def _widened(model: nn.Module) -> Iterator[None]:
 
     with full_precision(), ExitStack() as undo:
         for tensor in (*model.parameters(), *model.buffers()):
-            if tensor.dtype in _HALF:
+            if tensor.dtype in HALF:
                 undo.callback(setattr, tensor, "data", tensor.data)
                 tensor.data = tensor.data.float()
         with _before_every_call(model, leave_autocast):
@@ -87,14 +88,13 @@ def _widened(model: nn.Module) -> Iterator[None]:
 @contextmanager
 def _before_every_call(model: nn.Module, hook: Callable[[nn.Module, Any], None]) -> Iterator[None]:
     with ExitStack() as hooks:
-        for module in model.modules():
-            if not isinstance(module, torch.jit.ScriptModule):  # which takes no hooks
-                hooks.enter_context(module.register_forward_pre_hook(hook))
+        for module in hookable(model):
+            hooks.enter_context(module.register_forward_pre_hook(hook))
         yield
 
 
 @contextmanager
-def _hookable() -> Iterator[None]:
+def _unfused() -> Iterator[None]:
     """Compiled graphs and the fused Transformer path pass over the hooks within them."""
     with ExitStack() as undo:
         undo.callback(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from torch import nn
+from torch.jit import ScriptModule
 
 from tsrep.errors import UsageError, unknown
 
@@ -92,3 +93,8 @@ def _uncompiled(module: nn.Module) -> nn.Module:
 def _plain(name: str) -> str:
     """Without the wrappers of torch.compile."""
     return ".".join(part for part in name.split(".") if part != "_orig_mod")
+
+
+def hookable(model: nn.Module) -> Iterator[nn.Module]:
+    """Every module but TorchScript's, which take no hooks."""
+    return (each for each in model.modules() if not isinstance(each, ScriptModule))

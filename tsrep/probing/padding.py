@@ -61,8 +61,6 @@ class PaddingWatch:
 
 
 def takes_mask(module: nn.Module) -> bool:
-    if isinstance(module, torch.jit.ScriptModule):
-        return False
     return not set(_NAMES).isdisjoint(_arguments(type(module).forward))
 
 

@@ -15,6 +15,8 @@ import torch
 from lightning import LightningModule
 from torch import Tensor, nn
 
+from tsrep.probing.layers import hookable
+
 _SILENCED = (
     "log",
     "print",
@@ -58,10 +60,9 @@ class StepRunner:
                 raise _LayersDone
 
         with ExitStack() as hooks, suppress(_LayersDone):
-            for submodule in module.modules():
-                if not isinstance(submodule, torch.jit.ScriptModule):
-                    hooks.enter_context(submodule.register_forward_pre_hook(enter))
-                    hooks.enter_context(submodule.register_forward_hook(leave))
+            for submodule in hookable(module):
+                hooks.enter_context(submodule.register_forward_pre_hook(enter))
+                hooks.enter_context(submodule.register_forward_hook(leave))
             takes_index = len(signature(module.training_step).parameters) > 1
             try:
                 module.training_step(*((batch, 0) if takes_index else (batch,)))

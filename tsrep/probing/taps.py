@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from torch import Tensor, nn
 
+from tsrep.probing.layers import hookable
 from tsrep.probing.layout import LayoutWatch
 from tsrep.probing.outputs import (
     Output,
@@ -55,7 +56,7 @@ class Taps:
                 hooks.enter_context(module.register_forward_hook(layout.note))
             for name, module in self.layers.items():
                 hooks.enter_context(module.register_forward_hook(partial(keep, name)))
-            for module in filter(takes_mask, [] if self.mask else self.model.modules()):
+            for module in filter(takes_mask, [] if self.mask else hookable(self.model)):
                 hooks.enter_context(module.register_forward_pre_hook(watch.enter, with_kwargs=True))
                 hooks.enter_context(module.register_forward_hook(watch.leave))
             self.forward(batch)

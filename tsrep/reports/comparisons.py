@@ -9,12 +9,11 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tsrep.folder import Histograms
+from tsrep.folder import PROFILES, Histograms
 from tsrep.reports.axes import draw_histograms, epoch_style, label_layers, log_axis, shared_legend
 from tsrep.reports.collection import Collection
 from tsrep.reports.correlations import last_layers
 
-_MEASURES = ("id", "id_distinct", "mapc")
 _MAX_LEGEND_EPOCHS = 10
 
 
@@ -112,7 +111,7 @@ def _rows_of_measures(
 ) -> Iterator[tuple[Axes, str, pd.DataFrame]]:
     panels = iter(figure.axes)
     for data, rows in table.groupby("data"):
-        for measure in _MEASURES:
+        for measure in PROFILES:
             axes = next(panels)
             axes.set(title=_title(data, rows) if with_horizon else data, ylabel=measure)
             _label(axes, rows)

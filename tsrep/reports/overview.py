@@ -92,13 +92,9 @@ def _score_cells(runs: pd.DataFrame) -> list[dict[str, str]]:
 
 def _correlation_cells(row: dict[Any, Any]) -> dict[str, str]:
     def cell(value: Any) -> str:
-        return (
-            str(value)
-            if not isinstance(value, float)
-            else "–"
-            if pd.isna(value)
-            else f"{value:+.2f}"
-        )
+        if pd.isna(value):
+            return "–"
+        return f"{value:+.2f}" if isinstance(value, float) else str(value)
 
     return {
         name.replace("_", " ").replace("variant", "model"): cell(value)

@@ -47,9 +47,7 @@ class Checkpoints(Checkpoint):
         """The last, as long as none has been validated. None if training diverged at once."""
         if finite := {epoch: loss for epoch, loss in self._losses.items() if math.isfinite(loss)}:
             return min(finite, key=finite.__getitem__)
-        metrics = self._recorder.metrics.items()
-        sound = [epoch for epoch, row in metrics if all(map(math.isfinite, row.values()))]
-        return max(sound, default=0) or None
+        return max(filter(self._recorder.is_finite, self._recorder.metrics), default=0) or None
 
     @property
     def best_model_path(self) -> str:
@@ -58,7 +56,8 @@ class Checkpoints(Checkpoint):
 
     @property
     def should_stop(self) -> bool:
-        since_best = sum(epoch > (self.best_epoch or 0) for epoch in self._losses)
+        best = self.best_epoch or 0
+        since_best = sum(epoch > best for epoch in self._losses)
         return self._recorder.diverged or since_best >= self._patience
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 import wandb
 
 from tsrep.errors import UsageError, unknown
-from tsrep.folder import RunFolder
+from tsrep.folder import PROFILES, RunFolder
 from tsrep.reports.collection import find_runs
 from tsrep.runs.config import split_settings
-from tsrep.runs.tracking import PROFILES, choose_mode
+from tsrep.runs.tracking import choose_mode
 from tsrep.writing import write_text
 
 _KEYS = ("entity", "project", "name", "out")

@@ -34,7 +34,10 @@ class Recorder(Callback):
 
     @property
     def diverged(self) -> bool:
-        return not all(map(math.isfinite, self.metrics[self.last_epoch].values()))
+        return not self.is_finite(self.last_epoch)
+
+    def is_finite(self, epoch: int) -> bool:
+        return all(map(math.isfinite, self.metrics[epoch].values()))
 
     @property
     def seconds(self) -> float:

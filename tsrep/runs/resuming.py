@@ -38,9 +38,9 @@ def earlier_summary(
     return summary
 
 
-def has_ended(folder: RunFolder, config: RunConfig, provenance: Mapping[str, Any]) -> bool:
-    """Whether the folder holds this very run, with nothing left to do."""
-    status = earlier_summary(folder, config, provenance).get("status", "unfinished")
+def has_ended(folder: RunFolder, config: RunConfig, earlier: Mapping[str, Any]) -> bool:
+    """Whether the run with this `earlier_summary` has nothing left to do."""
+    status = earlier.get("status", "unfinished")
     return status != "unfinished" and saved_config(folder).trainer == config.trainer
 
 

@@ -20,7 +20,7 @@ from tsrep.runs.config import as_yaml
 from tsrep.runs.models import code_checksum, warn_if_edited
 from tsrep.runs.parts import build_task
 from tsrep.runs.ranks import other_ranks
-from tsrep.runs.resuming import has_ended
+from tsrep.runs.resuming import earlier_summary, has_ended
 from tsrep.runs.schema import RunConfig
 from tsrep.runs.tracking import choose_mode, tracking
 from tsrep.runs.trainer import quiet_lightning
@@ -56,12 +56,12 @@ def run(config: RunConfig, console: Console) -> RunFolder:
         training = Training(config, task, data, folder, console)
         summary, mode = _describe(config, training), choose_mode(config.wandb.mode)
         with locked(folder.path), _resumable(folder):
-            if has_ended(folder, config, data.provenance):
+            earlier = earlier_summary(folder, config, data.provenance)
+            if has_ended(folder, config, earlier):
                 console.print(f"The run in {folder.path} has already ended.")
                 write_report(folder)
                 return folder
             training.check_epochs()
-            earlier = folder.read_summary() if folder.summary.exists() else {}
             warn_if_edited(config.model["name"], task.network, earlier)
             summary["wandb/id"] = earlier.get("wandb/id") or token_hex(4)
             _begin(folder, config, summary)

@@ -12,10 +12,9 @@ import pandas as pd
 import wandb
 
 from tsrep.errors import UsageError
-from tsrep.folder import RunFolder
+from tsrep.folder import PROFILES, RunFolder
 from tsrep.runs.schema import RunConfig
 
-PROFILES = ("id", "id_distinct", "mapc")
 _WAIT_SECONDS = 60
 
 

@@ -11,7 +11,7 @@ from tsrep.reports.tables import score_cells
 from tsrep.reports.terminal import as_table
 from tsrep.runs.config import as_yaml
 from tsrep.runs.progress import ProgressBar
-from tsrep.runs.resuming import has_ended
+from tsrep.runs.resuming import earlier_summary, has_ended
 from tsrep.runs.runner import Plan, plan
 from tsrep.sweeps.grid import Job, Sweep
 from tsrep.sweeps.launch import log_of
@@ -61,9 +61,9 @@ def _checked_and_ended(job: Job, plans: dict[str, Plan], *, on_cluster: bool) ->
     try:
         if alike not in plans:
             plans[alike] = plan(config, elsewhere=on_cluster)
-        return has_ended(
-            job.folder, replace(config, model=plans[alike].model), plans[alike].provenance
-        )
+        config = replace(config, model=plans[alike].model)
+        earlier = earlier_summary(job.folder, config, plans[alike].provenance)
+        return has_ended(job.folder, config, earlier)
     except UsageError as error:
         raise UsageError(f"In the run {job.name}: {error}") from error
 

@@ -25,7 +25,8 @@ def with_header(lines: pd.DataFrame, found: list[str]) -> pd.DataFrame:
             f"Skipped {notes.counted(len(empty), 'empty row')}: {notes.rows(empty.index)}."
         )
 
-    header = _header_row(above.loc[:, (body != "").any()])
+    has_values = (body != "").any()
+    header = _header_row(above.loc[:, has_values])
     if len(skipped := above.index.difference([header])):
         found.append(f"Skipped the text above the data: {notes.rows(skipped)}.")
     if header is None:
@@ -42,7 +43,7 @@ def with_header(lines: pd.DataFrame, found: list[str]) -> pd.DataFrame:
                 f"{notes.rows(stray)}.\nName it. If a decimal comma has split a number, quote the "
                 "numbers or set data.decimal=comma."
             )
-    kept = body.loc[:, (titles != "") | (body != "").any()]
+    kept = body.loc[:, (titles != "") | has_values]
     # An apostrophe keeps a name such as "=a" from being run by a spreadsheet.
     return kept.set_axis(titles[kept.columns].str.replace(r"^'([=+@-])", r"\1", regex=True), axis=1)
 

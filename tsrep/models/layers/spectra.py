@@ -9,6 +9,6 @@ def at_least_float32(x: Tensor) -> Tensor:
     return x.to(torch.promote_types(x.dtype, torch.float32))
 
 
-def spectrum(x: Tensor, length: int | None = None) -> Tensor:
+def spectrum(x: Tensor, length: int) -> Tensor:
     """Of `x` cut or zero-padded to `length` steps."""
     return torch.fft.rfft(at_least_float32(x), n=length, dim=1)
