@@ -5,10 +5,10 @@ import torch
 from tsrep.models.forecaster import Shape
 from tsrep.probing.layers import select_layers
 from tsrep.probing.taps import Taps
-from tsrep.registry import MODELS, model_class
+from tsrep.registry import FORECASTERS, model_class
 
 SHAPE = Shape(lookback=40, horizon=17, channels=3, calendar_features=4)
-LEARNED = [name for name in MODELS if model_class(name).probes]
+LEARNED = [name for name in FORECASTERS if model_class(name).probes]
 
 
 def small_arguments(name):

@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from pkgutil import resolve_name
 from shlex import quote
 from typing import TYPE_CHECKING
 
@@ -93,9 +94,13 @@ def _parser() -> ArgumentParser:
 
 
 def _run(options: Namespace) -> int:
+    from tsrep.registry import JOBS
     from tsrep.runs.config import load_config
 
     config = load_config(options.settings)
+    if config.task in JOBS:
+        resolve_name(JOBS[config.task].code)(config, _console())
+        return 0
 
     from tsrep.reports.terminal import print_results
     from tsrep.runs.runner import run

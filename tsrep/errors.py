@@ -10,12 +10,17 @@ class UsageError(ValueError):
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:
     """The error for a name that is not among `choices`, with the likeliest fix."""
-    by_lowercase = {choice.lower(): choice for choice in choices}
-    closest = get_close_matches(name.lower(), by_lowercase, n=1)
-    hint = f" Did you mean '{by_lowercase[closest[0]]}'?" if closest else ""
+    choices = list(dict.fromkeys(choices))
     return UsageError(
-        f"Unknown {kind} '{name}'.{hint}\nValid choices: {', '.join(by_lowercase.values())}"
+        f"Unknown {kind} '{name}'.{closest(name, choices)}\nValid choices: {', '.join(choices)}"
     )
+
+
+def closest(name: str, choices: Iterable[str]) -> str:
+    """A sentence to append that suggests one, or nothing."""
+    by_lowercase = {choice.lower(): choice for choice in choices}
+    matches = get_close_matches(name.lower(), by_lowercase, n=1)
+    return f" Did you mean '{by_lowercase[matches[0]]}'?" if matches else ""
 
 
 def at_least(least: int, section: str, **values: int) -> None:

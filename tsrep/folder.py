@@ -16,14 +16,15 @@ from filelock import FileLock, Timeout
 
 from tsrep.dotted import dotted
 from tsrep.errors import UsageError
-from tsrep.writing import replacing, write_text
+from tsrep.writing import as_csv, replacing, write_text
 
 FORMAT_VERSION = 1
 
 _LOCK = ".lock"
+_CACHE_TAG = "CACHEDIR.TAG"
 _OWN = (
     *("config.yaml", "metrics.csv", "geometry.csv", "curvatures.npz", "summary.json"),
-    *("checkpoints", "report.html", "wandb"),
+    *("checkpoints", "exhibits.npz", "report.html", "wandb"),
 )
 
 ESTIMATES = ("id", "id_se", "id_distinct", "mapc", "mapc_se", "mapc_flat", "curvature", "radius")
@@ -186,6 +187,32 @@ class RunFolder:
             counts = dict(zip(rows, arrays["counts"].tolist(), strict=True))
             return Histograms(arrays["edges"].tolist(), counts)
 
+    def write_exhibits(self, arrays: Mapping[str, Any]) -> None:
+        """What a task shows in the report, such as a confusion matrix, named `kind/part`."""
+        if arrays:
+            with replacing(self.path / "exhibits.npz") as draft:
+                np.savez_compressed(draft, **arrays)
+
+    def read_exhibits(self) -> dict[str, dict[str, Any]]:
+        """By kind and part."""
+        exhibits: dict[str, dict[str, Any]] = {}
+        if (file := self.path / "exhibits.npz").exists():
+            with np.load(file) as arrays:
+                for name, array in arrays.items():
+                    kind, _, part = name.partition("/")
+                    exhibits.setdefault(kind, {})[part] = array
+        return exhibits
+
+    def write_table(self, name: str, table: pd.DataFrame) -> None:
+        """One of a job's results."""
+        write_text(self.path / f"{name}.csv", as_csv(table))
+
+    def read_table(self, name: str) -> pd.DataFrame:
+        texts = dict.fromkeys(("source", "target", "sources"), "str")
+        return pd.read_csv(
+            self.path / f"{name}.csv", dtype=texts, keep_default_na=False, na_values=[""]
+        )
+
     def write_summary(self, summary: Mapping[str, Any]) -> None:
         # JSON has no NaN.
         values = {
@@ -226,3 +253,19 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def mark_as_cache(folder: Path) -> None:
+    """By the convention that backup tools know. Reports pass over the runs in it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not is_cache(folder):
+            if any(folder.iterdir()):
+                raise UsageError(f"{folder} holds other files. Set cache= to a folder of its own.")
+            (folder / _CACHE_TAG).write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
+    except OSError as error:
+        raise UsageError(f"Cannot write in {folder}: {error.strerror}. Set cache=.") from error
+
+
+def is_cache(folder: Path) -> bool:
+    return (folder / _CACHE_TAG).exists()

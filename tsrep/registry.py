@@ -1,11 +1,12 @@
-"""Models and tasks by name. They are import strings, so that listing them needs no torch."""
+"""Models, tasks and jobs by name. They are import strings, so that listing them needs no torch."""
 
+from collections.abc import Mapping
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 from tsrep.errors import unknown
 
-MODELS = {
+FORECASTERS = {
     "autoformer": "tsrep.models.autoformer:Autoformer",
     "dlinear": "tsrep.models.dlinear:DLinear",
     "fedformer": "tsrep.models.fedformer:FEDformer",
@@ -15,10 +16,45 @@ MODELS = {
     "repeat": "tsrep.models.repeat:RepeatLast",
     "transformer": "tsrep.models.transformer:Transformer",
 }
-
-TASKS = {
-    "forecast": "tsrep.tasks.forecast:ForecastTask",
+ENCODERS = {
+    "tst": "tsrep.models.tst:TST",
 }
+MODELS = FORECASTERS | ENCODERS
+
+
+class Entry(NamedTuple):
+    """What a config's `task` can name."""
+
+    config: str
+    code: str
+    """A task's LightningModule, or the function that runs a job."""
+    models: Mapping[str, str]
+
+
+_SCHEMA = "tsrep.runs.schema"
+TASKS = {
+    "forecast": Entry(
+        f"{_SCHEMA}:ForecastConfig", "tsrep.tasks.forecast:ForecastTask", FORECASTERS
+    ),
+    "pretrain": Entry(f"{_SCHEMA}:PretrainConfig", "tsrep.tasks.pretrain:PretrainTask", ENCODERS),
+    "classify": Entry(f"{_SCHEMA}:ClassifyConfig", "tsrep.tasks.classify:ClassifyTask", ENCODERS),
+    "regress": Entry(f"{_SCHEMA}:RegressConfig", "tsrep.tasks.regress:RegressTask", ENCODERS),
+}
+JOBS = {
+    "transfer": Entry(
+        "tsrep.transfer.schema:TransferConfig", "tsrep.transfer.pipeline:run_transfer", ENCODERS
+    ),
+    "ablation": Entry(
+        "tsrep.transfer.schema:AblationConfig", "tsrep.transfer.ablation:run_ablation", ENCODERS
+    ),
+}
+"""Work of several stages, each of them a run."""
+
+
+def entry(task: str) -> Entry:
+    if task not in TASKS | JOBS:
+        raise unknown("task", task, TASKS | JOBS)
+    return (TASKS | JOBS)[task]
 
 
 def model_class(name: str) -> Any:
@@ -28,6 +64,4 @@ def model_class(name: str) -> Any:
 
 
 def task_class(name: str) -> Any:
-    if name not in TASKS:
-        raise unknown("task", name, TASKS)
-    return resolve_name(TASKS[name])
+    return resolve_name(TASKS[name].code)

@@ -12,7 +12,7 @@ from tests.series import small_series
 from tsrep.data.forecasting import ForecastData
 from tsrep.errors import UsageError
 from tsrep.models.forecaster import Shape
-from tsrep.registry import MODELS, model_class
+from tsrep.registry import FORECASTERS, model_class
 from tsrep.runs.config import load_config
 from tsrep.runs.recipes import bundled_recipes
 from tsrep.tasks.forecast import ForecastTask
@@ -21,7 +21,7 @@ every_model = pytest.mark.parametrize("name", LEARNED)
 
 
 def test_every_model_has_a_recipe():
-    assert {f"forecast/{name}" for name in MODELS} <= bundled_recipes().keys()
+    assert {f"forecast/{name}" for name in FORECASTERS} <= bundled_recipes().keys()
 
 
 @pytest.mark.parametrize(

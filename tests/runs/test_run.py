@@ -20,7 +20,7 @@ from tsrep.data.named import load_named
 from tsrep.folder import RunFolder
 from tsrep.runs import tracking
 from tsrep.tasks.forecast import ForecastTask
-from tsrep.tasks.scores import ForecastErrors
+from tsrep.tasks.scores import Errors
 
 
 @pytest.fixture(scope="module")
@@ -30,9 +30,9 @@ def smoke(tmp_path_factory):
 
 def script_validation(monkeypatch, errors):
     """Replace the validation errors of epoch 0, 1, …; later scores, the test's, stay real."""
-    scripted, real = iter(errors), ForecastErrors.scores
+    scripted, real = iter(errors), Errors.scores
     monkeypatch.setattr(
-        ForecastErrors,
+        Errors,
         "scores",
         lambda self: real(self) | {"mse": next(scripted, real(self)["mse"])},
     )

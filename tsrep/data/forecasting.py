@@ -56,7 +56,7 @@ class ForecastData(LightningDataModule):
         self._cutter = WindowCutter(series, self.facts)
         self.notes = list(series.notes)
         self._devices, self._rank = 1, 0
-        self.validates = series.split.val > 0
+        self.validates, self.tests = series.split.val > 0, True
         stops = list(accumulate(series.split))
         self._train, self._val, self._test = map(
             self._starts, _PARTS, [lookback, *stops[:2]], stops

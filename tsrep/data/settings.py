@@ -1,21 +1,17 @@
-"""The `data.*` keys."""
+"""The `data.*` keys of forecasting."""
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
+from typing import ClassVar
 
 from tsrep.data.catalogue import check_name, usual_window
+from tsrep.data.location import Location
 from tsrep.data.table.options import TableOptions
 from tsrep.errors import UsageError, at_least
 
 
 @dataclass
-class DataConfig(TableOptions):
-    name: str | None = None
-    path: str | None = None
-    """A file of the user's, in place of a named set. With neither, the data is ETTh1."""
-    root: str | None = None
-    """Where named sets are looked for; by default $TSREP_DATA, else the user's cache folder."""
+class DataConfig(TableOptions, Location):
     lookback: int | None = None
     horizon: int | None = None
     """Both default to the data set's published ones."""
@@ -27,21 +23,12 @@ class DataConfig(TableOptions):
     split: list[float] | None = None
     """Shares for training, validation and test; by default as published, or 0.7, 0.1, 0.2."""
 
-    @property
-    def label(self) -> str:
-        return self.name or Path(self.path or "").stem
+    usual_name: ClassVar[str] = "ETTh1"
 
     def complete(self) -> None:
-        """Not `__post_init__`, which would also run on the defaults, before any override."""
-        # Absolute, so that a run can be resumed or measured from any folder.
-        self.path, self.root = (
-            path and str(Path(path).expanduser().absolute()) for path in (self.path, self.root)
-        )
-        if self.path is None:
-            self.name = "ETTh1" if self.name is None else self.name
+        super().complete()
+        if self.name is not None:
             check_name(self.name)
-        elif self.name is not None:
-            raise UsageError("Set data.name or data.path, not both.")
         lookback, horizon = usual_window(self.name)
         self.lookback = lookback if self.lookback is None else self.lookback
         self.horizon = horizon if self.horizon is None else self.horizon

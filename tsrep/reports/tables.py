@@ -1,9 +1,12 @@
 """A run's headline numbers as text, for the terminal and the page."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
+
+Cells: TypeAlias = list[dict[str, str]]
+"""A table as text, by row and column."""
 
 _LAYER_COLUMNS = ("id", "id_distinct", "mapc", "mapc_flat", "curvature", "radius", "dim")
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass, make_dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, cast, get_origin, get_type_hints
 
 from omegaconf import DictConfig, OmegaConf
@@ -14,14 +15,18 @@ from yaml import ScalarNode, SequenceNode, YAMLError, compose
 
 from tsrep.dotted import dotted
 from tsrep.errors import UsageError, unknown
+from tsrep.registry import entry
 from tsrep.runs.recipes import bundled_recipes, read_recipe
-from tsrep.runs.schema import RunConfig
+from tsrep.runs.schema import Config
 
 if TYPE_CHECKING:
     from tsrep.folder import RunFolder
 
+_LISTS = (list[str], list[int], list[str] | None, list[float] | None)
+_INHERITED = {"name", "path", "root", "max_length"}
 
-def load_config(arguments: Sequence[str]) -> RunConfig:
+
+def load_config(arguments: Sequence[str]) -> Any:
     """From `conf=RECIPE` and overrides. Needs no torch, so `model.*` is checked later."""
     overrides = split_settings(arguments)
     recipe = overrides.pop("conf", None)
@@ -34,8 +39,15 @@ def load_config(arguments: Sequence[str]) -> RunConfig:
     return merged_config([recipe], overrides)
 
 
-def saved_config(folder: "RunFolder", overrides: Mapping[str, str] | None = None) -> RunConfig:
+def saved_config(folder: "RunFolder", overrides: Mapping[str, str] | None = None) -> Any:
     return merged_config([str(folder.config)], overrides or {})
+
+
+def stage_config(recipe: str, *settings: Mapping[str, Any]) -> Any:
+    """A recipe under nested settings, of which the later win."""
+    with _explained():
+        layers = [*read_recipe(recipe), *(OmegaConf.create(_escaped(each)) for each in settings)]
+    return _typed(_schema_of(layers), [_with_one_source(layer) for layer in layers])
 
 
 def split_settings(arguments: Sequence[str]) -> dict[str, str]:
@@ -47,7 +59,7 @@ def typed_section(name: str, schema: type, values: Mapping[str, Any]) -> Any:
     return getattr(_typed(whole, [OmegaConf.create({name: _escaped(values)})]), name)
 
 
-def as_yaml(config: RunConfig) -> str:
+def as_yaml(config: Config) -> str:
     return OmegaConf.to_yaml(_escaped(asdict(config)))
 
 
@@ -78,8 +90,8 @@ def recipe_sections(recipe: str, names: Sequence[str]) -> dict[str, str]:
 
 def merged_config(
     recipes: Sequence[str], overrides: Mapping[str, str], without: Sequence[str] = ()
-) -> RunConfig:
-    """Later recipes win over earlier ones, and overrides over all."""
+) -> Any:
+    """The config of the task that they name. Later recipes win, and overrides over all."""
     with _explained():
         layers = [
             OmegaConf.masked_copy(layer, [str(key) for key in layer if key not in without])
@@ -88,10 +100,36 @@ def merged_config(
         ]
     if overrides.keys() >= {"data.name", "data.path"}:
         raise UsageError("Set data.name or data.path, not both.")
+    schema = _schema_of([*layers, {"task": overrides.get("task")}])
     for key, text in overrides.items():
         with _explained(key):
-            layers.append(_override(key, text))
-    return _typed(RunConfig, [_with_one_source(layer) for layer in layers])
+            layers.append(_override(schema, key, text))
+    layers = [_inherited(schema, layers), *layers]
+    return _typed(schema, [_with_one_source(layer) for layer in layers])
+
+
+def _last(layers: Sequence[Any], key: str) -> Any:
+    with _explained(key):
+        values = (OmegaConf.select(OmegaConf.create(layer), key) for layer in reversed(layers))
+        return next((value for value in values if value is not None), None)
+
+
+def _schema_of(layers: Sequence[Any]) -> type:
+    return resolve_name(entry(str(_last(layers, "task") or Config.task)).config)
+
+
+def _inherited(schema: type, layers: Sequence[DictConfig]) -> DictConfig:
+    """The model and data of the run in `init`, which hold unless something else is said."""
+    file = Path(str(_last(layers, "init")), "config.yaml").expanduser()
+    if _last(layers, "init") is None or not file.is_file():
+        return OmegaConf.create()
+    earlier = read_recipe(str(file))
+    if _last(earlier, "model.name") != _last(layers, "model.name"):
+        return OmegaConf.create()
+    saved: Any = OmegaConf.to_container(earlier[-1])
+    keys = _INHERITED & get_type_hints(get_type_hints(schema)["data"]).keys()
+    data = {key: value for key, value in saved.get("data", {}).items() if key in keys}
+    return OmegaConf.create({"model": saved["model"], "data": data})
 
 
 def _with_one_source(layer: DictConfig) -> DictConfig:
@@ -111,8 +149,8 @@ def _split(argument: str) -> tuple[str, str]:
     return key, text
 
 
-def _override(key: str, text: str) -> DictConfig:
-    kind: Any = RunConfig
+def _override(schema: type, key: str, text: str) -> DictConfig:
+    kind: Any = schema
     for part in key.split("."):
         kind = get_type_hints(kind).get(part) if is_dataclass(kind) else None
     if kind not in (str, str | None) or text == "null":
@@ -143,9 +181,7 @@ def _check_keys(schema: Any, values: Mapping[str, Any], prefix: str) -> None:
             )
         if is_dataclass(kind):
             _check_keys(kind, value, f"{prefix}{key}.")
-        elif kind in (list[str], list[str] | None, list[float] | None) and not isinstance(
-            value, list | None
-        ):
+        elif kind in _LISTS and not isinstance(value, list | None):
             raise UsageError(f"{prefix}{key} is a list: write {prefix}{key}='[{value}]'.")
 
 

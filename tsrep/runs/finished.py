@@ -1,11 +1,13 @@
 """Uses a run's checkpoint again, to predict or to measure. Its files are only read."""
 
 from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 import torch
 
-from tsrep.errors import UsageError
+from tsrep.errors import UsageError, unknown
+from tsrep.folder import RunFolder
 from tsrep.probing.measurement import measure
 from tsrep.registry import task_class
 from tsrep.runs.checkpoints import epoch_of, read_checkpoint
@@ -13,13 +15,16 @@ from tsrep.runs.models import network_class, source_of, warn_if_edited
 from tsrep.runs.parts import geometry_arguments
 from tsrep.runs.request import Request
 from tsrep.runs.resuming import check_same_data
+from tsrep.runs.schema import RunConfig
 from tsrep.tasks.base import Prediction, Task
 
 
 def predict(request: Request) -> Prediction:
     task, _ = _restore(request)
+    if (output := request.output or task.outputs[0]) not in task.outputs:
+        raise unknown("output", output, task.outputs)
     with torch.no_grad():
-        return task.to(_device(request)).eval().predict(request.config.data)
+        return task.to(_device(request)).eval().predict(request.config.data, output)
 
 
 def measure_again(request: Request, progress: Callable[[int, int], None]) -> pd.DataFrame:
@@ -44,16 +49,23 @@ def _restore(request: Request) -> tuple[Task, int]:
             "If you trust it, add that as model.name= to the command."
         )
     checkpoint = read_checkpoint(folder, request.checkpoint)
-    settings = checkpoint["hyper_parameters"]
-    task = task_class(request.config.task)(
-        settings["model"], settings["data"], settings["optim"], network_class(name)
-    )
+    task = _task_of(checkpoint, request.config)
+    warn_if_edited(name, task.network, folder.read_summary())
+    return task, epoch_of(checkpoint)
+
+
+def best_task(folder: RunFolder, config: RunConfig) -> Task:
+    return _task_of(read_checkpoint(folder, "best"), config)
+
+
+def _task_of(checkpoint: dict[str, Any], config: RunConfig) -> Task:
+    kind, name = task_class(config.task), config.model["name"]
+    task = kind(**checkpoint["hyper_parameters"], network_class=network_class(name))
     try:
         task.load_state_dict(checkpoint["state_dict"])
     except RuntimeError as error:
         raise UsageError(f"{name} no longer fits the checkpoint. {error}") from error
-    warn_if_edited(name, task.network, folder.read_summary())
-    return task, epoch_of(checkpoint)
+    return task
 
 
 def _device(request: Request) -> torch.device:

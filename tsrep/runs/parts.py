@@ -10,6 +10,7 @@ from tsrep.probing.measurement import check_model
 from tsrep.probing.protocol import Protocol
 from tsrep.registry import task_class
 from tsrep.runs.models import model_arguments, network_class
+from tsrep.runs.pretrained import start_from
 from tsrep.runs.schema import RunConfig
 from tsrep.tasks.base import Task, TaskData
 
@@ -21,9 +22,13 @@ def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
     data = kind.load_data(config.data, config.seed)
     seed_all(config.seed)
     try:
-        task = kind(config.model, data.facts, asdict(config.optim), network)
+        task = kind(
+            config.model, data.facts, asdict(config.optim), network, **config.task_settings()
+        )
     except ValueError as error:  # torch's own layers refuse bad arguments this way
         raise UsageError(f"Cannot build {config.model_label}: {error}") from error
+    if config.init:
+        data.notes += start_from(config, task)
     with isolated(task, config.seed):  # a model that does not fit its data fails before any work
         task.probe(task.network, next(iter(data.probe_batches())))
     return config, task, data
@@ -35,7 +40,7 @@ def geometry_arguments(config: RunConfig, task: Task, data: TaskData) -> dict[st
     del settings["enabled"], settings["every"]
     if settings["layers"] is None and not list(task.network.children()):
         raise UsageError(f"{config.model_label} has no layers: set geometry.enabled=false.")
-    settings |= {"moments": task.moments, "seed": config.seed}
+    settings |= {"moments": task.moments, "mask": task.mask, "seed": config.seed}
     check_model(Protocol(**settings), task.network, data.probe_batches(), task.probe)
     return settings | {
         "model": task.network,

@@ -7,12 +7,13 @@ from tempfile import TemporaryFile
 
 from tsrep.errors import UsageError, unknown
 from tsrep.folder import RunFolder
+from tsrep.registry import JOBS
 from tsrep.runs.config import saved_config, split_settings
 from tsrep.runs.schema import GeometryConfig, RunConfig
 
 _COMMON = ("out", "checkpoint", "device", "model.name", "data.path", "data.root")
 _SPELLING = ("data.time_format", "data.day_first", "data.decimal")
-PREDICT_KEYS = (*_COMMON, "data.name", "data.time_column", *_SPELLING)
+PREDICT_KEYS = (*_COMMON, "output", "data.name", "data.time_column", *_SPELLING)
 MEASURE_KEYS = (
     *_COMMON,
     *(f"geometry.{f.name}" for f in fields(GeometryConfig) if f.name not in ("enabled", "every")),
@@ -27,25 +28,31 @@ class Request:
     device: str | None
     out: Path | None
     names_model: bool
+    output: str | None
 
 
 def read_request(run: Path, arguments: Sequence[str], keys: Sequence[str]) -> Request:
     folder, settings = RunFolder(run), split_settings(arguments)
-    folder.read_summary()
+    if (summary := folder.read_summary())["task"] in JOBS:
+        if not summary.get("final_run"):
+            raise UsageError(f"{run} holds no one model. Name one of the runs within it.")
+        folder = RunFolder(run / summary["final_run"])
+    own = saved_config(folder)
+    keys = [key for key in keys if not key.startswith("data.") or hasattr(own.data, key[5:])]
     for key in settings:
         if key not in keys:
             raise unknown("key", key, keys)
     if (checkpoint := settings.pop("checkpoint", "best")) not in ("best", "last"):
         raise unknown("checkpoint", checkpoint, ["best", "last"])
-    device, out = settings.pop("device", None), settings.pop("out", None)
+    device, out, output = (settings.pop(key, None) for key in ("device", "out", "output"))
     if "data.path" in settings and _SPELLING[0] in keys:  # a new file may be spelt in a new way
         settings = dict.fromkeys(_SPELLING, "null") | settings
 
     config = saved_config(folder, settings)
     file = Path(out).expanduser() if out else None
     if file:
-        _check_out(file, folder, [config.data.path, saved_config(folder).data.path])
-    return Request(folder, config, checkpoint, device, file, "model.name" in settings)
+        _check_out(file, folder, [config.data.path, own.data.path])
+    return Request(folder, config, checkpoint, device, file, "model.name" in settings, output)
 
 
 def _check_out(file: Path, folder: RunFolder, data_files: Sequence[str | None]) -> None:

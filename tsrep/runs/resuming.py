@@ -1,6 +1,6 @@
 """Decides whether a folder's run may be continued with these settings."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -8,14 +8,25 @@ from tsrep.dotted import dotted
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.runs.config import saved_config
-from tsrep.runs.schema import RunConfig
+from tsrep.runs.schema import Config, RunConfig
 
 # The data may move, since its checksum is compared. A sweep names the group after its folder.
-_MAY_CHANGE = ("out", "resume", "trainer.max_epochs", "data.path", "data.root", "wandb.group")
+_MAY_CHANGE = (
+    "out",
+    "resume",
+    "trainer.max_epochs",
+    "data.path",
+    "data.root",
+    "data.sources",
+    "wandb.group",
+)
 
 
 def earlier_summary(
-    folder: RunFolder, config: RunConfig, provenance: Mapping[str, Any]
+    folder: RunFolder,
+    config: Config,
+    provenance: Mapping[str, Any],
+    may_change: Sequence[str] = _MAY_CHANGE,
 ) -> dict[str, Any]:
     """The summary of the run to continue; empty if there is none."""
     if not (config.resume and folder.config.exists()):
@@ -25,12 +36,13 @@ def earlier_summary(
     changes = [
         f"{key} was {before.get(key)!r} and is now {now.get(key)!r}"
         for key in before | now
-        if before.get(key) != now.get(key) and key not in _MAY_CHANGE
+        if before.get(key) != now.get(key) and key not in may_change
     ]
     if changes:
+        epochs = "Only trainer.max_epochs may change. " * ("trainer.max_epochs" in may_change)
         raise UsageError(
             f"Cannot resume {folder.path} with other settings: {'; '.join(changes)}.\n"
-            "Only trainer.max_epochs may change. Leave conf= out to use the run's own settings."
+            f"{epochs}Leave conf= out to use the run's own settings."
         )
     summary = folder.read_summary() if folder.summary.exists() else {}
     if summary:

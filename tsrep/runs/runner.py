@@ -15,13 +15,14 @@ from rich.console import Console
 
 from tsrep.folder import RunFolder, locked
 from tsrep.geometry.search import choose_search
+from tsrep.probing.isolation import isolated
 from tsrep.reports.page import write_report
 from tsrep.runs.config import as_yaml
 from tsrep.runs.models import code_checksum, warn_if_edited
 from tsrep.runs.parts import build_task
 from tsrep.runs.ranks import other_ranks
 from tsrep.runs.resuming import earlier_summary, has_ended
-from tsrep.runs.schema import RunConfig
+from tsrep.runs.schema import Config, RunConfig
 from tsrep.runs.tracking import choose_mode, tracking
 from tsrep.runs.trainer import quiet_lightning
 from tsrep.runs.training import Training
@@ -47,19 +48,20 @@ def plan(config: RunConfig, *, elsewhere: bool = False) -> Plan:
     return Plan(config.model, data.provenance)
 
 
-def run(config: RunConfig, console: Console) -> RunFolder:
+def run(config: RunConfig, console: Console, *, report: bool = True) -> RunFolder:
     """Every setting is checked before the folder is made."""
     started = time.perf_counter()
-    config, task, data = build_task(replace(config, out=config.out or _new_folder_name(config)))
+    config, task, data = build_task(replace(config, out=config.out or new_folder_name(config)))
     folder = RunFolder(Path(str(config.out)).expanduser())
     with quiet_lightning():
         training = Training(config, task, data, folder, console)
         summary, mode = _describe(config, training), choose_mode(config.wandb.mode)
-        with locked(folder.path), _resumable(folder):
+        with locked(folder.path), resumable(folder):
             earlier = earlier_summary(folder, config, data.provenance)
             if has_ended(folder, config, earlier):
                 console.print(f"The run in {folder.path} has already ended.")
-                write_report(folder)
+                if report:
+                    write_report(folder)
                 return folder
             training.check_epochs()
             warn_if_edited(config.model["name"], task.network, earlier)
@@ -80,8 +82,12 @@ def run(config: RunConfig, console: Console) -> RunFolder:
                     tracker.log(summary["best_epoch"], scores)
                 seconds = training.earlier_seconds + time.perf_counter() - started
                 summary |= scores | {"seconds/total": seconds}
+                if report and "best_epoch" in summary:
+                    with isolated(task.cpu(), config.seed):
+                        folder.write_exhibits(task.exhibits(data))
                 folder.write_summary(summary)
-                write_report(folder)
+                if report:
+                    write_report(folder)
                 tracker.summarize(summary)
     return folder
 
@@ -95,7 +101,7 @@ def _begin(folder: RunFolder, config: RunConfig, summary: dict[str, Any]) -> Non
 
 
 @contextmanager
-def _resumable(folder: RunFolder) -> Iterator[None]:
+def resumable(folder: RunFolder) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
@@ -104,7 +110,7 @@ def _resumable(folder: RunFolder) -> Iterator[None]:
         raise
 
 
-def _new_folder_name(config: RunConfig) -> str:
+def new_folder_name(config: Config) -> str:
     now = f"{datetime.now():%Y%m%d-%H%M%S}"
     return f"runs/{now}-{config.model_label}-{config.data.label[:40]}-{token_hex(2)}"
 

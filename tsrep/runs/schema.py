@@ -1,20 +1,22 @@
 """Every key of a run's config, with its type and default."""
 
 import math
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from tsrep.data.cases.settings import CaseConfig, PretrainingDataConfig, RegressionDataConfig
+from tsrep.data.location import Location, absolute
 from tsrep.data.settings import DataConfig
 from tsrep.errors import UsageError, at_least, unknown
 from tsrep.limits import MAX_POINTS
-from tsrep.registry import MODELS, TASKS
+from tsrep.registry import entry
 
 
 @dataclass
 class OptimConfig:
-    """Adam at `lr` for `hold` epochs; each later epoch multiplies the rate by `decay`."""
+    """The rate is `lr` for `hold` epochs; each later epoch multiplies it by `decay`."""
 
+    name: Literal["adam", "radam"] = "adam"
     lr: float = 1e-4
     hold: int = 2
     decay: float = 0.5
@@ -60,16 +62,30 @@ class WandbConfig:
 
 
 @dataclass
-class RunConfig:
+class RecurrenceConfig:
+    weight: float = 0.0
+    """Of SMart's loss beside the masked MSE. 0 is TST."""
+    mode: Literal["RATE", "RS", "RPW"] = "RPW"
+    literal: bool = False
+    """A sum over unscaled distances, in place of a mean over scaled ones."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.weight < math.inf:
+            raise UsageError(f"recurrence.weight must be 0 or more, not {self.weight}.")
+
+
+@dataclass
+class Config:
+    """What runs and jobs share."""
+
     task: str = "forecast"
     seed: int = 0
     out: str | None = None
     resume: bool = False
-    data: DataConfig = field(default_factory=DataConfig)
+    data: Location = field(default_factory=Location)
     model: dict[str, Any] = field(default_factory=dict)
     """`name`, and that model's own arguments."""
-    optim: OptimConfig = field(default_factory=OptimConfig)
-    trainer: dict[str, Any] = field(default_factory=lambda: {"max_epochs": 10})
+    trainer: dict[str, Any] = field(default_factory=dict)
     """Arguments of Lightning's Trainer."""
     geometry: GeometryConfig = field(default_factory=GeometryConfig)
     wandb: WandbConfig = field(default_factory=WandbConfig)
@@ -80,14 +96,71 @@ class RunConfig:
 
     def __post_init__(self) -> None:
         self.data.complete()
-        if self.task not in TASKS:
-            raise unknown("task", self.task, TASKS)
+        models = entry(self.task).models
         where, _, name = str(self.model.get("name", "")).rpartition(":")
-        if not where and name not in MODELS:
-            raise unknown("model.name", name, [*MODELS, "FILE.py:Class", "module:Class"])
+        if not where and name not in models:
+            raise unknown("model.name", name, [*models, "FILE.py:Class", "module:Class"])
         if where.endswith(".py"):
-            self.model["name"] = f"{Path(where).expanduser().absolute()}:{name}"
+            self.model["name"] = f"{absolute(where)}:{name}"
         if self.resume and not self.out:
             raise UsageError("resume=true needs out=, the folder of the run to continue.")
-        if not 0 <= self.seed < 2**32:
-            raise UsageError(f"seed must be from 0 to {2**32 - 1}, not {self.seed}.")
+        check_seed("seed", self.seed)
+
+
+@dataclass
+class RunConfig(Config):
+    trainer: dict[str, Any] = field(default_factory=lambda: {"max_epochs": 10})
+    optim: OptimConfig = field(default_factory=OptimConfig)
+    init: str | None = None
+    """A run whose best checkpoint gives the network its first weights."""
+
+    def task_settings(self) -> dict[str, Any]:
+        """The task's arguments beyond the model, the data and the optimiser."""
+        return {}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.init = absolute(self.init)
+
+
+@dataclass
+class ForecastConfig(RunConfig):
+    data: DataConfig = field(default_factory=DataConfig)
+
+
+@dataclass
+class PretrainConfig(RunConfig):
+    data: PretrainingDataConfig = field(default_factory=PretrainingDataConfig)
+    recurrence: RecurrenceConfig = field(default_factory=RecurrenceConfig)
+
+    def task_settings(self) -> dict[str, Any]:
+        return {"recurrence": asdict(self.recurrence)}
+
+
+@dataclass
+class SupervisedConfig(RunConfig):
+    freeze: bool = False
+    """Train only the head, on the network of `init`."""
+
+    def task_settings(self) -> dict[str, Any]:
+        return {"freeze": self.freeze}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.freeze and not self.init:
+            raise UsageError("freeze=true needs init=, the run whose encoder is to be kept.")
+
+
+@dataclass
+class ClassifyConfig(SupervisedConfig):
+    data: CaseConfig = field(default_factory=CaseConfig)
+
+
+@dataclass
+class RegressConfig(SupervisedConfig):
+    data: RegressionDataConfig = field(default_factory=RegressionDataConfig)
+
+
+def check_seed(key: str, seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise UsageError(f"{key} must be from 0 to {2**32 - 1}, not {seed}.")

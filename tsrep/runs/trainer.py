@@ -95,6 +95,7 @@ def quiet_lightning() -> Iterator[None]:
                 ".*`srun` command is available",  # a run is one task, even in a Slurm job
                 ".*LeafSpec",  # a deprecation inside Lightning
                 ".*returned `None`",  # a baseline has no optimiser and no loss to follow
+                ".*in eval mode at the start",  # a frozen encoder
             ):
                 warnings.filterwarnings("ignore", message)
             yield

@@ -93,11 +93,13 @@ class Training:
         return summary
 
     def test(self) -> dict[str, float]:
-        """Nothing, if the run diverged before it had a checkpoint worth testing."""
+        """Leaves the task with the best weights. A run that diverged at once has no scores."""
         if not self._checkpoints.best_epoch:
             return {}
         self.trainer.strategy.barrier()  # the first rank writes the checkpoint
         self.task.load_state_dict(read_checkpoint(self._folder, "best")["state_dict"])
+        if not self.data.tests:
+            return {}
         data = cast(LightningDataModule, self.data)
         with self._bar:
             [scores] = self.trainer.test(self.task, datamodule=data, verbose=False)

@@ -5,8 +5,7 @@ import subprocess
 import time
 from collections.abc import Generator, Sequence
 
-import torch
-
+from tsrep.runs.sharing import share_of_machine
 from tsrep.sweeps.grid import Job
 from tsrep.sweeps.launch import log_of, prepare
 
@@ -23,7 +22,7 @@ def run_locally(jobs: Sequence[Job], parallel: int) -> Generator[Job, None, None
                 # A sweep that was killed may have left a run going.
                 if job := next((each for each in waiting if not each.folder.in_use()), None):
                     waiting.remove(job)
-                    running[slot] = job, _start(job, _share_of_machine(slot, parallel))
+                    running[slot] = job, _start(job, share_of_machine(slot, parallel))
             time.sleep(_POLL_SECONDS)
             for slot, (job, process) in list(running.items()):
                 if process.poll() is not None and not job.folder.in_use():
@@ -42,16 +41,3 @@ def _start(job: Job, environment: dict[str, str]) -> "subprocess.Popen[bytes]":
         return subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=os.environ | environment
         )
-
-
-def _share_of_machine(slot: int, parallel: int) -> dict[str, str]:
-    """Processes that each spin on every core slow one another tenfold."""
-    if parallel == 1:
-        return {}
-    share = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // parallel))}
-    if count := torch.cuda.device_count():
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-        gpus = visible.split(",") if visible else list(map(str, range(count)))
-        each = max(1, count // parallel)
-        share["CUDA_VISIBLE_DEVICES"] = ",".join(gpus[slot * each % count :][:each])
-    return share

@@ -1,6 +1,7 @@
 """What a run needs of any task."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from inspect import signature
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import pandas as pd
@@ -8,7 +9,6 @@ import torch
 from lightning import LightningModule
 from torch import Tensor, nn
 
-from tsrep.data.settings import DataConfig
 from tsrep.folder import FORMAT_VERSION
 from tsrep.registry import model_class
 
@@ -21,13 +21,14 @@ class TaskData(Protocol):
     notes: list[str]
     """What the user should know of how the data was read."""
     validates: bool
+    tests: bool
 
     @property
     def provenance(self) -> dict[str, Any]:
         """Entries for summary.json."""
 
     def share_among(self, devices: int, rank: int) -> None:
-        """From now on give this rank's share of each batch. Each sample is scored on one rank."""
+        """From now on give this rank's share of each batch. Scores must not change by it."""
 
     def probe_batches(self) -> Iterable[Any]:
         """The training data to measure on, in one seeded order."""
@@ -49,6 +50,8 @@ class Task(LightningModule):
     monitor_mode: ClassVar[str] = "min"
     supplied: ClassVar[tuple[str, ...]]
     """The network's arguments that the data decides."""
+    outputs: ClassVar[tuple[str, ...]]
+    """What `predict` can give, the default first."""
 
     def __init__(
         self,
@@ -56,18 +59,23 @@ class Task(LightningModule):
         data: dict[str, Any],
         optim: dict[str, Any],
         network_class: Callable[..., nn.Module] | None = None,
+        **settings: Any,
     ) -> None:
         super().__init__()
-        self.save_hyperparameters({"model": model, "data": data, "optim": optim}, logger=False)
+        given = {"model": model, "data": data, "optim": optim}
+        self.save_hyperparameters(given | settings, logger=False)
         arguments = dict(model)
         name = arguments.pop("name")
-        self.network = self.build_network(network_class or model_class(name), arguments)
+        kind, sizes = network_class or model_class(name), self.sizes()
+        wanted = sizes.keys() & signature(kind).parameters.keys()
+        self.network: nn.Module = kind(**{key: sizes[key] for key in wanted}, **arguments)
 
     @staticmethod
-    def load_data(settings: DataConfig, seed: int) -> TaskData:
+    def load_data(settings: Any, seed: int) -> TaskData:
         raise NotImplementedError
 
-    def build_network(self, kind: Callable[..., nn.Module], arguments: dict[str, Any]) -> nn.Module:
+    def sizes(self) -> dict[str, Any]:
+        """The values of `supplied`."""
         raise NotImplementedError
 
     def probe(self, network: nn.Module, batch: Any) -> object:
@@ -77,17 +85,33 @@ class Task(LightningModule):
     def moments(self, batch: Any, layer: str) -> Tensor | None:
         return None
 
-    def predict(self, settings: DataConfig) -> Prediction:
+    def mask(self, batch: Any, layer: str) -> Tensor | None:
+        return None
+
+    def predict(self, settings: Any, output: str) -> Prediction:
         raise NotImplementedError
+
+    def exhibits(self, data: Any) -> dict[str, Any]:
+        """Arrays for the report's figures, named `kind/part`."""
+        return {}
+
+    def log_loss(self, loss: Tensor, batch_size: int, name: str = "train/loss") -> None:
+        self.log(name, loss, on_step=False, on_epoch=True, sync_dist=True, batch_size=batch_size)
+
+    def log_scores(self, prefix: str, scores: Mapping[str, float]) -> None:
+        self.log_dict({f"{prefix}/{name}": each for name, each in scores.items()}, sync_dist=True)
 
     def configure_optimizers(self) -> Any:
         settings = self.hparams["optim"]
-        if not (parameters := list(self.parameters())):
+        if not (parameters := [each for each in self.parameters() if each.requires_grad]):
             return None
         # The fused kernel takes only real weights, and Lightning cannot clip its gradients in fp16.
         fused = self.device.type == "cpu" and all(each.is_floating_point() for each in parameters)
-        # False would also turn off torch's batched kernels, its default on a GPU.
-        optimizer = torch.optim.Adam(parameters, lr=settings["lr"], fused=fused or None)
+        optimizer: torch.optim.Optimizer
+        if settings.get("name") == "radam":
+            optimizer = torch.optim.RAdam(parameters, lr=settings["lr"], foreach=True)
+        else:  # False would also turn off torch's batched kernels, its default on a GPU
+            optimizer = torch.optim.Adam(parameters, lr=settings["lr"], fused=fused or None)
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimizer, lambda done: settings["decay"] ** max(0, done + 1 - settings["hold"])
         )

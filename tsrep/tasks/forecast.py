@@ -1,6 +1,5 @@
 """Forecasting a window's future from its past."""
 
-from collections.abc import Callable
 from dataclasses import asdict, fields, replace
 from functools import cached_property
 from inspect import signature
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -20,7 +20,7 @@ from tsrep.data.windows import WindowCutter, Windows, last_window, times_after
 from tsrep.errors import UsageError
 from tsrep.models.forecaster import Shape
 from tsrep.tasks.base import Prediction, Task
-from tsrep.tasks.scores import ForecastErrors
+from tsrep.tasks.scores import Errors
 
 
 class ForecastTask(Task):
@@ -28,6 +28,7 @@ class ForecastTask(Task):
 
     monitor = "val/mse"
     supplied = ("shape", *(field.name for field in fields(Shape)))
+    outputs = ("forecast",)
 
     @staticmethod
     def load_data(settings: DataConfig, seed: int) -> ForecastData:
@@ -46,13 +47,11 @@ class ForecastTask(Task):
             seed=seed,
         )
 
-    def build_network(self, kind: Callable[..., nn.Module], arguments: dict[str, Any]) -> nn.Module:
+    def sizes(self) -> dict[str, Any]:
         data = self.hparams["data"]
         channels = len(data["columns"])
         shape = Shape(data["lookback"], data["horizon"], channels, len(data["calendar_features"]))
-        sizes = {"shape": shape} | asdict(shape)
-        wanted = sizes.keys() & signature(kind).parameters.keys()
-        return kind(**{name: sizes[name] for name in wanted}, **arguments)
+        return {"shape": shape} | asdict(shape)
 
     @cached_property
     def targets(self) -> list[int]:
@@ -81,37 +80,29 @@ class ForecastTask(Task):
         forecast, truth = self._forecast_and_truth(batch)
         known = ~truth.isnan()
         loss = F.mse_loss(forecast, truth.where(known, forecast.detach())) / known.float().mean()
-        self.log(
-            "train/loss",
-            loss,
-            on_step=False,
-            on_epoch=True,
-            sync_dist=True,
-            batch_size=len(batch.past),
-        )
+        self.log_loss(loss, len(batch.past))
         return loss if loss.requires_grad else None  # a baseline has nothing to learn
 
     def on_validation_epoch_start(self) -> None:
         std = self.hparams["data"]["std"]
-        self._errors = ForecastErrors([std[channel] for channel in self.targets], self.device)
+        self._std = torch.tensor(std, dtype=torch.float64, device=self.device)[self.targets]
+        self._errors = Errors(self.device)
 
     on_test_epoch_start = on_validation_epoch_start
 
     def validation_step(self, batch: Windows) -> None:
-        self._errors.add(*self._forecast_and_truth(batch))
+        self._errors.add(*self._forecast_and_truth(batch), self._std)
 
-    def test_step(self, batch: Windows) -> None:
-        self._errors.add(*self._forecast_and_truth(batch))
+    test_step = validation_step
 
     def on_validation_epoch_end(self) -> None:
         scores = self._errors.scores()
-        self.log_dict({"val/mse": scores["mse"], "val/mae": scores["mae"]}, sync_dist=True)
+        self.log_scores("val", {"mse": scores["mse"], "mae": scores["mae"]})
 
     def on_test_epoch_end(self) -> None:
-        scores = self._errors.scores()
-        self.log_dict({f"test/{name}": score for name, score in scores.items()}, sync_dist=True)
+        self.log_scores("test", self._errors.scores() | {"windows": self._errors.samples()})
 
-    def predict(self, settings: DataConfig) -> Prediction:
+    def predict(self, settings: DataConfig, output: str = "forecast") -> Prediction:
         """One horizon past the end of the data, in its own units."""
         facts = self.hparams["data"]
         step = facts["step"] and Step(**facts["step"])

@@ -5,7 +5,6 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import chardet
 import clevercsv
 import pandas as pd
 from pyarrow import ArrowException, parquet
@@ -13,12 +12,10 @@ from pyarrow import ArrowException, parquet
 from tsrep.data.table import notes
 from tsrep.data.table.header import with_header
 from tsrep.data.table.options import TableOptions
+from tsrep.data.text import SAMPLE_BYTES, check_file, encoding_of
 from tsrep.errors import UsageError
-from tsrep.limits import MAX_CELLS, MAX_FILE_BYTES
+from tsrep.limits import MAX_CELLS
 
-# Given every encoding to choose from, a file of digits with one "°" is read as Thai.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_SAMPLE_BYTES = 2**18
 _SAMPLE_LINES = 100
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".zip", ".gz", ".npy", ".npz", ".pkl")
 
@@ -30,12 +27,9 @@ class Cells(NamedTuple):
 
 
 def read_cells(file: Path, options: TableOptions, found: list[str]) -> Cells:
-    if not file.is_file():
-        raise UsageError("There is no such file.")
+    check_file(file)
     if file.suffix.lower() in _OTHER_FORMATS:
         raise UsageError("Save it as CSV, TSV or Parquet.")
-    if (size := file.stat().st_size) > MAX_FILE_BYTES:
-        raise UsageError(f"It has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}.")
     try:
         if file.suffix.lower() in (".parquet", ".pq"):
             return Cells(_read_parquet(file), None)
@@ -54,9 +48,7 @@ def check_size(rows: int, columns: int) -> None:
 
 
 def _read_text(file: Path, options: TableOptions) -> tuple[pd.DataFrame, str]:
-    with file.open("rb") as raw:
-        detected = chardet.detect(raw.read(_SAMPLE_BYTES), include_encodings=_ENCODINGS)
-    if (encoding := detected["encoding"]) is None:
+    if (encoding := encoding_of(file)) is None:
         raise UsageError("It is not text. Save it as CSV, TSV or Parquet.")
     with file.open(encoding=encoding, errors="replace") as text:
         sample = list(islice(text, _SAMPLE_LINES))
@@ -67,7 +59,7 @@ def _read_text(file: Path, options: TableOptions) -> tuple[pd.DataFrame, str]:
     # In a single column of numbers, only the user can tell a decimal comma from a separator.
     single = options.decimal == "comma" and '"' not in "".join(sample)
     delimiters = list(";\t|" if single else ",;\t|")
-    dialect = clevercsv.Sniffer().sniff("".join(sample)[:_SAMPLE_BYTES], delimiters)
+    dialect = clevercsv.Sniffer().sniff("".join(sample)[:SAMPLE_BYTES], delimiters)
     delimiter = (dialect and dialect.delimiter) or delimiters[0]
     width = max(map(len, csv.reader(sample, delimiter=delimiter, skipinitialspace=True)))
     check_size(length, width)

@@ -23,15 +23,21 @@ class Attention(nn.Module):
         super().__init__()
         self.heads, self.dropout, self.causal = heads, Dropout(dropout), causal
 
-    def forward(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    def forward(
+        self, queries: Tensor, keys: Tensor, values: Tensor, real: Tensor | None = None
+    ) -> Tensor:
+        """`real` is (batch, keys), False for those to ignore."""
         q, k, v = (split_heads(x, self.heads) for x in (queries, keys, values))
+        mask = None if real is None else real[:, None, None]
         dropout = self.dropout.p if self.training else 0.0
         if dropout == 0 or q.device.type != "cpu":
-            return join_heads(F.scaled_dot_product_attention(q, k, v, None, dropout, self.causal))
+            return join_heads(F.scaled_dot_product_attention(q, k, v, mask, dropout, self.causal))
         # The CPU has no fused kernel with dropout, and torch's stand-in is slower than this.
         scores = q / math.sqrt(q.shape[-1]) @ k.mT
         if self.causal:
             scores += scores.new_full(scores.shape[-2:], -math.inf).triu(1)
+        if mask is not None:
+            scores += torch.where(mask, 0, -math.inf)
         return join_heads(self.dropout(scores.softmax(-1)) @ v)
 
 

@@ -17,9 +17,9 @@ class Mixer(nn.Module):
         self.output = nn.Linear(d_model, d_model)
         self.dropout = Dropout(dropout)
 
-    def forward(self, x: Tensor, context: Tensor) -> Tensor:
+    def forward(self, x: Tensor, context: Tensor, **options: Tensor | None) -> Tensor:
         from_context = (linear(context) for linear in (self.key, self.value) if linear is not None)
-        return self.dropout(self.output(self.inner(self.query(x), *from_context)))
+        return self.dropout(self.output(self.inner(self.query(x), *from_context, **options)))
 
 
 class FeedForward(nn.Sequential):

@@ -1,0 +1,16 @@
+task: classify
+model:
+  name: tst
+data:
+  batch_size: 16
+optim:
+  name: radam
+  lr: 1e-3
+  decay: 1
+  patience: 100
+trainer:
+  max_epochs: 100
+  gradient_clip_val: 4
+geometry:
+  every: 25
+  points: 5000

@@ -1,0 +1,2 @@
+extends: classify/tst
+task: regress

@@ -1,0 +1,34 @@
+# SMart's six steps, at TST's published width. Name the target and list a pool of candidates.
+# Every pretraining takes 1,000 steps and every fine-tuning 400, whatever the set's size.
+task: transfer
+model:
+  name: tst
+related:
+  - "*Phalan*"
+  - "*Wiimote*"
+  - "*KitchenAppliances"
+  - Cricket[XYZ]
+  - DodgerLoop*
+  - Face[As]*
+  - Ford[AB]
+  - GunPoint*
+  - Lightning*
+  - NonInvasiveFetalECG*
+  - SonyAIBO*
+  - ToeSegmentation*
+  - UWaveGestureLibrary*
+  - "[FW]*ord[sS]*"
+  - Worms*
+pretrain:
+  data:
+    epoch_steps: 50
+  trainer:
+    max_epochs: 20
+finetune:
+  data:
+    epoch_steps: 20
+  trainer:
+    max_epochs: 20
+geometry:
+  every: 4
+  points: 5000

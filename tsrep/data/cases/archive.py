@@ -1,0 +1,167 @@
+"""Finds a set's TRAIN and TEST files, by name or by path, and reads them."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from tsrep.data.cases.cases import Cases
+from tsrep.data.cases.settings import is_path, label_of
+from tsrep.data.cases.synthetic import is_synthetic, synthetic_cases
+from tsrep.data.cases.ts import read_ts
+from tsrep.data.cases.tsv import read_tsv
+from tsrep.data.files import data_root, sha256_of
+from tsrep.data.location import Location
+from tsrep.data.text import check_file
+from tsrep.errors import UsageError, closest
+from tsrep.limits import MAX_CASE_VALUES
+
+_ARCHIVE = "https://timeseriesclassification.com/aeon-toolkit"
+# Where a set comes in several formats, the first is used.
+_SUFFIXES = (".tsv", ".ts", ".npz")
+_PART = re.compile(r"(.*?_?)(TRAIN|TEST)\.(tsv|ts|npz)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class CaseSet:
+    """A generated set has no files."""
+
+    name: str
+    train_file: Path | None = None
+    test_file: Path | None = None
+    is_named: bool = True
+
+    def train(self) -> Cases:
+        return self._read(self.train_file, test=False)
+
+    def test(self) -> Cases | None:
+        return None if self.train_file and not self.test_file else self._read(self.test_file, True)
+
+    def checksum(self, *, test: bool) -> str:
+        files = filter(None, [self.train_file, self.test_file if test else None])
+        text = " ".join(map(sha256_of, files)) or self.name
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    def _read(self, file: Path | None, test: bool) -> Cases:
+        cases = read_cases(file) if file else synthetic_cases(self.name, test=test)
+        # The archives' whole numbers are classes.
+        return (
+            replace(cases, kind="classes") if self.is_named and cases.kind == "integers" else cases
+        )
+
+
+def find_set(location: Location) -> CaseSet:
+    if location.path is not None:
+        return _by_path(Path(location.path))
+    return _by_name(str(location.name), data_root(location.root))
+
+
+def find_listed(name_or_path: str, root: str | None) -> CaseSet:
+    key = "path" if is_path(name_or_path) else "name"
+    return find_set(Location(**{key: name_or_path}, root=root))
+
+
+def names_below(root: Path) -> list[str]:
+    return sorted({_set_name(file) for file in _training_files(root)})
+
+
+def read_cases(file: Path) -> Cases:
+    readers = {".tsv": read_tsv, ".ts": read_ts, ".npz": _read_npz}
+    try:
+        check_file(file)
+        if file.suffix.lower() not in readers:
+            raise UsageError("Separate series are read from .ts, .tsv and .npz files.")
+        return readers[file.suffix.lower()](file)
+    except (UsageError, OSError) as error:
+        raise UsageError(f"Cannot read {file}. {error}") from error
+
+
+def _read_npz(file: Path) -> Cases:
+    try:
+        with np.load(file) as arrays:
+            if sum(entry.file_size for entry in arrays.zip.infolist()) > 8 * MAX_CASE_VALUES:
+                raise UsageError(f"Its arrays exceed the limit of {MAX_CASE_VALUES:,} values.")
+            if not {"x"} <= set(arrays) <= {"x", "y"}:
+                raise UsageError("Save it with np.savez(file, x=series, y=labels).")
+            return Cases.from_arrays(arrays["x"], arrays.get("y"))
+    except UsageError:
+        raise
+    except (ValueError, TypeError, EOFError, BadZipFile) as error:
+        raise UsageError(
+            "It must hold plain arrays: numbers padded with NaN, and labels as numbers or "
+            "as y.astype(str)."
+        ) from error
+
+
+def _by_path(path: Path) -> CaseSet:
+    if path.is_file():
+        return _with_test(path, is_named=False)
+    if not path.is_dir():
+        raise UsageError(f"There is no file or folder {path}.")
+    files = list(filter(_is_training, path.iterdir()))
+    if len({_set_name(file) for file in files}) != 1:
+        raise UsageError(
+            f"{path} must hold one set's files, such as NAME_TRAIN.ts and NAME_TEST.ts (or .tsv, "
+            f".npz), but has {len(files)} TRAIN files. data.path may also name the training file."
+        )
+    return _with_test(_preferred(files)[0], is_named=False)
+
+
+def _by_name(name: str, root: Path) -> CaseSet:
+    if is_synthetic(name):
+        return CaseSet(name)
+    if not (files := _preferred(f for f in _training_files(root) if _set_name(f) == name)):
+        raise UsageError(
+            f"There is no {name}_TRAIN.tsv or .ts below {root}.{closest(name, names_below(root))}\n"
+            f"Unzip {_ARCHIVE}/{name}.zip there, or set data.root or $TSREP_DATA to a folder that "
+            "holds the set."
+        )
+    if len(set(map(sha256_of, files))) > 1:
+        raise UsageError(
+            f"Different files are named {files[0].name}: {', '.join(map(str, files))}.\n"
+            "Choose one with data.path."
+        )
+    return _with_test(files[0], is_named=True)
+
+
+def _with_test(train: Path, *, is_named: bool) -> CaseSet:
+    if not _is_training(train):
+        return CaseSet(label_of(train.name), train, None, is_named)
+    name = _set_name(train)
+    tests = [
+        file for file in train.parent.iterdir() if _part(file) == "TEST" and _set_name(file) == name
+    ]
+    alike = [file for file in tests if file.suffix == train.suffix] or _preferred(tests)
+    return CaseSet(name or train.parent.name, train, alike[0] if alike else None, is_named)
+
+
+def _training_files(root: Path) -> Iterable[Path]:
+    every = (
+        Path(folder, name) for folder, _, names in os.walk(root, followlinks=True) for name in names
+    )
+    return filter(_is_training, every)
+
+
+def _preferred(files: Iterable[Path]) -> list[Path]:
+    """Those in the first format that occurs."""
+    files = sorted(files)
+    suffix = min((file.suffix.lower() for file in files), key=_SUFFIXES.index, default=None)
+    return [file for file in files if file.suffix.lower() == suffix]
+
+
+def _part(file: Path) -> str | None:
+    match = _PART.fullmatch(file.name)
+    return match[2].upper() if match and not file.name.startswith(".") else None
+
+
+def _is_training(file: Path) -> bool:
+    return _part(file) == "TRAIN"
+
+
+def _set_name(file: Path) -> str:
+    return _PART.sub(r"\1", file.name).removesuffix("_")

@@ -1,0 +1,109 @@
+"""Series of any lengths with their labels, as a file or the user's arrays hold them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tsrep.errors import UsageError
+
+Steps: TypeAlias = NDArray[np.float64]
+"""(steps, channels), NaN where a value is missing."""
+Kind: TypeAlias = Literal["classes", "values", "integers"]
+"""What the labels are. Whole numbers may be classes or values, unless the file says which."""
+
+_WHOLE_FLOAT = re.compile(r"[+-]?\d+\.\d*(e[+-]?\d+)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Cases:
+    series: Sequence[Steps]
+    labels: Sequence[str] | None = None
+    kind: Kind | None = None
+    notes: Sequence[str] = ()
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    @property
+    def channels(self) -> int:
+        return self.series[0].shape[1]
+
+    def take(self, indices: Iterable[int]) -> Self:
+        indices = list(indices)
+        labels = self.labels and [self.labels[index] for index in indices]
+        return replace(self, series=[self.series[index] for index in indices], labels=labels)
+
+    @classmethod
+    def from_arrays(cls, x: Iterable[ArrayLike], y: ArrayLike | None = None) -> Self:
+        """For each series `x` has an array of (steps, channels) or (steps,), and `y` a label.
+
+        NaN is a missing value, or padding at a series' end.
+        """
+        series: list[Steps] = []
+        for number, each in enumerate(_rows(x)):
+            try:
+                steps = np.asarray(each, dtype=np.float64)
+                if steps.ndim not in (1, 2):
+                    raise ValueError(f"its shape is {steps.shape}, not (steps, channels)")
+                steps = without_padding(steps if steps.ndim == 2 else steps[:, None])
+                series.append(checked(steps, series[0].shape[1] if series else None))
+            except (TypeError, ValueError) as error:
+                raise UsageError(f"x[{number}]: {error}.") from error
+        if not series:
+            raise UsageError("x holds no series.")
+        if y is None:
+            return cls(series)
+        if (labels := np.asarray(y)).shape not in ((len(series),), (len(series), 1)):
+            raise UsageError(f"y has shape {labels.shape}, but x has {len(series):,} series.")
+        texts = []
+        for number, label in enumerate(labels.ravel().tolist()):
+            try:
+                texts.append(as_label(label.decode() if isinstance(label, bytes) else str(label)))
+            except ValueError as error:
+                raise UsageError(f"y[{number}]: {error}.") from error
+        return cls(series, texts, kind_of(texts))
+
+
+def checked(steps: Steps, channels: int | None) -> Steps:
+    if channels not in (None, steps.shape[1]):
+        raise ValueError(f"expected {channels} channels, but found {steps.shape[1]}")
+    if np.isnan(steps).all():
+        raise ValueError("the series has no values")
+    if np.isinf(steps).any():
+        raise ValueError("a value is infinite")
+    return steps
+
+
+def without_padding(steps: Steps) -> Steps:
+    filled = np.flatnonzero(~np.isnan(steps).all(1))
+    return steps[: filled[-1] + 1 if len(filled) else 0]
+
+
+def as_label(text: str) -> str:
+    """1.0 and 1.0e+00 are class 1, as a spreadsheet or NumPy may have saved it."""
+    if text.lower() in ("", "?", "nan"):
+        raise ValueError("the label is missing")
+    whole = _WHOLE_FLOAT.fullmatch(text) and float(text).is_integer()
+    return str(int(float(text))) if whole else text
+
+
+def kind_of(labels: Sequence[str]) -> Kind:
+    try:
+        numbers = np.array(labels, dtype=np.float64)
+    except ValueError:
+        return "classes"
+    return "integers" if (numbers == numbers.round()).all() else "values"
+
+
+def in_order(labels: Sequence[str]) -> list[str]:
+    """The distinct labels; 10 follows 9."""
+    distinct = sorted(set(labels))
+    return distinct if kind_of(distinct) == "classes" else sorted(distinct, key=float)
+
+
+def _rows(x: Any) -> Iterable[Any]:
+    return x.to_numpy() if hasattr(x, "columns") else x  # a DataFrame would give its column names

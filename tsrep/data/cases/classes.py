@@ -1,0 +1,34 @@
+"""Cases with their classes."""
+
+import torch
+
+from tsrep.data.cases.batches import Batch
+from tsrep.data.cases.cases import Cases, in_order
+from tsrep.data.cases.module import CaseData
+from tsrep.data.table.notes import counted, names
+from tsrep.errors import UsageError
+
+
+class ClassificationData(CaseData):
+    def learn(self, fitted: Cases, whole: Cases) -> None:
+        if not whole.labels:
+            raise UsageError("The training series have no labels. They suit conf=pretrain/tst.")
+        classes = in_order(whole.labels)
+        if whole.kind == "values" and 2 * len(classes) > len(whole):
+            raise UsageError("These labels are quantities, not classes. Use conf=regress/tst.")
+        if len(classes) < 2:
+            raise UsageError(f"There is nothing to learn: every label is {names(classes)}.")
+        self.facts["classes"] = classes
+        self.notes.append(f"{len(classes):,} classes: {names(classes)}.")
+
+    def prepared(self, cases: Cases, part: str) -> Batch:
+        numbers = {label: number for number, label in enumerate(self.facts["classes"])}
+        if not cases.labels:
+            raise UsageError(f"The {part} series have no labels. Set data.test=false.")
+        if new := [label for label in in_order(cases.labels) if label not in numbers]:
+            raise UsageError(
+                f"The {part} series have {counted(len(new), 'label')} that no training series has: "
+                f"{names(new)}."
+            )
+        target = torch.tensor([numbers[label] for label in cases.labels])
+        return super().prepared(cases, part)._replace(target=target)

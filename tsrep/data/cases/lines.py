@@ -1,0 +1,45 @@
+"""What the readers of .ts and .tsv files share: numbered lines and their numbers."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tsrep.data.text import encoding_of
+from tsrep.errors import UsageError
+
+_MISSING = frozenset(("", "?", "NA", "N/A", "#N/A", "null", "NULL"))
+
+
+def numbered_lines(file: Path) -> Iterator[tuple[int, str]]:
+    """Those that hold anything."""
+    if (encoding := encoding_of(file)) is None:
+        raise UsageError("It is not text.")
+    with file.open(encoding=encoding, errors="replace") as text:
+        for number, line in enumerate(text, start=1):
+            if line.strip():
+                yield number, line.rstrip("\n")
+
+
+@contextmanager
+def on_line(number: int) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise UsageError(f"Line {number}: {error}.") from error
+
+
+def numbers(cells: Sequence[str]) -> NDArray[np.float64]:
+    try:
+        return np.array(cells, dtype=np.float64)
+    except ValueError:
+        return np.array([number(cell) for cell in cells])
+
+
+def number(cell: str) -> float:
+    try:
+        return np.nan if cell.strip() in _MISSING else float(cell)
+    except ValueError:
+        raise ValueError(f"{cell[:40]!r} is not a number, such as -1.5") from None

@@ -1,0 +1,79 @@
+"""Cases with hidden values, from one set or several."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+import torch
+
+from tsrep.data.cases.archive import find_listed, find_set
+from tsrep.data.cases.batches import Batch, Draw
+from tsrep.data.cases.cases import Cases
+from tsrep.data.cases.frame import Frame
+from tsrep.data.cases.masks import draw_masks
+from tsrep.data.cases.module import CaseData, inputs
+from tsrep.data.cases.settings import CaseConfig, PretrainingDataConfig
+from tsrep.data.table.notes import names
+from tsrep.errors import UsageError
+
+_PARTS = ("training", "validation", "test")
+
+
+class PretrainingData(CaseData):
+    """Training masks are drawn anew for each batch. Those for scoring depend on the seed alone."""
+
+    default_settings = staticmethod(PretrainingDataConfig)
+
+    @classmethod
+    def load(cls, settings: CaseConfig, seed: int) -> Self:
+        assert isinstance(settings, PretrainingDataConfig)
+        data = super().load(settings, seed)
+        if sets := [find_listed(each, settings.root) for each in settings.sources]:
+            checksums = [each.checksum(test=False) for each in sets]
+            if find_set(settings).checksum(test=False) in checksums:
+                raise UsageError("data.sources includes the target, validation series and all.")
+            data.add_sources([each.train() for each in sets])
+            checksums.append(data.provenance["data/sha256"])
+            data.provenance["data/sha256"] = hashlib.sha256("".join(checksums).encode()).hexdigest()
+            data.notes.append(f"Sources: {names([each.name for each in sets])}.")
+        return data
+
+    def learn(self, fitted: Cases, whole: Cases) -> None:
+        self.facts["source_channels"] = []
+        self._sources: list[Batch] = []
+
+    def add_sources(self, sources: Sequence[Cases]) -> None:
+        """Each is standardised on its own."""
+        for cases in sources:
+            self._sources.append(inputs(cases, Frame.fitted(cases.series)))
+            self.facts["source_channels"].append(cases.channels)
+
+    def prepared(self, cases: Cases, part: str) -> Batch:
+        batch = super().prepared(cases, part)
+        random = np.random.default_rng([self.seed, 1 + _PARTS.index(part)])
+        while True:  # a tiny set may draw a mask that leaves nothing to score
+            masked = self._masked(batch, random)
+            if masked.hidden is not None and masked.hidden.any():
+                return masked
+
+    def drawn(self, draw: Draw) -> Batch:
+        random = np.random.default_rng(draw.seed)
+        batch = [self.train, *self._sources][draw.source].take(draw.cases)
+        return self._masked(_cropped(batch, self.frame.steps, random), random)._replace(
+            source=draw.source
+        )
+
+    def set_sizes(self) -> list[int]:
+        return [len(each.values) for each in (self.train, *self._sources)]
+
+    def _masked(self, batch: Batch, random: np.random.Generator) -> Batch:
+        hidden = torch.from_numpy(draw_masks(batch.values.shape, self.settings.mask, random))
+        return batch._replace(hidden=hidden & batch.known)
+
+
+def _cropped(batch: Batch, steps: int, random: np.random.Generator) -> Batch:
+    if batch.values.shape[1] <= steps:
+        return batch
+    starts = random.integers((batch.real.sum(1).numpy() - steps).clip(0) + 1)
+    return batch.take((np.arange(len(starts))[:, None], starts[:, None] + np.arange(steps)))

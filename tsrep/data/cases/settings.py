@@ -1,0 +1,85 @@
+"""The `data.*` keys of the tasks that work on cases."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from tsrep.data.location import Location, absolute
+from tsrep.errors import UsageError, at_least
+
+
+@dataclass
+class CaseConfig(Location):
+    batch_size: int = 64
+    epoch_steps: int | None = None
+    """Batches in an epoch; by default as many as show each training series once."""
+    validation: float = 0.2
+    """The share of the training file that is held out."""
+    max_length: int = 512
+    """Longer series are averaged over runs of steps, since attention is quadratic in length."""
+    test: bool = True
+    """False leaves the test file unopened."""
+
+    usual_name: ClassVar[str] = "JapaneseVowels"
+
+    @property
+    def label(self) -> str:
+        return label_of(self.name or self.path or "")
+
+    def complete(self) -> None:
+        super().complete()
+        at_least(2, "data", batch_size=self.batch_size, max_length=self.max_length)
+        if self.epoch_steps is not None:
+            at_least(1, "data", epoch_steps=self.epoch_steps)
+        if not 0 <= self.validation <= 0.5:
+            raise UsageError(f"data.validation is a share from 0 to 0.5, not {self.validation}.")
+
+
+@dataclass
+class RegressionDataConfig(CaseConfig):
+    target: Literal["label", "last_step"] | None = None
+    """By default the label, or the last step where the labels are classes."""
+
+    usual_name: ClassVar[str] = "Tecator"
+
+
+@dataclass
+class MaskConfig:
+    ratio: float = 0.15
+    mean_run: float = 3.0
+    kind: Literal["separate", "shared", "bernoulli"] = "separate"
+    """A chain of runs for each channel, one for all channels, or independent values."""
+
+    def __post_init__(self) -> None:
+        if not 0.01 <= self.ratio < 1:
+            raise UsageError(f"data.mask.ratio is a share from 0.01 to below 1, not {self.ratio}.")
+        least = max(1, self.ratio / (1 - self.ratio))  # or visible runs would be under one step
+        if self.kind != "bernoulli" and not self.mean_run >= least:
+            raise UsageError(f"data.mask.mean_run must be at least {least:g} for this ratio.")
+
+
+@dataclass
+class PretrainingDataConfig(CaseConfig):
+    mask: MaskConfig = field(default_factory=MaskConfig)
+    sources: list[str] = field(default_factory=list)
+    """Further sets to pretrain on, by name or path."""
+
+    def complete(self) -> None:
+        super().complete()
+        self.sources = completed_sets(self.sources, "data.sources")
+
+
+def completed_sets(sets: list[str], key: str) -> list[str]:
+    completed = [str(absolute(each)) if is_path(each) else each for each in sets]
+    if len(set(completed)) < len(completed):
+        raise UsageError(f"{key} must list each set only once.")
+    return completed
+
+
+def is_path(name_or_path: str) -> bool:
+    """In a list of sets, a path has a slash or a suffix."""
+    return not set(name_or_path).isdisjoint("/\\.")
+
+
+def label_of(name_or_path: str) -> str:
+    return Path(name_or_path).stem.removesuffix("_TRAIN")

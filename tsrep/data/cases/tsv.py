@@ -1,0 +1,39 @@
+"""Reads the UCR archive's .tsv files: a series on each line, after its label."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+
+from tsrep.data.cases.cases import Cases, as_label, checked, kind_of, without_padding
+from tsrep.data.cases.lines import numbered_lines, numbers, on_line
+from tsrep.errors import UsageError
+
+_LAYOUT = "each line holds a label and then the values, between tabs, with no header"
+
+
+def read_tsv(file: Path) -> Cases:
+    series, labels = [], []
+    for number, line in numbered_lines(file):
+        with on_line(number):
+            label, *cells = next(csv.reader([line], delimiter="\t"))
+            if not cells:
+                raise ValueError(f"there is no tab, but {_LAYOUT}")
+            try:
+                steps = without_padding(numbers(cells)[:, None])
+            except ValueError as error:
+                raise ValueError(f"{error}; {_LAYOUT}") from error
+            series.append(checked(steps, None))
+            labels.append(as_label(label.strip()))
+    if not series:
+        raise UsageError("It is empty.")
+    if _counts_up(series[0][:, 0]) and (labels[0] == "0" or labels.count(labels[0]) == 1):
+        raise UsageError(f"Its first line numbers the columns, but {_LAYOUT}.")
+    if len(labels) > 5 and labels == list(map(str, range(len(labels)))):
+        raise UsageError(f"Its first column numbers the lines, but {_LAYOUT}.")
+    return Cases(series, labels, kind_of(labels))
+
+
+def _counts_up(values: np.ndarray) -> bool:
+    """As the header that pandas writes for an array does."""
+    return len(values) > 2 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())

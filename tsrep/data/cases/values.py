@@ -1,0 +1,75 @@
+"""Cases with a quantity to predict: their label, or their own last step."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from tsrep.data.cases.batches import Batch
+from tsrep.data.cases.cases import Cases, kind_of
+from tsrep.data.cases.frame import Frame, interpolated
+from tsrep.data.cases.module import CaseData, inputs
+from tsrep.data.cases.settings import RegressionDataConfig
+from tsrep.errors import UsageError
+
+_LEAST_SCALE = 1e-3
+
+
+class RegressionData(CaseData):
+    default_settings = staticmethod(RegressionDataConfig)
+
+    def learn(self, fitted: Cases, whole: Cases) -> None:
+        target = self.settings.target
+        if target is None and whole.kind == "integers":
+            raise UsageError(
+                "The labels are whole numbers. Set data.target=label if they are quantities to "
+                "predict, or data.target=last_step if they are classes."
+            )
+        if (target or whole.kind) in ("label", "values"):
+            values = _quantities(fitted, "training")
+            if values.min() == values.max():
+                raise UsageError(f"There is nothing to learn: every target is {values[0, 0]:g}.")
+            self.facts["label"] = {"mean": float(values.mean()), "std": float(values.std())}
+        else:
+            self.facts["label"] = None
+            self.notes.append("The target is each series' last step, from the steps before it.")
+
+    def prepared(self, cases: Cases, part: str) -> Batch:
+        batch, shift, scale = regression_inputs(cases, self.facts)
+        if self.facts["label"]:
+            target = torch.from_numpy((_quantities(cases, part) - shift) / scale)
+            batch = batch._replace(target=target.float())
+        return batch._replace(scale=torch.from_numpy(scale))
+
+
+def regression_inputs(
+    cases: Cases, facts: Mapping[str, Any]
+) -> tuple[Batch, NDArray[np.float64], NDArray[np.float64]]:
+    """Also the shift and scale, (case, output), that give an output in the file's units."""
+    frame, label = Frame(**facts["frame"]), facts["label"]
+    if label:
+        ones = np.ones((len(cases), 1))
+        return inputs(cases, frame), label["mean"] * ones, label["std"] * ones
+
+    prefixes, targets, shifts, scales = [], [], [], []
+    for number, series in enumerate(map(frame.scaled, cases.series), start=1):
+        if len(series) < 3:
+            raise UsageError(f"Series {number} is too short to predict its last step from.")
+        prefix = series[:-1][-frame.steps :]
+        # Archive series are normalised whole, so their last value is minus the sum of the others.
+        filled = interpolated(prefix)
+        shift, scale = filled.mean(0), filled.std(0).clip(_LEAST_SCALE)
+        prefixes.append((prefix - shift) / scale)
+        targets.append((series[-1] - shift) / scale)
+        shifts.append(frame.mean + shift * frame.std)
+        scales.append(scale * frame.std)
+    batch = Batch(*frame.padded(prefixes), target=torch.from_numpy(np.array(targets, np.float32)))
+    return batch, np.array(shifts), np.array(scales)
+
+
+def _quantities(cases: Cases, part: str) -> NDArray[np.float64]:
+    if not cases.labels or kind_of(cases.labels) == "classes":
+        raise UsageError(f"The {part} series have no numbers as their labels.")
+    return np.array(cases.labels, dtype=np.float64)[:, None]

@@ -1,0 +1,36 @@
+"""The `data.*` keys that say where the data is, whatever the task."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from tsrep.errors import UsageError
+
+
+@dataclass
+class Location:
+    name: str | None = None
+    path: str | None = None
+    """Data of the user's, in place of a named set."""
+    root: str | None = None
+    """Where named sets are looked for; by default $TSREP_DATA, else the user's cache folder."""
+
+    usual_name: ClassVar[str]
+    """The set to use when there is neither a name nor a path."""
+
+    @property
+    def label(self) -> str:
+        return self.name or Path(self.path or "").stem
+
+    def complete(self) -> None:
+        """Not `__post_init__`, which would also run on the defaults, before any override."""
+        self.path, self.root = absolute(self.path), absolute(self.root)
+        if self.path is None:
+            self.name = self.usual_name if self.name is None else self.name
+        elif self.name is not None:
+            raise UsageError("Set data.name or data.path, not both.")
+
+
+def absolute(path: str | None) -> str | None:
+    """So that a run can be resumed or measured from any folder."""
+    return path and str(Path(path).expanduser().absolute())

@@ -1,0 +1,25 @@
+"""Opens the user's text files."""
+
+from pathlib import Path
+
+import chardet
+
+from tsrep.errors import UsageError
+from tsrep.limits import MAX_FILE_BYTES
+
+SAMPLE_BYTES = 2**18
+# Given every encoding to choose from, a file of digits with one "°" is read as Thai.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+
+
+def check_file(file: Path) -> None:
+    if not file.is_file():
+        raise UsageError("There is no such file.")
+    if (size := file.stat().st_size) > MAX_FILE_BYTES:
+        raise UsageError(f"It has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}.")
+
+
+def encoding_of(file: Path) -> str | None:
+    """None if it is not text."""
+    with file.open("rb") as raw:
+        return chardet.detect(raw.read(SAMPLE_BYTES), include_encodings=_ENCODINGS)["encoding"]

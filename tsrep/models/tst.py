@@ -1,0 +1,89 @@
+"""TST (Zerveas et al. 2021): a Transformer encoder with batch norm, over single steps."""
+
+import math
+from collections.abc import Mapping
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from tsrep.models.forecaster import require_heads, require_positive
+from tsrep.models.layers.attention import Attention
+from tsrep.models.layers.dropout import Dropout
+from tsrep.models.layers.normalization import FeatureBatchNorm
+from tsrep.models.layers.sublayers import FeedForward, Mixer
+
+
+class TST(nn.Module):
+    """(batch, steps, channels) -> (batch, steps, d_model), and 0 where a step is not `real`."""
+
+    probes = ("layers.*",)
+
+    def __init__(
+        self,
+        steps: int,
+        channels: int,
+        *,
+        d_model: int = 64,
+        d_ff: int = 256,
+        heads: int = 8,
+        encoder_layers: int = 3,
+        dropout: float = 0.1,
+    ) -> None:
+        super().__init__()
+        require_heads(heads, d_model)
+        require_positive(d_ff=d_ff, encoder_layers=encoder_layers)
+        self.d_model, self.heads = d_model, heads
+        # In this order one seed gives every data set the same start, as source selection needs.
+        self.layers = nn.ModuleList(
+            BatchNormLayer(d_model, d_ff, heads, dropout) for _ in range(encoder_layers)
+        )
+        generator = torch.Generator().manual_seed(int(torch.randint(2**62, ())))
+        positions = torch.empty(steps, d_model).uniform_(-0.02, 0.02, generator=generator)
+        self.positions = nn.Parameter(positions)
+        self.projection = nn.Linear(channels, d_model)
+        self.dropout = Dropout(dropout)
+
+    def forward(self, values: Tensor, real: Tensor) -> Tensor:
+        return self.encode(self.projection(values), real)[0]
+
+    def encode(self, projected: Tensor, real: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The representation, and each layer's output."""
+        positions = self.positions[: projected.shape[1]]
+        x, outputs = self.dropout(math.sqrt(self.d_model) * projected + positions), []
+        mask = None if real.all() else real
+        for layer in self.layers:
+            outputs.append(x := layer(x, mask))
+        return self.dropout(F.gelu(x)), outputs
+
+    def head_weights(self) -> Tensor:
+        """(head, 3·d_model²/heads): each first-layer head's query, key and value matrices."""
+        mixer = self.get_submodule("layers.0.mixer")
+        matrices = [mixer.get_parameter(f"{name}.weight") for name in ("query", "key", "value")]
+        return torch.cat([each.detach().view(self.heads, -1) for each in matrices], dim=1)
+
+    def adapted(self, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Those weights of a TST for other data that fit this one."""
+        fitting = dict(weights)
+        if len(known := weights["positions"]) >= len(self.positions):
+            fitting["positions"] = known[: len(self.positions)]
+        else:
+            fitting["positions"] = torch.cat([known, self.positions.detach()[len(known) :]])
+        if weights["projection.weight"].shape != self.projection.weight.shape:
+            del fitting["projection.weight"], fitting["projection.bias"]
+        return fitting
+
+
+class BatchNormLayer(nn.Module):
+    """Unlike the published layer's, its statistics leave out the padding."""
+
+    def __init__(self, d_model: int, d_ff: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.mixer = Mixer(Attention(heads, dropout), d_model, dropout)
+        self.mixer_norm = FeatureBatchNorm(d_model)
+        self.feed_forward = FeedForward(d_model, d_ff, dropout)
+        self.feed_forward_norm = FeatureBatchNorm(d_model)
+
+    def forward(self, x: Tensor, real: Tensor | None) -> Tensor:
+        x = self.mixer_norm(x + self.mixer(x, x, real=real), real)
+        return self.feed_forward_norm(x + self.feed_forward(x), real)

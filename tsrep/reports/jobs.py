@@ -1,0 +1,21 @@
+"""The page of a job of several runs."""
+
+from typing import Any
+
+from tsrep.folder import RunFolder
+from tsrep.reports.ablation import ablation_tables
+from tsrep.reports.html import render
+from tsrep.reports.transfer import transfer_tables
+
+_TABLES = {"transfer": transfer_tables, "ablation": ablation_tables}
+
+
+def job_page(folder: RunFolder, summary: dict[str, Any]) -> str:
+    runs = sorted(folder.path.glob("*/report.html"), key=lambda page: page.stat().st_mtime)
+    return render(
+        "job.html",
+        summary=summary,
+        tables=_TABLES[summary["task"]](folder),
+        runs=[page.parent.name for page in runs],
+        config=folder.config.read_text(encoding="utf-8"),
+    )

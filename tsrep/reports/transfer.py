@@ -1,0 +1,49 @@
+"""The tables of a transfer job: what the selector chose, and how often it is right."""
+
+import pandas as pd
+
+from tsrep.folder import RunFolder
+from tsrep.reports.tables import Cells, score_cells
+
+
+def transfer_tables(folder: RunFolder) -> dict[str, Cells]:
+    scores = score_cells(folder.read_summary())
+    tables = {
+        "Test scores": [scores] if scores else [],
+        "Each candidate's chance of helping": selection_cells(folder.read_table("selection")),
+    }
+    if folder.read_settings()["selector.path"] is None:
+        tables["The selector, on other sets"] = selector_cells(folder.read_table("labels"))
+    return tables
+
+
+def selection_cells(scores: pd.DataFrame) -> Cells:
+    return [
+        {
+            "source": row["source"],
+            "score": f"{row['score']:.3f}",
+            "selected": "yes" if row["selected"] else "no",
+        }
+        for row in scores.to_dict("records")
+    ]
+
+
+def selector_cells(labels: pd.DataFrame) -> Cells:
+    """The majority guess always gives the commoner label of the training pairs."""
+    majority = labels.query("part == 'train'")["helps"].mean() > 0.5
+    cells = []
+    for part, pairs in labels.groupby("part", sort=False):
+        right = pairs["helps"] == pairs["selected"]
+        by_class = right.groupby(pairs["helps"]).mean()
+        cells.append(
+            {
+                "pairs": str(part),
+                "count": f"{len(pairs):,}",
+                "helpful": f"{pairs['helps'].sum():,}",
+                "selected": f"{pairs['selected'].sum():,}",
+                "accuracy": f"{right.mean():.2f}",
+                "majority guess": f"{(pairs['helps'] == majority).mean():.2f}",
+                "balanced accuracy": f"{by_class.mean():.2f}" if len(by_class) == 2 else "–",
+            }
+        )
+    return cells

@@ -1,0 +1,1 @@
+"""SMart's source selection and transfer, built from runs."""

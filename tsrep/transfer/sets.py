@@ -1,0 +1,59 @@
+"""The data sets of a job, known by their training files alone."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from tsrep.data.cases.archive import CaseSet, find_listed
+from tsrep.data.cases.cases import Kind
+from tsrep.data.cases.settings import is_path
+from tsrep.errors import UsageError
+
+
+@dataclass(frozen=True)
+class DataSet:
+    listed: str
+    """The name or path that the config has."""
+    files: CaseSet
+    checksum: str
+    channels: int
+    kind: Kind | None
+    family: str
+    """The first pattern in `related` that it matches, or else its name."""
+
+    @property
+    def name(self) -> str:
+        return self.files.name
+
+    @property
+    def location(self) -> dict[str, str | None]:
+        name, path = (None, self.listed) if is_path(self.listed) else (self.listed, None)
+        return {"name": name, "path": path}
+
+    @property
+    def goals(self) -> tuple[str, ...]:
+        return ("classify", "regress") if self.kind in ("classes", "integers") else ("regress",)
+
+    def is_related(self, other: "DataSet") -> bool:
+        return self.family == other.family or self.checksum == other.checksum
+
+
+def read_set(listed: str, root: str | None, related: Sequence[str]) -> DataSet:
+    files = find_listed(listed, root)
+    cases = files.train()
+    family = next((each for each in related if fnmatchcase(files.name, each)), files.name)
+    return DataSet(listed, files, files.checksum(test=False), cases.channels, cases.kind, family)
+
+
+def unrelated(sets: Iterable[DataSet], to: Sequence[DataSet]) -> list[DataSet]:
+    return [each for each in sets if not any(map(each.is_related, to))]
+
+
+def check_distinct(sets: Sequence[DataSet]) -> None:
+    for number, one in enumerate(sets):
+        for other in sets[:number]:
+            if one.name == other.name or one.checksum == other.checksum:
+                raise UsageError(
+                    f"{other.listed} and {one.listed} have the same name or the same series. "
+                    "List each set only once."
+                )
