@@ -4,6 +4,7 @@ import numpy as np
 import yaml
 
 from tsrep.folder import Histograms, RunFolder, geometry_table
+from tsrep.reports.tables import headline_score
 
 EDGES = np.logspace(-8, 8, 161)
 
@@ -11,6 +12,7 @@ EDGES = np.logspace(-8, 8, 161)
 def write_run(
     path,
     *,
+    task="forecast",
     model="net",
     data="ETTh1",
     horizon=96,
@@ -27,19 +29,22 @@ def write_run(
     config = {
         "seed": seed,
         "out": str(path),
-        "data": {"horizon": horizon, "target": target},
+        "data": {"horizon": horizon, "target": target} if task == "forecast" else {},
         "optim": {"lr": lr},
     }
     folder.write_config(yaml.safe_dump(config))
     summary = {
         "status": status,
+        "task": task,
         "model": model,
         "model/sha256": code,
         "data/name": data,
         "data/sha256": sha256,
     }
     mse = 0.4 + horizon / 3000 + 0.02 * random.random()
-    folder.write_summary(summary | {"seed": seed, "best_epoch": 1 + seed % 2, "test/mse": mse})
+    folder.write_summary(
+        summary | {"seed": seed, "best_epoch": 1 + seed % 2, headline_score(task): mse}
+    )
 
     rows, counts = [], {}
     for epoch in range(4):

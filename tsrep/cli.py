@@ -22,6 +22,8 @@ examples:
   tsrep run conf=quickstart
   tsrep run conf=forecast/autoformer data.name=ETTh1 model.d_model=64 out=runs/a
   tsrep run conf=forecast/dlinear data.path=load.csv data.horizon=24
+  tsrep run conf=pretrain/smart data.name=GunPoint out=runs/pre
+  tsrep run conf=classify/tst init=runs/pre
   tsrep run out=runs/a resume=true
 
 sections: data, model, optim, trainer, geometry, wandb
@@ -74,7 +76,7 @@ def _parser() -> ArgumentParser:
     run = add(_run, "train and measure a model", _RUN_EXAMPLES)
     run.add_argument("settings", nargs="*", metavar="key=value", help="conf=RECIPE, and overrides")
     for command, purpose, example in (
-        (_predict, "forecast past the end of a file", "predict runs/a data.path=new.csv"),
+        (_predict, "forecast, classify or fill in new data", "predict runs/a data.path=new.csv"),
         (_measure, "measure a run again", "measure runs/a geometry.points=500000"),
     ):
         again = add(command, purpose, f"example:\n  tsrep {example} out=result.csv")
@@ -172,14 +174,18 @@ def _dashboard(options: Namespace) -> int:
 
 
 def _list(options: Namespace) -> int:
-    from tsrep.data.catalogue import NAMES
+    from tsrep.data.cases.archive import names_below
+    from tsrep.data.catalogue import NAMES, SYNTHETIC
+    from tsrep.data.files import data_root
     from tsrep.registry import MODELS
     from tsrep.runs.recipes import bundled_recipes
 
+    root = data_root(None)
     known: dict[str, Iterable[str]] = {
         "Recipes (conf=)": bundled_recipes(),
         "Models": MODELS,
-        "Data sets (data.name=)": NAMES,
+        "Data sets to forecast (data.name=)": NAMES,
+        f"Sets of separate series below {root} (data.name=)": [*names_below(root), SYNTHETIC],
     }
     for title, names in known.items():
         print(title, *names, sep="\n  ")

@@ -22,6 +22,8 @@ FORMAT_VERSION = 1
 
 _LOCK = ".lock"
 _CACHE_TAG = "CACHEDIR.TAG"
+# What a run did whose config is older than these keys.
+_LATER_KEYS = {"optim.name": "adam", "init": None}
 _OWN = (
     *("config.yaml", "metrics.csv", "geometry.csv", "curvatures.npz", "summary.json"),
     *("checkpoints", "exhibits.npz", "report.html", "wandb"),
@@ -125,7 +127,8 @@ class RunFolder:
 
     def read_settings(self) -> dict[str, Any]:
         """The config by dotted key. Nothing in it is evaluated."""
-        return dict(dotted(yaml.safe_load(self.config.read_bytes())))
+        settings = dict(dotted(yaml.safe_load(self.config.read_bytes())))
+        return settings | {key: x for key, x in _LATER_KEYS.items() if key not in settings}
 
     def write_last_checkpoint(self, save: Callable[[Path], None]) -> None:
         self.checkpoint("last").parent.mkdir(exist_ok=True)

@@ -17,7 +17,7 @@ related:
   - SonyAIBO*
   - ToeSegmentation*
   - UWaveGestureLibrary*
-  - "[FW]*ord[sS]*"
+  - "[FW]*ord[sS]*"  # FiftyWords and WordSynonyms
   - Worms*
 pretrain:
   data:

@@ -99,3 +99,15 @@ def test_a_report_on_runs_without_geometry_has_their_errors(tmp_path):
     write_run(tmp_path / "a", layers=())
     assert main(["report", str(tmp_path)]) == 0
     assert "horizon 96" in (tmp_path / "report/index.html").read_text()
+
+
+def test_each_task_is_reported_with_its_own_score_and_no_horizon(tmp_path):
+    for task in ("forecast", "classify", "pretrain"):
+        write_run(tmp_path / task, task=task)
+    assert main(["report", str(tmp_path)]) == 0
+    page = (tmp_path / "report/index.html").read_text()
+    assert re.findall(r"<h2>(\w+: test/\w+)", page) == [
+        *("Classify: test/accuracy", "Forecast: test/mse", "Pretrain: test/mse")
+    ]
+    table = pd.read_csv(tmp_path / "report/runs.csv").groupby("variant")["horizon"].count()
+    assert table.to_dict() == {"classify/net": 0, "net": 3, "pretrain/net": 0}

@@ -60,7 +60,10 @@ def test_a_mistake_is_explained_before_anything_is_written(
 def test_every_recipe_is_valid(name):
     config = load_config([f"conf={name}"])
     kind = model_class(config.model["name"])
-    assert model_arguments(kind, config.model, ("shape",)).items() >= config.model.items()
+    assert (
+        model_arguments(kind, config.model, ("shape", "steps", "channels")).items()
+        >= config.model.items()
+    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

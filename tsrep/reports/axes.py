@@ -82,4 +82,5 @@ def shared_legend(figure: Figure) -> None:
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     columns = 1 + len(entries) // int(5.5 * figure.get_figheight())
-    figure.legend(entries.values(), entries.keys(), loc="outside right upper", ncols=columns)
+    if entries:
+        figure.legend(entries.values(), entries.keys(), loc="outside right upper", ncols=columns)

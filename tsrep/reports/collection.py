@@ -1,5 +1,6 @@
 """Gathers the runs below a folder into one tidy table."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 import pandas as pd
 
 from tsrep.errors import UsageError
-from tsrep.folder import RunFolder
+from tsrep.folder import RunFolder, is_cache
+from tsrep.registry import JOBS
+from tsrep.reports.tables import headline_score
 
 # Runs that differ in any other key are never pooled.
 _AXES = ("seed", "data.name", "data.path", "data.horizon")
@@ -17,13 +20,18 @@ _WITHOUT_EFFECT = (
     *("geometry.enabled", "geometry.every", "geometry.search", "geometry.estimators"),
 )
 CELL = ["variant", "data", "horizon"]
+NO_HORIZON = 0
+"""That of a task which does not forecast."""
 
 
 @dataclass(frozen=True)
 class Collection:
     root: Path
     runs: pd.DataFrame
-    """A row per finished run: `run`, the CELL columns, `seed`, `best_epoch` and its scores."""
+    """A row per finished run: `run`, the CELL columns, `seed`, `best_epoch` and its scores.
+
+    `score` repeats the task's main one.
+    """
     geometry: pd.DataFrame
     """The same with a row per epoch and layer, and the layer's `depth` from 1."""
     left_out: list[str]
@@ -35,15 +43,25 @@ class Collection:
     def tidy(self) -> pd.DataFrame:
         """A row per run and layer, at the tested epoch. A run without geometry has one row."""
         layers = self.tested.drop(columns=["epoch", *self.runs.columns.drop("run")])
-        return self.runs.merge(layers, on="run", how="left")
+        table = self.runs.merge(layers, on="run", how="left").drop(columns=["score", "score_name"])
+        return table.assign(
+            horizon=table["horizon"].astype("Int64").mask(lambda h: h == NO_HORIZON)
+        )
 
     def folder(self, run: str) -> RunFolder:
         return RunFolder(self.root / run)
 
 
 def find_runs(root: Path) -> list[RunFolder]:
+    """A job stands for the runs within it. A cache is read only if it is the root."""
     configs = sorted(root.rglob("config.yaml"))
-    folders = [run for file in configs if (run := RunFolder(file.parent)).is_run()]
+    folders = [
+        run
+        for file in configs
+        if (run := RunFolder(file.parent)).is_run()
+        and run.read_summary()["task"] not in JOBS
+        and not any(is_cache(root / part) for part in file.relative_to(root).parents[:-1])
+    ]
     if not folders:
         raise UsageError(f"There is no run in or below {root}.")
     return folders
@@ -79,21 +97,25 @@ def collect(root: Path) -> Collection:
 
 
 def _record(name: str, summary: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    task = summary["task"]
     return {
         "run": name,
-        "model": summary["model"],
+        "model": ("" if task == "forecast" else f"{task}/") + summary["model"],
+        "task": task,
         "data": summary["data/name"],
         "sha256": summary["data/sha256"] or "",
-        "horizon": settings["data.horizon"],
+        "horizon": settings.get("data.horizon", NO_HORIZON),
         "seed": summary["seed"],
         "best_epoch": summary["best_epoch"],
+        "score_name": headline_score(task),
+        "score": summary.get(headline_score(task), math.nan),
         **{key: value for key, value in summary.items() if key.startswith(("val/", "test/"))},
     }
 
 
 def _tell_files_apart(runs: pd.DataFrame) -> None:
     checksums = runs.pop("sha256")
-    shared_name = checksums.groupby(runs["data"]).transform("nunique") > 1
+    shared_name = checksums.groupby([runs["data"], runs["task"]]).transform("nunique") > 1
     runs["data"] = runs["data"].mask(shared_name, runs["data"] + " " + checksums.str[:6])
 
 
@@ -107,7 +129,7 @@ def _name_variants(runs: pd.DataFrame, settings: list[dict[str, Any]]) -> None:
     table = table[keys].fillna("unset")
 
     data = runs["data"].copy()
-    for _, rows in table[of_data].groupby(data):
+    for _, rows in table[of_data].groupby([data, runs["task"]]):
         for key in rows.columns[rows.nunique() > 1]:
             runs.loc[rows.index, "data"] += f", {key.removeprefix('data.')}=" + rows[key]
     runs.insert(2, "variant", runs["model"])

@@ -1,6 +1,6 @@
 """The paper's figures for one variant of a model, with a row or panel for each data set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,17 +11,17 @@ from matplotlib.figure import Figure
 
 from tsrep.folder import PROFILES, Histograms
 from tsrep.reports.axes import draw_histograms, epoch_style, label_layers, log_axis, shared_legend
-from tsrep.reports.collection import Collection
+from tsrep.reports.collection import NO_HORIZON, Collection
 from tsrep.reports.correlations import last_layers
 
 _MAX_LEGEND_EPOCHS = 10
 
 
 def profiles(tested: pd.DataFrame) -> Figure:
-    figure, colours = _figure(tested["data"].nunique(), 3), _colours(tested["horizon"])
+    figure, colours = _figure_of_rows(tested), _colours(tested["horizon"])
     for axes, measure, rows in _rows_of_measures(figure, tested):
         for horizon, runs in rows.groupby("horizon"):
-            mean = _band(axes, runs, measure, color=colours[horizon], label=f"horizon {horizon}")
+            mean = _band(axes, runs, measure, color=colours[horizon], label=_named(horizon))
             if measure == "mapc":
                 flat = runs.groupby("depth")["mapc_flat"].mean()
                 axes.plot(flat, ":", color=colours[horizon], linewidth=1)
@@ -29,7 +29,7 @@ def profiles(tested: pd.DataFrame) -> Figure:
     last = figure.axes[-1]
     last.plot([], [], ":", color="black", label="mapc_flat")
     last.plot([], [], "s", color="black", fillstyle="none", label="d varies")
-    return _finished(figure, log=figure.axes[2::3])
+    return _finished(figure)
 
 
 def epochs(geometry: pd.DataFrame) -> Figure:
@@ -37,14 +37,14 @@ def epochs(geometry: pd.DataFrame) -> Figure:
     geometry = _shortest_horizon(geometry)
     seeds = geometry.groupby(["data", "epoch"])["seed"].transform("nunique")
     geometry = geometry[seeds == geometry.groupby("data")["seed"].transform("nunique")]
-    figure, last = _figure(geometry["data"].nunique(), 3), geometry["epoch"].max()
+    figure, last = _figure_of_rows(geometry), geometry["epoch"].max()
     every = sorted(geometry["epoch"].unique())
     named = {0, *every[:: -(1 + len(every) // _MAX_LEGEND_EPOCHS)]}
     for axes, measure, rows in _rows_of_measures(figure, geometry, with_horizon=True):
         for epoch, line in rows.groupby(["epoch", "depth"])[measure].mean().unstack(0).items():
             label = (f"epoch {epoch}" if epoch else "untrained") if epoch in named else None
             axes.plot(line, label=label, **epoch_style(int(str(epoch)), last))
-    return _finished(figure, log=figure.axes[2::3])
+    return _finished(figure)
 
 
 def error_against_curvature(tested: pd.DataFrame) -> Figure | None:
@@ -53,9 +53,10 @@ def error_against_curvature(tested: pd.DataFrame) -> Figure | None:
     figure, colours = _figure_of_panels(last), _colours(tested["horizon"])
     for axes, (data, rows) in zip(figure.axes, last.groupby("data"), strict=True):
         for horizon, runs in rows.groupby("horizon"):
-            style = {"color": colours[horizon], "label": f"horizon {horizon}", "alpha": 0.8}
-            axes.plot(runs["mapc"], runs["test/mse"], "o", markersize=4, **style)
-        axes.set(title=data, xlabel=f"mapc of {rows['layer'].iloc[0]}", ylabel="test MSE")
+            style = {"color": colours[horizon], "label": _named(horizon), "alpha": 0.8}
+            axes.plot(runs["mapc"], runs["score"], "o", markersize=4, **style)
+        first = rows.iloc[0]
+        axes.set(title=data, xlabel=f"mapc of {first['layer']}", ylabel=first["score_name"])
     return _finished(figure)
 
 
@@ -101,6 +102,14 @@ def _figure(rows: int, columns: int, panels: int | None = None, height: float = 
     return figure
 
 
+def _measures(table: pd.DataFrame) -> list[str]:
+    return [name for name in PROFILES if name != "id_distinct" or table[name].notna().any()]
+
+
+def _figure_of_rows(table: pd.DataFrame) -> Figure:
+    return _figure(table["data"].nunique(), len(_measures(table)))
+
+
 def _figure_of_panels(table: pd.DataFrame, height: float = 2.8) -> Figure:
     panels = table["data"].nunique()
     return _figure(-(-panels // 3), min(3, panels), panels, height)
@@ -111,7 +120,7 @@ def _rows_of_measures(
 ) -> Iterator[tuple[Axes, str, pd.DataFrame]]:
     panels = iter(figure.axes)
     for data, rows in table.groupby("data"):
-        for measure in PROFILES:
+        for measure in _measures(table):
             axes = next(panels)
             axes.set(title=_title(data, rows) if with_horizon else data, ylabel=measure)
             _label(axes, rows)
@@ -140,7 +149,11 @@ def _shortest_horizon(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _title(data: object, rows: pd.DataFrame) -> str:
-    return f"{data}, horizon {rows['horizon'].iloc[0]}"
+    return ", ".join(filter(None, [str(data), _named(rows["horizon"].iloc[0])]))
+
+
+def _named(horizon: object) -> str | None:
+    return None if horizon == NO_HORIZON else f"horizon {horizon}"
 
 
 def _label(axes: Axes, rows: pd.DataFrame) -> None:
@@ -153,8 +166,9 @@ def _colours(horizons: "pd.Series[int]") -> dict[Any, Any]:
     return dict(zip(ordered, shades, strict=True))
 
 
-def _finished(figure: Figure, log: Sequence[Axes] = ()) -> Figure:
-    for axes in log:
-        log_axis(axes, "y")
+def _finished(figure: Figure) -> Figure:
+    for axes in figure.axes:
+        if axes.get_ylabel() == "mapc":
+            log_axis(axes, "y")
     shared_legend(figure)
     return figure

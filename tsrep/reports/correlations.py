@@ -1,4 +1,4 @@
-"""How test MSE goes with the last layer's MAPC."""
+"""How the test score goes with the last layer's MAPC."""
 
 import math
 
@@ -12,16 +12,16 @@ _LEAST_POINTS = 3
 
 def last_layers(tested: pd.DataFrame) -> pd.DataFrame:
     """A row per run, if its last layer has a MAPC."""
-    return tested.groupby("run", sort=False).tail(1).dropna(subset=["mapc", "test/mse"])
+    return tested.groupby("run", sort=False).tail(1).dropna(subset=["mapc", "score"])
 
 
 def correlations(tested: pd.DataFrame) -> pd.DataFrame:
     """Pearson's r for each variant and data set: as in the paper, and with the horizon held."""
     rows = []
     for (variant, data), runs in last_layers(tested).groupby(CELL[:2], sort=False):
-        by_horizon = runs.groupby("horizon")[["mapc", "test/mse"]]
+        by_horizon = runs.groupby("horizon")[["mapc", "score"]]
         means = by_horizon.mean()
-        deviations = runs[["mapc", "test/mse"]] - by_horizon.transform("mean")
+        deviations = runs[["mapc", "score"]] - by_horizon.transform("mean")
         rows.append(
             {
                 "variant": variant,

@@ -12,30 +12,42 @@ from tsrep.folder import Histograms
 from tsrep.reports.axes import draw_histograms, epoch_style, label_layers, log_axis, shared_legend
 
 _MAX_LEGEND_EPOCHS = 10
+_MAX_MARKED_EPOCHS = 50
 
 
 def loss_curves(metrics: pd.DataFrame, monitor: str, best_epoch: int | None) -> Figure:
     figure = Figure(figsize=(10, 2.8), layout="constrained")
-    axes = figure.subplots()
-    for column in ("train/loss", monitor):
-        if column in metrics:
-            known = metrics.dropna(subset=column)
-            axes.plot(known["epoch"], known[column], marker="o", markersize=3, label=column)
-    if best_epoch is not None:
-        axes.axvline(best_epoch, color="grey", linestyle=":", label="best checkpoint")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set_xlabel("epochs completed")
-    figure.legend(loc="outside right upper")
+    # SMart's masked MSE is only a part of its loss.
+    beside = ["train/mse", "val/mse"] if "train/mse" in metrics else ["val/accuracy"]
+    groups = [["train/loss", monitor], [name for name in beside if name in metrics]]
+    groups, marker = list(filter(None, groups)), "o" if len(metrics) <= _MAX_MARKED_EPOCHS else ""
+    for axes, columns in zip(
+        figure.subplots(1, len(groups), squeeze=False)[0], groups, strict=True
+    ):
+        for column in filter(metrics.__contains__, columns):
+            known, colour = metrics.dropna(subset=column), "C0" if "train/" in column else "C1"
+            axes.plot(
+                known["epoch"], known[column], color=colour, marker=marker, ms=3, label=column
+            )
+        if best_epoch is not None:
+            axes.axvline(best_epoch, color="grey", linestyle=":", label="best checkpoint")
+        low, high = axes.yaxis.get_data_interval()
+        if high > 10 * low > 0:
+            log_axis(axes, "y")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.set_xlabel("epochs completed")
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return figure
 
 
 def dimension_profiles(geometry: pd.DataFrame, best_epoch: int | None) -> Figure:
-    figure, (every_point, distinct) = _panels(geometry, "id", "id_distinct")
+    columns = ["id", "id_distinct"] if geometry["id_distinct"].notna().any() else ["id"]
+    figure, panels = _panels(geometry, *columns)
     for epoch, rows, style in _lines(geometry, best_epoch):
-        _profile(every_point, rows, "id", label=_label(epoch, geometry, best_epoch), **style)
-        _profile(distinct, rows, "id_distinct", **style)
-    every_point.set_ylim(bottom=0)
-    figure.legend(loc="outside right upper")
+        for axes, column in zip(panels, columns, strict=True):
+            _profile(axes, rows, column, label=_label(epoch, geometry, best_epoch), **style)
+    panels[0].set_ylim(bottom=0)
+    shared_legend(figure)
     return figure
 
 
@@ -78,8 +90,8 @@ def fit_changes(geometry: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def _panels(geometry: pd.DataFrame, *titles: str) -> tuple[Figure, Sequence[Axes]]:
-    figure = Figure(figsize=(10, 4), layout="constrained")
-    panels = figure.subplots(1, len(titles), sharey=True)
+    figure = Figure(figsize=(2 + 4 * len(titles), 4), layout="constrained")
+    [panels] = figure.subplots(1, len(titles), sharey=True, squeeze=False)
     layers = list(geometry["layer"].unique())
     for axes, title in zip(panels, titles, strict=True):
         axes.set_title(title)

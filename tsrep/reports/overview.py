@@ -1,6 +1,7 @@
 """The report on every run below a folder: a page, a tidy table and the figures as PDF files."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from matplotlib.figure import Figure
 
 from tsrep.reports import comparisons
 from tsrep.reports.axes import STYLE
-from tsrep.reports.collection import CELL, Collection, collect
+from tsrep.reports.collection import CELL, NO_HORIZON, Collection, collect
 from tsrep.reports.correlations import correlations
 from tsrep.reports.html import data_url, render
 from tsrep.reports.tables import number
@@ -33,7 +34,7 @@ def write_overview(root: Path) -> Path:
         "overview.html",
         title=root.resolve().name,
         count=len(collection.runs),
-        scores=_score_cells(collection.runs),
+        scores={name: _score_cells(runs) for name, runs in _by_score(collection.runs)},
         correlations=[_correlation_cells(row) for row in related.to_dict("records")],
         sections=sections,
         left_out=collection.left_out,
@@ -79,14 +80,23 @@ def _section(collection: Collection, variant: str, place: int, out: Path) -> dic
     }
 
 
+def _by_score(runs: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    for (task, score), rows in runs.dropna(subset="score").groupby(["task", "score_name"]):
+        yield f"{str(task).capitalize()}: {score}", rows
+
+
 def _score_cells(runs: pd.DataFrame) -> list[dict[str, str]]:
     """A row per variant and data set, with a column per horizon."""
     rows: dict[Any, dict[str, str]] = {}
-    blank = {f"horizon {horizon}": "" for horizon in sorted(runs["horizon"].unique())}
-    for (variant, data, horizon), errors in runs.groupby(CELL)["test/mse"]:
+    columns = {
+        horizon: "score" if horizon == NO_HORIZON else f"horizon {horizon}"
+        for horizon in sorted(runs["horizon"].unique())
+    }
+    blank = dict.fromkeys(columns.values(), "")
+    for (variant, data, horizon), errors in runs.groupby(CELL)["score"]:
         row = rows.setdefault((variant, data), {"model": str(variant), "data": str(data)} | blank)
         spread = f" ±{number(errors.std(), 2)}" if len(errors) > 1 else ""
-        row[f"horizon {horizon}"] = f"{number(errors.mean())}{spread} ({len(errors)})"
+        row[columns[horizon]] = f"{number(errors.mean())}{spread} ({len(errors)})"
     return list(rows.values())
 
 

@@ -19,6 +19,20 @@ def score_cells(summary: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
+def score_rows(summary: Mapping[str, Any]) -> Cells:
+    """The model's test scores, above those of its baseline if it has one."""
+    cells = score_cells(summary)
+    own = {key: text for key, text in cells.items() if "/baseline_" not in key}
+    if own == cells:
+        return [own] if own else []
+    baseline = {key: cells.get(key.replace("/", "/baseline_"), "") for key in own}
+    return [{"": "model"} | own, {"": "baseline"} | baseline]
+
+
+def headline_score(task: str) -> str:
+    return "test/accuracy" if task == "classify" else "test/mse"
+
+
 def shown_epoch(summary: Mapping[str, Any]) -> int:
     """The tested checkpoint's epoch, or the last where none was tested."""
     return summary.get("best_epoch", summary["epochs"])

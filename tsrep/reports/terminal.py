@@ -8,15 +8,15 @@ from rich.console import Console
 from rich.table import Table
 
 from tsrep.folder import RunFolder
-from tsrep.reports.tables import layer_cells, reasons, score_cells, shown_epoch
+from tsrep.reports.tables import layer_cells, reasons, score_rows, shown_epoch
 
 
 def print_results(folder: RunFolder, console: Console) -> None:
     summary, geometry = folder.read_summary(), folder.read_geometry()
     epoch = shown_epoch(summary)
-    if scores := score_cells(summary):
-        console.print(f"\nTest error of the best checkpoint, epoch {epoch}", style="bold")
-        console.print(as_table([scores]))
+    if scores := score_rows(summary):
+        console.print(f"\nTest scores of the best checkpoint, epoch {epoch}", style="bold")
+        console.print(as_table(scores))
     print_geometry(geometry, epoch, console)
     total, measuring = summary["seconds/total"], summary["seconds/geometry"]
     console.print(f"\n{total:.0f} s, of which {measuring:.0f} s measuring")
@@ -28,7 +28,8 @@ def print_results(folder: RunFolder, console: Console) -> None:
 def print_geometry(geometry: pd.DataFrame, epoch: int, console: Console) -> None:
     if layers := layer_cells(geometry, epoch):
         console.print(f"\nGeometry at epoch {epoch}", style="bold")
-        console.print(as_table([_without(row, "curvature", "radius") for row in layers]))
+        unused = ["id_distinct"] * bool(geometry["id_distinct"].isna().all())
+        console.print(as_table([_without(row, "curvature", "radius", *unused) for row in layers]))
         for reason in reasons(geometry[geometry["epoch"] == epoch]):
             console.print(reason)
 
@@ -41,7 +42,7 @@ def as_table(rows: Sequence[Mapping[str, str]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     columns = dict.fromkeys(column for row in rows for column in row)
     for column in columns:
-        named = column in ("layer", "run", "status")
+        named = column in ("", "layer", "run", "status", "source", "target", "arm", "sources")
         table.add_column(column, justify="left" if named else "right", overflow="fold")
     for row in rows:
         table.add_row(*(row.get(column, "") for column in columns))

@@ -3,13 +3,12 @@
 import pandas as pd
 
 from tsrep.folder import RunFolder
-from tsrep.reports.tables import Cells, score_cells
+from tsrep.reports.tables import Cells, score_rows
 
 
 def transfer_tables(folder: RunFolder) -> dict[str, Cells]:
-    scores = score_cells(folder.read_summary())
     tables = {
-        "Test scores": [scores] if scores else [],
+        "Test scores": score_rows(folder.read_summary()),
         "Each candidate's chance of helping": selection_cells(folder.read_table("selection")),
     }
     if folder.read_settings()["selector.path"] is None:

@@ -10,6 +10,7 @@ import wandb
 from tsrep.errors import UsageError, unknown
 from tsrep.folder import PROFILES, RunFolder
 from tsrep.reports.collection import find_runs
+from tsrep.reports.tables import headline_score
 from tsrep.runs.config import split_settings
 from tsrep.runs.tracking import choose_mode
 from tsrep.writing import write_text
@@ -64,20 +65,23 @@ def build_workspace(runs: Sequence[RunFolder], entity: str, project: str, name: 
             chart_strings={"title": f"{column} across layers", "xname": "layer"},
         )
 
-    def against_error(column: str) -> Any:
-        x, y = panels.SummaryMetric(f"last_layer/{column}"), panels.SummaryMetric("test/mse")
-        return panels.ScatterPlot(title=f"test MSE against the last layer's {column}", x=x, y=y)
+    def against(score: str, column: str) -> Any:
+        x, y = panels.SummaryMetric(f"last_layer/{column}"), panels.SummaryMetric(score)
+        return panels.ScatterPlot(title=f"{score} against the last layer's {column}", x=x, y=y)
 
     def section(title: str, content: list[Any], columns: int = 3) -> Any:
         layout = workspaces.SectionLayoutSettings(columns=columns, rows=1)
         return workspaces.Section(name=title, panels=content, is_open=True, layout_settings=layout)
 
-    sections = [section("Error", [line("train/loss"), line("val/mse")])]
+    scores = sorted({headline_score(run.read_summary()["task"]) for run in runs})
+    validation = [score.replace("test/", "val/") for score in scores]
+    sections = [section("Scores", list(map(line, ["train/loss", *validation])))]
     if layers := dict.fromkeys(layer for run in runs for layer in run.read_geometry()["layer"]):
-        sections.append(section("Across runs", [against_error("mapc"), against_error("id")]))
+        across = [against(score, column) for score in scores for column in ("mapc", "id")]
+        sections.append(section("Across runs", across))
         sections.append(section("Profiles", list(map(profile, PROFILES))))
     for layer in layers:
-        keys = ["val/mse", *(f"geometry/{column}/{layer}" for column in PROFILES)]
+        keys = [*validation, *(f"geometry/{column}/{layer}" for column in PROFILES)]
         sections.append(section(f"Layer {layer}", list(map(line, keys)), len(keys)))
     try:
         settings = workspaces.WorkspaceSettings(x_axis="epoch", max_runs=50)

@@ -37,7 +37,7 @@ class ProgressBar(Progress):
 
 
 class RunProgress(Callback):
-    """Drives the bar, and leaves a line for each epoch. Must follow the Recorder."""
+    """Drives the bar, and leaves a line for each epoch or each tenth. Must follow the Recorder."""
 
     def __init__(self, bar: ProgressBar, recorder: Recorder) -> None:
         self._bar, self._recorder = bar, recorder
@@ -58,6 +58,9 @@ class RunProgress(Callback):
 
     def _print_epoch(self, trainer: Trainer, pl_module: LightningModule) -> None:
         epoch = self._recorder.last_epoch
+        many_and_short = (trainer.max_epochs or 0) > 30 and trainer.num_training_batches < 50
+        if many_and_short and epoch % 10:
+            return
         scores = [f"{name} {value:.4f}" for name, value in self._recorder.metrics[epoch].items()]
         self._bar.console.print("  ".join([f"epoch {epoch}", *scores]))
 

@@ -12,6 +12,7 @@ from typing import Any
 from tsrep.errors import UsageError, at_least
 from tsrep.folder import RunFolder
 from tsrep.limits import MAX_SWEEP_RUNS
+from tsrep.registry import JOBS
 from tsrep.runs.config import merged_config, recipe_sections, split_list, split_settings
 from tsrep.runs.schema import RunConfig
 
@@ -64,6 +65,8 @@ def read_sweep(arguments: Sequence[str]) -> Sweep:
             config = merged_config(recipes, settings | point, without=SECTIONS)
         except UsageError as error:
             raise UsageError(f"In the run {name}: {error}") from error
+        if config.task in JOBS:
+            raise UsageError(f"A sweep holds runs, and task={config.task} is a job: use tsrep run.")
         wandb = replace(config.wandb, group=config.wandb.group or folder.name)
         jobs.append(Job(name, replace(config, out=str(folder / name), resume=True, wandb=wandb)))
     return Sweep(folder, jobs, _parallel(own), slurm)

@@ -58,7 +58,7 @@ class ClassifyTask(SupervisedTask):
 
     def predict(self, settings: CaseConfig, output: str = "labels") -> Prediction:
         cases = self.cases_to_predict(settings)
-        chances = self.in_batches(self, inputs(cases, self.frame)).softmax(1).numpy()
+        chances = self.in_batches(self, inputs(cases, self.frame)).double().softmax(1).numpy()
         columns = {"prediction": np.array(self.classes)[chances.argmax(1)]}
         columns |= {f"p({name})": each for name, each in zip(self.classes, chances.T, strict=True)}
         notes = [*cases.notes, *cut_note(cases, self.frame, "of these")]

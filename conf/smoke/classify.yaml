@@ -1,0 +1,15 @@
+# The whole task in seconds, on generated series. Its numbers mean nothing.
+extends: classify/tst
+data:
+  name: synthetic
+model:
+  d_model: 8
+  d_ff: 8
+  heads: 2
+  encoder_layers: 2
+trainer:
+  max_epochs: 2
+geometry:
+  every: 1
+  points: 600
+  dim: 2
