@@ -1,2 +1,3 @@
+# As classify/tst, with a head for quantities.
 extends: classify/tst
 task: regress

@@ -20,10 +20,9 @@ def read_tsv(file: Path) -> Cases:
             if not cells:
                 raise ValueError(f"there is no tab, but {_LAYOUT}")
             try:
-                steps = without_padding(numbers(cells)[:, None])
+                series.append(checked(without_padding(numbers(cells)[:, None]), None))
             except ValueError as error:
                 raise ValueError(f"{error}; {_LAYOUT}") from error
-            series.append(checked(steps, None))
             labels.append(as_label(label.strip()))
     if not series:
         raise UsageError("It is empty.")
