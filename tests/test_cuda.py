@@ -8,6 +8,7 @@ import torch
 from tests.clouds import cube, rotated, sphere
 from tests.running import run
 from tsrep import measure
+from tsrep.cli import main
 from tsrep.geometry import curvature, flat_curvature, intrinsic_dimension, nearest_neighbors
 from tsrep.geometry.search import choose_search
 from tsrep.models.autoformer import Autoformer
@@ -86,3 +87,15 @@ def test_a_run_starts_from_the_cpus_geometry(tmp_path, precision):
     gpu, cpu = on_gpu.read_geometry(), run(tmp_path / "cpu").read_geometry()
     assert gpu["id"].notna().all()
     assert gpu["id"][:7].tolist() == pytest.approx(cpu["id"][:7].tolist(), rel=0.02)
+
+
+@pytest.mark.parametrize("task", ["pretrain", "classify", "regress"])
+def test_a_run_on_separate_series_predicts_as_on_the_cpu(task, tmp_path):
+    folder = run(tmp_path / "run", "trainer.accelerator=cuda", conf=f"smoke/{task}")
+    assert np.isfinite(folder.read_geometry()[["id", "mapc"]]).all(axis=None)
+    output = ["output=representations"] if task == "pretrain" else []
+    for device in ("cpu", "cuda"):
+        settings = [f"device={device}", f"out={tmp_path}/{device}.csv", *output]
+        assert main(["predict", str(folder.path), *settings]) == 0
+    tables = (pd.read_csv(tmp_path / f"{device}.csv") for device in ("cpu", "cuda"))
+    pd.testing.assert_frame_equal(*tables, atol=1e-3)

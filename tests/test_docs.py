@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from tests.series import write_benchmark
 from tsrep.cli import main
@@ -53,3 +54,10 @@ def test_adding_a_model():
     run_commands(command)
     [folder] = Path("runs").iterdir()
     assert set(RunFolder(folder).read_geometry()["layer"]) == {"steps.1", "over_time", "head"}
+
+
+def test_arrays_in_python():
+    [code] = blocks("docs/series.md", "Arrays in Python")
+    torch.manual_seed(0)
+    exec(code, names := {})
+    assert names["scores"]["test/accuracy"] > 0.8
