@@ -1,6 +1,7 @@
 """Small sets of separate series for the tests."""
 
 import numpy as np
+from lightning import Trainer
 
 from tsrep.data.cases.cases import Cases
 
@@ -32,3 +33,8 @@ def write_set(folder, train, test=None):
         if cases:
             write_ts(folder / f"{folder.name}_{part}.ts", cases)
     return folder
+
+
+def quiet_trainer(**settings):
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+    return Trainer(accelerator="cpu", enable_model_summary=False, **quiet, **settings)

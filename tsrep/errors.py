@@ -23,7 +23,7 @@ def closest(name: str, choices: Iterable[str]) -> str:
     return f" Did you mean '{by_lowercase[matches[0]]}'?" if matches else ""
 
 
-def at_least(least: int, section: str, **values: int) -> None:
+def at_least(least: int, section: str, **values: int | None) -> None:
     for key, value in values.items():
-        if value < least:
+        if value is not None and value < least:
             raise UsageError(f"{section}.{key} must be at least {least}, not {value}.")

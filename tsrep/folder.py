@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from tsrep.dotted import dotted
 from tsrep.errors import UsageError
+from tsrep.registry import JOBS
 from tsrep.writing import as_csv, replacing, write_text
 
 FORMAT_VERSION = 1
@@ -23,10 +24,27 @@ FORMAT_VERSION = 1
 _LOCK = ".lock"
 _CACHE_TAG = "CACHEDIR.TAG"
 # What a run did whose config is older than these keys.
-_LATER_KEYS = {"optim.name": "adam", "init": None}
+_LATER_KEYS = {
+    "optim.name": "adam",
+    "optim.min_delta": 0.0,
+    "optim.plateau": None,
+    "optim.min_lr": 0.0,
+}
 _OWN = (
     *("config.yaml", "metrics.csv", "geometry.csv", "curvatures.npz", "summary.json"),
     *("checkpoints", "exhibits.npz", "report.html", "wandb"),
+)
+_OF_A_JOB = (
+    *(
+        "labels.csv",
+        "results.csv",
+        "selection.csv",
+        "selector.pt",
+        "pretrain",
+        "classify",
+        "regress",
+    ),
+    *("autoencode", "frozen", "joint", "refit", "unsupervised"),
 )
 
 ESTIMATES = ("id", "id_se", "id_distinct", "mapc", "mapc_se", "mapc_flat", "curvature", "radius")
@@ -104,7 +122,8 @@ class RunFolder:
         return self.summary.is_file() and b'"format_version"' in self.summary.read_bytes()
 
     def owns(self, file: Path) -> bool:
-        return any(file.resolve().is_relative_to((self.path / name).resolve()) for name in _OWN)
+        names = _OWN + _OF_A_JOB * (self.read_summary()["task"] in JOBS)
+        return any(file.resolve().is_relative_to((self.path / name).resolve()) for name in names)
 
     def in_use(self) -> bool:
         if not self.path.is_dir():
@@ -115,8 +134,9 @@ class RunFolder:
         except Timeout:
             return True
 
-    def check_unused(self) -> None:
-        if used := [name for name in _OWN if name != "wandb" and (self.path / name).exists()]:
+    def check_unused(self, task: str) -> None:
+        names = _OWN + _OF_A_JOB * (task in JOBS)
+        if used := [name for name in names if name != "wandb" and (self.path / name).exists()]:
             raise UsageError(
                 f"{self.path} already holds a run ({used[0]}). Set out= to a new folder, or "
                 "resume=true to continue it."
@@ -138,6 +158,9 @@ class RunFolder:
     def keep_last_as_best(self) -> None:
         with replacing(self.checkpoint("best")) as draft:
             shutil.copyfile(self.checkpoint("last"), draft)
+
+    def remove_checkpoint(self, name: str) -> None:
+        self.checkpoint(name).unlink(missing_ok=True)
 
     def write_sent(self, sent: Mapping[int, set[str]]) -> None:
         """The names that W&B has been given, by epoch."""

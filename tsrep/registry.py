@@ -17,6 +17,10 @@ FORECASTERS = {
     "transformer": "tsrep.models.transformer:Transformer",
 }
 ENCODERS = {
+    "cnn": "tsrep.models.cnn:CNN",
+    "lstm": "tsrep.models.lstm:LSTM",
+    "mlp": "tsrep.models.mlp:MLP",
+    "tabl": "tsrep.models.tabl:TABL",
     "tst": "tsrep.models.tst:TST",
 }
 MODELS = FORECASTERS | ENCODERS
@@ -39,8 +43,10 @@ TASKS = {
     "pretrain": Entry(f"{_SCHEMA}:PretrainConfig", "tsrep.tasks.pretrain:PretrainTask", ENCODERS),
     "classify": Entry(f"{_SCHEMA}:ClassifyConfig", "tsrep.tasks.classify:ClassifyTask", ENCODERS),
     "regress": Entry(f"{_SCHEMA}:RegressConfig", "tsrep.tasks.regress:RegressTask", ENCODERS),
+    "map": Entry(f"{_SCHEMA}:MapStageConfig", "tsrep.tasks.maps:MapTask", ENCODERS),
 }
 JOBS = {
+    "embed": Entry("tsrep.embed.schema:EmbedConfig", "tsrep.embed.pipeline:run_embed", ENCODERS),
     "transfer": Entry(
         "tsrep.transfer.schema:TransferConfig", "tsrep.transfer.pipeline:run_transfer", ENCODERS
     ),

@@ -13,11 +13,13 @@ model:
 pretrain:
   data:
     epoch_steps: 3
+  trainer:
+    max_epochs: 1
 finetune:
   data:
     epoch_steps: 3
-trainer:
-  max_epochs: 1
+  trainer:
+    max_epochs: 1
 geometry:
   points: 600
   dim: 2

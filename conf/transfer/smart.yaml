@@ -7,13 +7,23 @@ related:
   - "*Phalan*"
   - "*Wiimote*"
   - "*KitchenAppliances"
-  - Cricket[XYZ]
+  - Cricket*
   - DodgerLoop*
+  - EOG*
   - Face[As]*
   - Ford[AB]
+  - Freezer*
+  - GestureMidAir*
+  - GesturePebble*
   - GunPoint*
+  - InsectEPG*
+  - InsectWingbeat*
   - Lightning*
+  - MixedShapes*
   - NonInvasiveFetalECG*
+  - Phoneme*
+  - Pig*
+  - SemgHand*
   - SonyAIBO*
   - ToeSegmentation*
   - UWaveGestureLibrary*

@@ -124,6 +124,7 @@ def test_the_last_step_cannot_be_read_off_the_sum_of_the_others():
         ),
         (ClassificationData, noise(classes=1), None, "nothing to learn"),
         (ClassificationData, Cases.from_arrays(np.eye(9), np.arange(9) / 2), None, "regress/tst"),
+        (ClassificationData, noise(classes=20), None, "data.validation=0"),
         (RegressionData, noise(), None, "data.target=label"),
     ],
 )

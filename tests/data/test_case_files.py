@@ -72,6 +72,8 @@ def test_a_tsv_file_pads_with_nan_and_may_spell_a_class_as_a_float(tmp_path):
         ("a.ts", STAMPED + "(1/2/03,1):1", "Line 4: '1/2/03' is neither"),
         ("a.ts", STAMPED + "(0,1):?", "Line 4: the label is missing"),
         ("a.tsv", "1\t2\n1\t0,5", "Line 2: '0,5' is not a number"),
+        ("a.tsv", "1\t2\n\nNA\t2\n0\t2", "Line 3: the label is 'NA'"),
+        ("a.tsv", "1.5\t2\n2,5\t2\n0.5\t2", "Line 2: the label is '2,5'"),
         ("a.tsv", "1,2,3", "Line 1: there is no tab"),
         ("a.tsv", "label\tt0\n1\t2", "Line 1: 't0' .* no header"),
         ("a.tsv", "0\t1\t2\t3\n0\t5\t3\t4", "first line numbers the columns"),

@@ -15,6 +15,7 @@ from tests.running import BARE, assert_identical, run, weights
 from tsrep.cli import main
 from tsrep.data.cases.cases import Cases
 from tsrep.data.cases.synthetic import synthetic_cases
+from tsrep.reports.collection import collect
 from tsrep.runs.config import saved_config
 from tsrep.runs.finished import best_task
 
@@ -126,7 +127,7 @@ def test_fine_tuning_takes_the_model_data_and_weights_of_init(pretrained, tmp_pa
         (["init=nowhere"], "not a run folder"),
         (["init=null", "freeze=true"], "needs init="),
         (["data.horizon=3"], "Unknown key 'data.horizon'"),
-        (["model.name=dlinear"], "Valid choices: tst"),
+        (["model.name=dlinear"], "Valid choices: cnn"),
     ],
 )
 def test_a_start_that_does_not_fit_is_refused(pretrained, tmp_path, capsys, settings, message):
@@ -165,6 +166,21 @@ def test_a_pretrained_run_fills_gaps_and_exports_representations(pretrained, tmp
     assert predict(pretrained, tmp_path, file, "output=representations").shape == (3, 1 + 8 + 1)
     assert main(["predict", str(pretrained.path), "output=labels"]) == 2
     assert "filled, representations" in capsys.readouterr().err
+
+
+def test_predict_takes_the_test_series_unless_it_is_given_a_file(tmp_path):
+    file = f"data.path={write_set(tmp_path / 'set', noise(20), noise(7))}/set_TRAIN.ts"
+    folder = run(tmp_path / "run", *BARE, file, "trainer.precision=64-true", conf="smoke/classify")
+    assert (len(predict(folder, tmp_path)), len(predict(folder, tmp_path, file))) == (7, 20)
+
+
+def test_seeds_are_inherited_and_their_fine_tunings_pooled(tmp_path):
+    for seed, ratio in ((1, 0.2), (2, 0.2), (3, 0.5)):
+        settings = (*BARE, f"seed={seed}", f"data.mask.ratio={ratio}", "trainer.max_epochs=1")
+        init = run(tmp_path / f"{seed}", *settings, conf="smoke/pretrain").path
+        run(tmp_path / f"tuned/{seed}", *BARE, f"init={init}", conf="smoke/classify")
+    seeds = collect(tmp_path / "tuned").runs.groupby("variant")["seed"].agg(list)
+    assert sorted(seeds) == [[1, 2], [3]]
 
 
 def test_a_tsv_file_without_labels_is_not_read_a_step_short(tmp_path, capsys):

@@ -5,7 +5,7 @@ import pytest
 
 from tsrep.cli import main
 from tsrep.registry import model_class
-from tsrep.runs.config import as_yaml, load_config
+from tsrep.runs.config import as_yaml, load_config, recipe_sections
 from tsrep.runs.models import model_arguments
 from tsrep.runs.recipes import bundled_recipes
 
@@ -58,10 +58,13 @@ def test_a_mistake_is_explained_before_anything_is_written(
 
 @pytest.mark.parametrize("name", bundled_recipes())
 def test_every_recipe_is_valid(name):
-    config = load_config([f"conf={name}"])
+    needed = {"embed": ["init=run", "model.name=cnn"], "transfer": ["pool=[CBF]"]}
+    config = load_config(
+        [f"conf={name}", *needed.get(recipe_sections(name, ["task"]).get("task"), [])]
+    )
     kind = model_class(config.model["name"])
     assert (
-        model_arguments(kind, config.model, ("shape", "steps", "channels")).items()
+        model_arguments(kind, config.model, ("shape", "steps", "channels", "is_book")).items()
         >= config.model.items()
     )
 

@@ -38,6 +38,22 @@ def script_validation(monkeypatch, errors):
     )
 
 
+def test_a_plateau_halves_the_rate_and_small_gains_do_not_count(tmp_path, monkeypatch):
+    script_validation(monkeypatch, [9, 5, 4.99, 4.98, 3, 3.5, 2.99, 3, 3, 3, 1])
+    rates, real = [], ForecastTask.training_step
+
+    def step(self, batch):
+        rates.append(self.optimizers().param_groups[0]["lr"] * 1000)
+        return real(self, batch)
+
+    monkeypatch.setattr(ForecastTask, "training_step", step)
+    optim = ("lr=8e-3", "decay=1", "plateau=2", "min_lr=1.5e-3", "min_delta=0.1", "patience=5")
+    limits = ("trainer.max_epochs=20", "trainer.limit_train_batches=1")
+    summary = run(tmp_path, *BARE, *limits, *(f"optim.{each}" for each in optim)).read_summary()
+    assert rates == pytest.approx([8, 8, 8, 4, 4, 4, 2, 2, 1.5])
+    assert (summary["epochs"], summary["best_epoch"]) == (9, 6)
+
+
 def test_the_folder_holds_every_epoch_and_layer(smoke):
     geometry, metrics = smoke.read_geometry(), smoke.read_metrics()
     assert metrics["epoch"].tolist() == [0, 1, 2]

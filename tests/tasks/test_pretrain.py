@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 import torch
-from lightning import Trainer
 
-from tests.cases import TINY, noise
+from tests.cases import TINY, noise, quiet_trainer
 from tsrep.data.cases.cases import Cases
 from tsrep.data.cases.masked import PretrainingData
 from tsrep.data.cases.settings import PretrainingDataConfig
@@ -17,11 +16,6 @@ SMART = {"weight": 0.5, "mode": "RPW", "literal": False}
 def task_for(data, recurrence=SMART):
     torch.manual_seed(0)
     return PretrainTask(TINY | {"dropout": 0.0}, data.facts, OPTIM, recurrence=recurrence)
-
-
-def trainer(**settings):
-    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    return Trainer(accelerator="cpu", enable_model_summary=False, **quiet, **settings)
 
 
 def with_gaps(cases, seed=0):
@@ -45,7 +39,7 @@ def test_hidden_values_do_not_reach_the_encoder_even_through_interpolation():
 def test_scores_cover_the_hidden_values_that_were_known():
     data = PretrainingData(noise(channels=2), with_gaps(noise(100, channels=2, seed=1)))
     task, test = task_for(data).eval(), data.test
-    [scores] = trainer().test(task, data, verbose=False)
+    [scores] = quiet_trainer().test(task, data, verbose=False)
     errors = (task(test) - test.values).detach()
     assert not (test.hidden & ~test.known).any()
     assert scores["test/mse"] == pytest.approx(errors[test.hidden].square().mean())
@@ -65,7 +59,7 @@ def test_scores_cover_the_hidden_values_that_were_known():
 def test_the_loss_adds_the_weighted_plots_and_is_zero_without_a_mask():
     data = PretrainingData(noise())
     task, batch = task_for(data), data.val
-    task.trainer, task.log = trainer(), lambda *_, **__: None
+    task.trainer, task.log = quiet_trainer(), lambda *_, **__: None
     recovered = task.recover(batch)
     masked = (recovered.values - batch.values)[batch.hidden].square().mean()
     torch.testing.assert_close(
@@ -82,7 +76,7 @@ def test_after_several_sets_the_statistics_are_the_targets(limits):
     data.add_sources([noise(steps=30), noise(steps=5), noise(channels=2, seed=1)])
     task = task_for(data)
     assert list(task.heads) == ["0", "1", "3"]
-    trainer(**limits).fit(task, data)
+    quiet_trainer(**limits).fit(task, data)
     norm, seen = task.network.layers[0].mixer_norm, []
     norm.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].flatten(0, 1)))
     task.eval()(data.train)
@@ -108,6 +102,13 @@ def test_filling_replaces_the_gaps_alone_in_the_files_units(max_length):
     assert table.query("filled > 0")[["series", "step", "filled"]].values.tolist() == [
         [2, 1, 1], [2, 14, 1], [2, 30, 1], [2, 31, 2]
     ]  # fmt: skip
+
+
+@torch.no_grad()
+def test_a_gap_within_an_averaged_step_is_interpolated():
+    task = task_for(PretrainingData(noise(), settings=PretrainingDataConfig(max_length=4))).eval()
+    ramp = np.where(np.isin(np.arange(12), [1, 5, 6]), np.nan, np.arange(12))
+    assert filled(task, Cases([ramp[:, None]])).table["channel_1"].tolist() == list(range(12))
 
 
 @torch.no_grad()

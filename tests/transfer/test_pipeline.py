@@ -13,7 +13,9 @@ from tsrep.data.cases.cases import Cases
 from tsrep.data.cases.synthetic import synthetic_cases
 from tsrep.folder import RunFolder
 from tsrep.reports.ablation import ablation_tables
+from tsrep.runs.config import load_config
 from tsrep.transfer import cache
+from tsrep.transfer.selection import Selection
 
 
 def write_sets(root, test):
@@ -65,8 +67,10 @@ def test_noise_in_every_test_file_changes_no_checkpoint_label_or_selection(root,
         pd.testing.assert_frame_equal(
             noisy.read_table(name), clean.read_table(name), check_exact=True
         )
+    for file in tmp_path.rglob("metrics.csv"):
+        assert file.read_bytes() == (root / file.relative_to(tmp_path)).read_bytes()
     runs = [file.parents[1].relative_to(tmp_path) for file in tmp_path.rglob("best.ckpt")]
-    assert len(runs) > 20
+    assert len(runs) == 4 + 3 + 3
     for each in runs:
         pair = [RunFolder(base / each) for base in (tmp_path, root)]
         assert_identical(*(weights(folder, "best") for folder in pair))
@@ -113,6 +117,8 @@ def test_a_second_target_reuses_the_cache_and_a_saved_selector_agrees(root):
         (["pool=[a,b,c,ROOT/a]"], "same name or the same series"),
         (["pool=[a,b,d]"], "no d_TRAIN"),
         (["selector.plan=3"], "needs sets in selector.multivariate_val"),
+        (["pool=[a,b,ROOT/target/target_TEST.ts]"], "is a test file"),
+        (["trainer.max_epochs=2"], "Set pretrain.trainer.max_epochs"),
         (["pretrain.seed=1"], "Unknown key 'pretrain.seed'"),
         (["finetune.optim.rate=1"], "In finetune: Unknown key 'optim.rate'"),
         (["finetune.trainer.epochs=1"], "trainer.epochs"),
@@ -124,9 +130,27 @@ def test_a_mistake_is_refused_before_any_work(root, capsys, settings, message):
     assert message in capsys.readouterr().err
 
 
+def test_a_job_neither_overwrites_nor_loses_its_tables(root, tmp_path):
+    (tmp_path / "labels.csv").write_text("mine")
+    transfer(root, out=tmp_path, status=2)
+    assert (tmp_path / "labels.csv").read_text() == "mine"
+    assert main(["predict", f"{root}/job", f"out={root}/job/labels.csv"]) == 2
+
+
+def test_an_edited_model_is_not_served_from_the_cache(tmp_path):
+    code, places = tmp_path / "mine.py", set()
+    for edit in ("pass", "pass  # edited"):
+        code.write_text(f"from tsrep.models.tst import TST\nclass Mine(TST): {edit}")
+        config = load_config(
+            ["conf=smoke/transfer", f"model.name={code}:Mine", f"out={tmp_path}/a"]
+        )
+        places.add(Selection(config, ["synthetic"]).own_models()[0].folder("pretrain"))
+    assert len(places) == 2
+
+
 def test_an_interrupted_job_continues_to_the_same_result(root, tmp_path, monkeypatch):
     write_sets(tmp_path, None)
-    done, real = [], cache.run
+    done, real = [], cache.finish
 
     def counted(config, *arguments, **options):
         done.append(config.out)
@@ -134,7 +158,7 @@ def test_an_interrupted_job_continues_to_the_same_result(root, tmp_path, monkeyp
             raise KeyboardInterrupt
         return real(config, *arguments, **options)
 
-    monkeypatch.setattr(cache, "run", counted)
+    monkeypatch.setattr(cache, "finish", counted)
     with pytest.raises(KeyboardInterrupt):
         transfer(tmp_path)
     assert main(["run", f"out={tmp_path}/job", "resume=true"]) == 0

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+from collections.abc import Iterator
 from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
@@ -25,13 +26,14 @@ def sha256_of(file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def files_below(root: Path) -> Iterator[Path]:
+    for folder, _, names in os.walk(root, followlinks=True):
+        yield from (Path(folder, name) for name in names)
+
+
 def locate(benchmark: Benchmark, root: Path) -> Path:
     """The benchmark's file, at any depth below `root`."""
-    found = sorted(
-        Path(folder, benchmark.file)
-        for folder, _, files in os.walk(root, followlinks=True)
-        if benchmark.file in files
-    )
+    found = sorted(file for file in files_below(root) if file.name == benchmark.file)
     if len({sha256_of(file) for file in found}) > 1:
         raise UsageError(
             f"Different files are named {benchmark.file}: {', '.join(map(str, found))}.\n"

@@ -55,16 +55,13 @@ class ForecastData(LightningDataModule):
         }
         self._cutter = WindowCutter(series, self.facts)
         self.notes = list(series.notes)
+        self.provenance: dict[str, Any] = {"data/name": series.name, "data/sha256": series.sha256}
         self._devices, self._rank = 1, 0
         self.validates, self.tests = series.split.val > 0, True
         stops = list(accumulate(series.split))
         self._train, self._val, self._test = map(
             self._starts, _PARTS, [lookback, *stops[:2]], stops
         )
-
-    @property
-    def provenance(self) -> dict[str, Any]:
-        return {"data/name": self.series.name, "data/sha256": self.series.sha256}
 
     def share_among(self, devices: int, rank: int) -> None:
         if self.batch_size % devices or len(self._train) < devices:

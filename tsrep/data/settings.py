@@ -1,11 +1,11 @@
 """The `data.*` keys of forecasting."""
 
-import math
 from dataclasses import dataclass
 from typing import ClassVar
 
 from tsrep.data.catalogue import check_name, usual_window
 from tsrep.data.location import Location
+from tsrep.data.splits import check_shares
 from tsrep.data.table.options import TableOptions
 from tsrep.errors import UsageError, at_least
 
@@ -38,12 +38,4 @@ class DataConfig(TableOptions, Location):
 
         if (names := self.channels) is not None and not 0 < len(set(names)) == len(names):
             raise UsageError("data.channels must name at least one column, and each only once.")
-        if (shares := self.split) is not None and not (
-            len(shares) == 3
-            and math.isclose(sum(shares), 1)
-            and min(shares[0], shares[2]) > 0 <= shares[1]
-        ):
-            raise UsageError(
-                "data.split is three shares that add up to 1, such as [0.7,0.1,0.2]. Only the "
-                "second, for validation, may be 0."
-            )
+        check_shares(self.split)

@@ -1,8 +1,11 @@
 """Chronological splits."""
 
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
+
+from tsrep.errors import UsageError
 
 USUAL_SHARES = (0.7, 0.1, 0.2)
 
@@ -27,3 +30,15 @@ def rows_needed(least: Split, shares: Sequence[float]) -> int:
     return max(
         -(-rows // Fraction(str(share))) for rows, share in zip(least, shares, strict=True) if share
     )
+
+
+def check_shares(shares: Sequence[float] | None) -> None:
+    if shares is not None and not (
+        len(shares) == 3
+        and math.isclose(sum(shares), 1)
+        and min(shares[0], shares[2]) > 0 <= shares[1]
+    ):
+        raise UsageError(
+            "data.split is three shares that add up to 1, such as [0.7,0.1,0.2]. Only the "
+            "second, for validation, may be 0."
+        )

@@ -1,5 +1,7 @@
 """Opens the user's text files."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import chardet
@@ -17,6 +19,16 @@ def check_file(file: Path) -> None:
         raise UsageError("There is no such file.")
     if (size := file.stat().st_size) > MAX_FILE_BYTES:
         raise UsageError(f"It has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}.")
+
+
+@contextmanager
+def reading(file: Path) -> Iterator[None]:
+    """Checks the file, and names it in any refusal."""
+    try:
+        check_file(file)
+        yield
+    except (UsageError, OSError) as error:
+        raise UsageError(f"Cannot read {file}. {error}") from error
 
 
 def encoding_of(file: Path) -> str | None:

@@ -18,6 +18,7 @@ class TST(nn.Module):
     """(batch, steps, channels) -> (batch, steps, d_model), and 0 where a step is not `real`."""
 
     probes = ("layers.*",)
+    stepwise = ("",)
 
     def __init__(
         self,

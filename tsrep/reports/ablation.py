@@ -3,12 +3,10 @@
 from typing import Any
 
 import pandas as pd
-from rich.console import Console
 from scipy import stats
 
 from tsrep.folder import RunFolder
 from tsrep.reports.tables import Cells
-from tsrep.reports.terminal import as_table
 from tsrep.reports.transfer import selector_cells
 
 _SCORES = {"test/accuracy": "Test accuracy", "test/mae": "Test MAE"}
@@ -33,12 +31,6 @@ def ablation_tables(folder: RunFolder) -> dict[str, Cells]:
         for row in chosen.fillna({"sources": "none"}).to_dict("records")
     ]
     return tables
-
-
-def print_ablation(folder: RunFolder, console: Console) -> None:
-    for title, cells in ablation_tables(folder).items():
-        console.print(f"\n{title}", style="bold")
-        console.print(as_table(cells))
 
 
 def _score_cells(results: pd.DataFrame, score: str) -> Cells:

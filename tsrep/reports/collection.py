@@ -74,7 +74,8 @@ def collect(root: Path) -> Collection:
         if summary["status"] != "finished":
             left_out.append(f"{name}: {summary['status']}")
             continue
-        settings.append(folder.read_settings() | {"code": (summary.get("model/sha256") or "")[:6]})
+        code = (summary.get("model/sha256") or "")[:6]
+        settings.append(folder.read_settings() | {"code": code, "init": summary.get("init/kind")})
         records.append(_record(name, summary, settings[-1]))
     if not records:
         raise UsageError(f"No run below {root} has finished.")
@@ -104,7 +105,7 @@ def _record(name: str, summary: dict[str, Any], settings: dict[str, Any]) -> dic
         "task": task,
         "data": summary["data/name"],
         "sha256": summary["data/sha256"] or "",
-        "horizon": settings.get("data.horizon", NO_HORIZON),
+        "horizon": settings.get("data.horizon") or NO_HORIZON,
         "seed": summary["seed"],
         "best_epoch": summary["best_epoch"],
         "score_name": headline_score(task),

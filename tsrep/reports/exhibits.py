@@ -4,7 +4,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.figure import Figure
+
+from tsrep.folder import RunFolder
+from tsrep.reports.axes import STYLE
+from tsrep.reports.html import data_url
+from tsrep.reports.maps import maps_figure
 
 _MAX_NAMED_CLASSES = 30
 
@@ -45,6 +51,7 @@ def recurrence(arrays: Mapping[str, Any]) -> Section:
         image = axes.imshow(plot, vmin=0, vmax=true.max() or 1, interpolation="none")
         axes.set(title=title, xlabel="phase point")
         axes.grid(visible=False)
+        axes.locator_params(integer=True)
     figure.colorbar(image, ax=figure.axes, label="distance")
     text = (
         f"The distances between that series' runs of {order} steps, recovered from layer {layer} "
@@ -88,6 +95,21 @@ def fit(arrays: Mapping[str, Any]) -> Section:
     return Section("Predictions", figure, text)
 
 
-SECTIONS: dict[str, Callable[[Mapping[str, Any]], Section]] = {
-    draw.__name__: draw for draw in (imputation, recurrence, confusion, fit)
+def maps(arrays: Mapping[str, Any]) -> Section:
+    text = (
+        f"{len(arrays['labels']):,} test series, coloured by class. The frozen map and PCA show "
+        "the classifier's features as they are; fine-tuning changes a copy of them to suit the map."
+    )
+    return Section("Maps", maps_figure(arrays), text)
+
+
+def exhibits_of(folder: RunFolder) -> list[tuple[str, str, str]]:
+    """Each one's title, image and text."""
+    with rc_context(STYLE):
+        sections = [_SECTIONS[kind](arrays) for kind, arrays in folder.read_exhibits().items()]
+        return [(title, data_url(figure), text) for title, figure, text in sections]
+
+
+_SECTIONS: dict[str, Callable[[Mapping[str, Any]], Section]] = {
+    draw.__name__: draw for draw in (imputation, recurrence, confusion, fit, maps)
 }

@@ -19,7 +19,10 @@ def loss_curves(metrics: pd.DataFrame, monitor: str, best_epoch: int | None) -> 
     figure = Figure(figsize=(10, 2.8), layout="constrained")
     # SMart's masked MSE is only a part of its loss.
     beside = ["train/mse", "val/mse"] if "train/mse" in metrics else ["val/accuracy"]
-    groups = [["train/loss", monitor], [name for name in beside if name in metrics]]
+    groups = [
+        list(dict.fromkeys(["train/loss", monitor])),
+        [name for name in beside if name in metrics],
+    ]
     groups, marker = list(filter(None, groups)), "o" if len(metrics) <= _MAX_MARKED_EPOCHS else ""
     for axes, columns in zip(
         figure.subplots(1, len(groups), squeeze=False)[0], groups, strict=True
@@ -46,7 +49,7 @@ def dimension_profiles(geometry: pd.DataFrame, best_epoch: int | None) -> Figure
     for epoch, rows, style in _lines(geometry, best_epoch):
         for axes, column in zip(panels, columns, strict=True):
             _profile(axes, rows, column, label=_label(epoch, geometry, best_epoch), **style)
-    panels[0].set_ylim(bottom=0)
+    panels[0].set_ylim(0, 1.05 * panels[0].get_ylim()[1])
     shared_legend(figure)
     return figure
 

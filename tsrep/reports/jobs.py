@@ -1,13 +1,21 @@
 """The page of a job of several runs."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tsrep.folder import RunFolder
 from tsrep.reports.ablation import ablation_tables
+from tsrep.reports.exhibits import exhibits_of
 from tsrep.reports.html import render
+from tsrep.reports.maps import embed_tables
+from tsrep.reports.tables import Cells
 from tsrep.reports.transfer import transfer_tables
 
-_TABLES = {"transfer": transfer_tables, "ablation": ablation_tables}
+_TABLES: dict[str, Callable[[RunFolder], dict[str, Cells]]] = {
+    "embed": lambda folder: embed_tables(folder.read_summary()),
+    "transfer": transfer_tables,
+    "ablation": ablation_tables,
+}
 
 
 def job_page(folder: RunFolder, summary: dict[str, Any]) -> str:
@@ -16,6 +24,7 @@ def job_page(folder: RunFolder, summary: dict[str, Any]) -> str:
         "job.html",
         summary=summary,
         tables=_TABLES[summary["task"]](folder),
+        exhibits=exhibits_of(folder),
         runs=[page.parent.name for page in runs],
         config=folder.config.read_text(encoding="utf-8"),
     )

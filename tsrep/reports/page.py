@@ -10,7 +10,7 @@ from tsrep.folder import RunFolder
 from tsrep.registry import JOBS
 from tsrep.reports import figures
 from tsrep.reports.axes import STYLE
-from tsrep.reports.exhibits import SECTIONS
+from tsrep.reports.exhibits import exhibits_of
 from tsrep.reports.html import data_url, render
 from tsrep.reports.jobs import job_page
 from tsrep.reports.tables import layer_cells, reasons, score_rows, shown_epoch
@@ -36,15 +36,13 @@ def _run_page(folder: RunFolder, summary: dict[str, Any]) -> str:
             drawn["curvature"] = figures.curvature_profiles(geometry, best)
             drawn["histograms"] = figures.curvature_histograms(folder.read_histograms(), epoch)
         images = {name: data_url(figure) for name, figure in drawn.items() if figure}
-        sections = [SECTIONS[kind](arrays) for kind, arrays in folder.read_exhibits().items()]
-        exhibits = [(title, data_url(figure), text) for title, figure, text in sections]
 
     return render(
         "run.html",
         summary=summary,
         epoch=epoch,
         scores=score_rows(summary),
-        exhibits=exhibits,
+        exhibits=exhibits_of(folder),
         overlaps=geometry["id_distinct"].notna().any(),
         layers=layer_cells(geometry, epoch),
         reasons=reasons(geometry),

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from tsrep.folder import RunFolder
-from tsrep.reports.tables import layer_cells, reasons, score_rows, shown_epoch
+from tsrep.reports.tables import Cells, layer_cells, reasons, score_rows, shown_epoch
 
 
 def print_results(folder: RunFolder, console: Console) -> None:
@@ -34,6 +34,12 @@ def print_geometry(geometry: pd.DataFrame, epoch: int, console: Console) -> None
             console.print(reason)
 
 
+def print_tables(tables: Mapping[str, Cells], console: Console) -> None:
+    for title, cells in tables.items():
+        console.print(f"\n{title}", style="bold")
+        console.print(as_table(cells))
+
+
 def _without(row: Mapping[str, str], *columns: str) -> dict[str, str]:
     return {column: text for column, text in row.items() if column not in columns}
 
@@ -42,7 +48,18 @@ def as_table(rows: Sequence[Mapping[str, str]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     columns = dict.fromkeys(column for row in rows for column in row)
     for column in columns:
-        named = column in ("", "layer", "run", "status", "source", "target", "arm", "sources")
+        named = column in (
+            "",
+            "layer",
+            "run",
+            "status",
+            "source",
+            "target",
+            "arm",
+            "sources",
+            "map",
+            "classifier",
+        )
         table.add_column(column, justify="left" if named else "right", overflow="fold")
     for row in rows:
         table.add_row(*(row.get(column, "") for column in columns))

@@ -9,10 +9,13 @@ from tsrep.reports.tables import Cells, score_rows
 def transfer_tables(folder: RunFolder) -> dict[str, Cells]:
     tables = {
         "Test scores": score_rows(folder.read_summary()),
-        "Each candidate's chance of helping": selection_cells(folder.read_table("selection")),
+        "Each candidate's score": selection_cells(folder.read_table("selection")),
     }
     if folder.read_settings()["selector.path"] is None:
-        tables["The selector, on other sets"] = selector_cells(folder.read_table("labels"))
+        tables["The selector, on other sets"] = selector_cells(
+            labels := folder.read_table("labels")
+        )
+        tables["Caution"] = [{"": doubt} for doubt in doubts(labels)]
     return tables
 
 
@@ -46,3 +49,12 @@ def selector_cells(labels: pd.DataFrame) -> Cells:
             }
         )
     return cells
+
+
+def doubts(labels: pd.DataFrame) -> list[str]:
+    return [
+        f"All {part} pairs have one label, so the selector's scores cannot tell sources apart. "
+        "Use a larger pool, or sets with more validation series."
+        for part, pairs in labels.groupby("part", sort=False)["helps"]
+        if pairs.nunique() == 1
+    ]

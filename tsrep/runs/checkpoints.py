@@ -1,4 +1,4 @@
-"""Saves every finished epoch, keeps the best, and stops a run that no longer improves."""
+"""Saves every finished epoch, keeps the best, and slows or stops a run that no longer improves."""
 
 import math
 from functools import partial
@@ -12,6 +12,7 @@ from lightning.pytorch.callbacks import Checkpoint
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.runs.recorder import Recorder
+from tsrep.runs.schema import OptimConfig
 from tsrep.tasks.base import Task
 
 
@@ -35,11 +36,14 @@ class Checkpoints(Checkpoint):
     """Every decision follows from the recorded metrics, so a resumed run decides the same.
 
     Lightning's own pair would take a first NaN as the best, forget on resuming that it had
-    stopped, and forget the best score of a folder that has moved.
+    stopped, and forget the best score of a folder that has moved. Its plateau scheduler steps only
+    after the checkpoint is saved.
     """
 
-    def __init__(self, folder: RunFolder, task: Task, recorder: Recorder, patience: int) -> None:
-        self._folder, self._recorder, self._patience = folder, recorder, patience
+    def __init__(
+        self, folder: RunFolder, task: Task, recorder: Recorder, optim: OptimConfig
+    ) -> None:
+        self._folder, self._recorder, self._optim = folder, recorder, optim
         self._monitor, self._sign = task.monitor, 1 if task.monitor_mode == "min" else -1
 
     @property
@@ -56,9 +60,15 @@ class Checkpoints(Checkpoint):
 
     @property
     def should_stop(self) -> bool:
-        best = self.best_epoch or 0
-        since_best = sum(epoch > best for epoch in self._losses)
-        return self._recorder.diverged or since_best >= self._patience
+        return self._recorder.diverged or self._staleness[-1] >= self._optim.patience
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if plateau := self._optim.plateau:
+            halvings = sum(stale > 0 and stale % plateau == 0 for stale in self._staleness)
+            for schedule in (each.scheduler for each in trainer.lr_scheduler_configs):
+                rates = schedule.get_last_lr()
+                for group, rate in zip(schedule.optimizer.param_groups, rates, strict=True):
+                    group["lr"] = max(rate * 0.5**halvings, min(rate, self._optim.min_lr))
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         save = partial(trainer.save_checkpoint, weights_only=False)
@@ -76,6 +86,16 @@ class Checkpoints(Checkpoint):
         if trainer.is_global_zero and self.best_epoch == self._recorder.last_epoch:
             self._folder.keep_last_as_best()
         trainer.should_stop |= self.should_stop
+
+    @property
+    def _staleness(self) -> list[int]:
+        """At the start and after each validation: how many have passed since an improvement."""
+        counts, least = [0], math.inf
+        for loss in self._losses.values():
+            improves = loss < least - self._optim.min_delta
+            counts.append(0 if improves else counts[-1] + 1)
+            least = loss if improves else least
+        return counts
 
     @property
     def _losses(self) -> dict[int, float]:

@@ -17,13 +17,13 @@ from tsrep.dotted import dotted
 from tsrep.errors import UsageError, unknown
 from tsrep.registry import entry
 from tsrep.runs.recipes import bundled_recipes, read_recipe
-from tsrep.runs.schema import Config
+from tsrep.runs.schema import Config, source_of
 
 if TYPE_CHECKING:
     from tsrep.folder import RunFolder
 
 _LISTS = (list[str], list[int], list[str] | None, list[float] | None)
-_INHERITED = {"name", "path", "root", "max_length"}
+_INHERITED = {"name", "path", "root", "max_length", "validation"}
 
 
 def load_config(arguments: Sequence[str]) -> Any:
@@ -119,17 +119,23 @@ def _schema_of(layers: Sequence[Any]) -> type:
 
 
 def _inherited(schema: type, layers: Sequence[DictConfig]) -> DictConfig:
-    """The model and data of the run in `init`, which hold unless something else is said."""
+    """The seed, model and data of the run in `init`, which hold unless something else is said."""
     file = Path(str(_last(layers, "init")), "config.yaml").expanduser()
     if _last(layers, "init") is None or not file.is_file():
         return OmegaConf.create()
     earlier = read_recipe(str(file))
-    if _last(earlier, "model.name") != _last(layers, "model.name"):
-        return OmegaConf.create()
+    name, given = str(_last(earlier, "model.name")), _last(layers, "model.name")
+    if given is None and (code := source_of(name)) and code.is_relative_to(file.parent.resolve()):
+        raise UsageError(
+            f"The model of init= is code that came with the folder: {name}.\n"
+            "If you trust it, add that as model.name= to the command."
+        )
     saved: Any = OmegaConf.to_container(earlier[-1])
     keys = _INHERITED & get_type_hints(get_type_hints(schema)["data"]).keys()
     data = {key: value for key, value in saved.get("data", {}).items() if key in keys}
-    return OmegaConf.create({"model": saved["model"], "data": data})
+    is_same = given is None or (source_of(str(given)) or given) == (source_of(name) or name)
+    model = saved.get("model", {}) if is_same else {}
+    return OmegaConf.create({"seed": saved.get("seed", 0), "model": model, "data": data})
 
 
 def _with_one_source(layer: DictConfig) -> DictConfig:

@@ -11,12 +11,12 @@ from tsrep.folder import RunFolder
 from tsrep.probing.measurement import measure
 from tsrep.registry import task_class
 from tsrep.runs.checkpoints import epoch_of, read_checkpoint
-from tsrep.runs.models import network_class, source_of, warn_if_edited
+from tsrep.runs.models import network_class, warn_if_edited
 from tsrep.runs.parts import geometry_arguments
 from tsrep.runs.request import Request
 from tsrep.runs.resuming import check_same_data
-from tsrep.runs.schema import RunConfig
-from tsrep.tasks.base import Prediction, Task
+from tsrep.runs.schema import RunConfig, source_of
+from tsrep.tasks.base import Prediction, Query, Task
 
 
 def predict(request: Request) -> Prediction:
@@ -24,7 +24,11 @@ def predict(request: Request) -> Prediction:
     if (output := request.output or task.outputs[0]) not in task.outputs:
         raise unknown("output", output, task.outputs)
     with torch.no_grad():
-        return task.to(_device(request)).eval().predict(request.config.data, output)
+        return (
+            task.to(_device(request))
+            .eval()
+            .predict(Query(request.config.data, output, request.names_data))
+        )
 
 
 def measure_again(request: Request, progress: Callable[[int, int], None]) -> pd.DataFrame:

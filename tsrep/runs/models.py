@@ -49,14 +49,6 @@ def warn_if_edited(name: str, network: nn.Module, summary: Mapping[str, Any]) ->
         print(f"tsrep: The file of {name} has been edited since the run began.", file=sys.stderr)
 
 
-def source_of(name: str) -> Path | None:
-    """Where a class of the user's would be read from, unless it is installed. Imports nothing."""
-    if name in MODELS:
-        return None
-    where = name.rpartition(":")[0]
-    return Path(where if where.endswith(".py") else where.replace(".", "/")).resolve()
-
-
 def model_arguments(
     kind: type[nn.Module], model: Mapping[str, Any], supplied: tuple[str, ...]
 ) -> dict[str, Any]:

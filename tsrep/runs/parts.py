@@ -28,7 +28,7 @@ def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
     except ValueError as error:  # torch's own layers refuse bad arguments this way
         raise UsageError(f"Cannot build {config.model_label}: {error}") from error
     if config.init:
-        data.notes += start_from(config, task)
+        start_from(config, task, data)
     with isolated(task, config.seed):  # a model that does not fit its data fails before any work
         task.probe(task.network, next(iter(data.probe_batches())))
     return config, task, data

@@ -1,21 +1,27 @@
 """Starts a run's network from the best checkpoint of the run in `init`."""
 
+import hashlib
+import json
 from pathlib import Path
 
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
+from tsrep.registry import JOBS
 from tsrep.runs.checkpoints import epoch_of, read_checkpoint
 from tsrep.runs.schema import RunConfig
-from tsrep.tasks.base import Task
+from tsrep.tasks.base import Task, TaskData
+
+_INCIDENTAL = ("seed", "out", "init", "data.path", "data.root", "geometry.", "wandb.")
 
 
-def start_from(config: RunConfig, task: Task) -> list[str]:
-    """Returns notes for the user."""
-    if config.out and RunFolder(Path(config.out).expanduser()).checkpoint("last").exists():
-        return [f"Started from {config.init}."]  # which a run that resumes no longer needs
-    folder = RunFolder(Path(str(config.init)))
-    if (status := folder.read_summary()["status"]) == "unfinished":
-        raise UsageError(f"The run in init={folder.path} is {status}. Continue it first.")
+def start_from(config: RunConfig, task: Task, data: TaskData) -> None:
+    own = RunFolder(Path(config.out or "").expanduser())
+    if config.out and own.checkpoint("last").exists():  # a run that resumes no longer needs it
+        data.provenance["init/kind"] = own.read_summary().get("init/kind")
+        data.notes.append(f"Started from {config.init}.")
+        return
+    folder = ended_run(Path(str(config.init)))
+    data.provenance["init/kind"] = _kind(folder)
     checkpoint = read_checkpoint(folder, "best")
     earlier = checkpoint["hyper_parameters"]["model"]
     for key, value in config.model.items():
@@ -36,6 +42,7 @@ def start_from(config: RunConfig, task: Task) -> list[str]:
         raise UsageError(
             f"The weights in init={folder.path} do not fit this data. {error}"
         ) from error
+    task.inherit(checkpoint["state_dict"])
     new = [
         name
         for name, tensor in task.network.state_dict().items()
@@ -45,7 +52,26 @@ def start_from(config: RunConfig, task: Task) -> list[str]:
         raise UsageError(
             f"This data needs new {', '.join(new)}, which freeze=true would not train."
         )
-    started = f"Started from {config.init}, epoch {epoch_of(checkpoint)}."
-    return (
-        [started, f"New for this data, wholly or in part: {', '.join(new)}."] if new else [started]
-    )
+    data.notes.append(f"Started from {config.init}, epoch {epoch_of(checkpoint)}.")
+    if new:
+        data.notes.append(f"New for this data, wholly or in part: {', '.join(new)}.")
+
+
+def ended_run(path: Path) -> RunFolder:
+    summary = (folder := RunFolder(path)).read_summary()
+    if summary["task"] in JOBS:
+        raise UsageError(f"init={path} is a job. Name one of the runs within it.")
+    if summary["status"] == "unfinished":
+        raise UsageError(f"The run in init={path} is unfinished. Continue it first.")
+    return folder
+
+
+def _kind(folder: RunFolder) -> str:
+    """The same for runs that differ only in their seed, so that reports pool what follows them."""
+    summary = folder.read_summary()
+    settings = {
+        key: x for key, x in folder.read_settings().items() if not key.startswith(_INCIDENTAL)
+    }
+    settings |= {key: summary.get(key) for key in ("data/sha256", "model/sha256", "init/kind")}
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+    return f"{summary['task']} on {summary['data/name']} {digest[:6]}"

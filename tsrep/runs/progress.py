@@ -62,6 +62,7 @@ class RunProgress(Callback):
         if many_and_short and epoch % 10:
             return
         scores = [f"{name} {value:.4f}" for name, value in self._recorder.metrics[epoch].items()]
-        self._bar.console.print("  ".join([f"epoch {epoch}", *scores]))
+        if scores:
+            self._bar.console.print("  ".join([f"epoch {epoch}", *scores]))
 
     on_train_start = on_train_epoch_end = _print_epoch

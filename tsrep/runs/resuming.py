@@ -30,7 +30,7 @@ def earlier_summary(
 ) -> dict[str, Any]:
     """The summary of the run to continue; empty if there is none."""
     if not (config.resume and folder.config.exists()):
-        folder.check_unused()
+        folder.check_unused(config.task)
         return {}
     before, now = (dict(dotted(asdict(each))) for each in (saved_config(folder), config))
     changes = [

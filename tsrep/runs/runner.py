@@ -34,6 +34,8 @@ class Plan(NamedTuple):
     model: dict[str, Any]
     """With its defaults filled in."""
     provenance: dict[str, Any]
+    code: str | None
+    """The checksum of a user's own model."""
 
 
 def plan(config: RunConfig, *, elsewhere: bool = False) -> Plan:
@@ -45,7 +47,7 @@ def plan(config: RunConfig, *, elsewhere: bool = False) -> Plan:
     with quiet_lightning():
         _describe(config, Training(config, task, data, RunFolder(Path()), Console(quiet=True)))
     choose_mode(config.wandb.mode)
-    return Plan(config.model, data.provenance)
+    return Plan(config.model, data.provenance, code_checksum(config.model["name"], task.network))
 
 
 def run(config: RunConfig, console: Console, *, report: bool = True) -> RunFolder:
@@ -83,7 +85,7 @@ def run(config: RunConfig, console: Console, *, report: bool = True) -> RunFolde
                 seconds = training.earlier_seconds + time.perf_counter() - started
                 summary |= scores | {"seconds/total": seconds}
                 if report and "best_epoch" in summary:
-                    with isolated(task.cpu(), config.seed):
+                    with isolated(task.cpu().float(), config.seed):
                         folder.write_exhibits(task.exhibits(data))
                 folder.write_summary(summary)
                 if report:

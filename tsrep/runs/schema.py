@@ -2,9 +2,15 @@
 
 import math
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
-from tsrep.data.cases.settings import CaseConfig, PretrainingDataConfig, RegressionDataConfig
+from tsrep.data.cases.settings import (
+    ClassificationDataConfig,
+    MapDataConfig,
+    PretrainingDataConfig,
+    RegressionDataConfig,
+)
 from tsrep.data.location import Location, absolute
 from tsrep.data.settings import DataConfig
 from tsrep.errors import UsageError, at_least, unknown
@@ -22,9 +28,16 @@ class OptimConfig:
     decay: float = 0.5
     patience: int = 3
     """Validations without improvement before training stops."""
+    min_delta: float = 0.0
+    """What counts as an improvement, for `patience` and `plateau`."""
+    plateau: int | None = None
+    """Validations without improvement that halve the rate, down to `min_lr`."""
+    min_lr: float = 0.0
 
     def __post_init__(self) -> None:
-        at_least(1, "optim", hold=self.hold, patience=self.patience)
+        at_least(1, "optim", hold=self.hold, patience=self.patience, plateau=self.plateau)
+        if not (self.min_delta >= 0 and self.min_lr >= 0):
+            raise UsageError("optim.min_delta and optim.min_lr must be 0 or more.")
         if not 0 < self.lr < math.inf:
             raise UsageError(f"optim.lr must be a positive number, not {self.lr}.")
         if not 0 < self.decay <= 1:
@@ -72,6 +85,8 @@ class RecurrenceConfig:
     def __post_init__(self) -> None:
         if not 0 <= self.weight < math.inf:
             raise UsageError(f"recurrence.weight must be 0 or more, not {self.weight}.")
+        if not self.weight and (self.literal or self.mode != RecurrenceConfig.mode):
+            raise UsageError("These recurrence.* keys need recurrence.weight above 0.")
 
 
 @dataclass
@@ -153,12 +168,50 @@ class SupervisedConfig(RunConfig):
 
 @dataclass
 class ClassifyConfig(SupervisedConfig):
-    data: CaseConfig = field(default_factory=CaseConfig)
+    data: ClassificationDataConfig = field(default_factory=ClassificationDataConfig)
+    class_weights: bool = False
+    """Weigh each class inversely to its number of training series."""
+
+    def task_settings(self) -> dict[str, Any]:
+        return super().task_settings() | {"class_weights": self.class_weights}
 
 
 @dataclass
 class RegressConfig(SupervisedConfig):
     data: RegressionDataConfig = field(default_factory=RegressionDataConfig)
+
+
+@dataclass
+class MapConfig:
+    dimensions: int = 2
+    widths: list[int] = field(default_factory=lambda: [500, 500, 2000])
+    """Of the hidden layers."""
+    perplexity: float | None = None
+    """By default 100, or a twentieth of the batch if that is less."""
+
+    def __post_init__(self) -> None:
+        if self.dimensions not in (2, 3):
+            raise UsageError(f"map.dimensions is 2 or 3, not {self.dimensions}.")
+        at_least(1, "map", widths=min(self.widths, default=1))
+        if self.perplexity is not None and not self.perplexity > 1:
+            raise UsageError(f"map.perplexity must be above 1, not {self.perplexity}.")
+
+
+@dataclass
+class MapStageConfig(RunConfig):
+    data: MapDataConfig = field(default_factory=MapDataConfig)
+    map: MapConfig = field(default_factory=MapConfig)
+    stage: Literal["autoencode", "frozen", "joint", "unsupervised"] = "frozen"
+
+    def task_settings(self) -> dict[str, Any]:
+        return {"map": asdict(self.map), "stage": self.stage}
+
+
+def source_of(name: str) -> Path | None:
+    """Where a class of the user's would be read from, unless it is installed. Imports nothing."""
+    if not (where := name.rpartition(":")[0]):
+        return None
+    return Path(where if where.endswith(".py") else where.replace(".", "/")).resolve()
 
 
 def check_seed(key: str, seed: int) -> None:

@@ -10,10 +10,11 @@ from unittest.mock import patch
 
 import pandas as pd
 import wandb
+from matplotlib.figure import Figure
 
 from tsrep.errors import UsageError
 from tsrep.folder import PROFILES, RunFolder
-from tsrep.runs.schema import RunConfig
+from tsrep.runs.schema import Config
 
 _WAIT_SECONDS = 60
 
@@ -44,7 +45,7 @@ class Tracker:
         self._sent = folder.read_sent()
         self.url: str | None = None
 
-    def start(self, config: RunConfig, run_id: str, mode: str) -> None:
+    def start(self, config: Config, run_id: str, mode: str) -> None:
         settings = wandb.Settings(
             console="off", silent=True, init_timeout=_WAIT_SECONDS, finish_timeout=_WAIT_SECONDS
         )
@@ -91,6 +92,11 @@ class Tracker:
                 if charts := _profile_charts(geometry):
                     self._run.log({"epoch": int(geometry["epoch"].max())} | charts)
 
+    def log_figure(self, name: str, figure: Figure) -> None:
+        if self._run and not self._failed:
+            with self._tolerated("drawing"):
+                self._run.log({name: wandb.Image(figure)})
+
     def summarize(self, summary: Mapping[str, Any]) -> None:
         if self._run and not self._failed:
             with self._tolerated("logging"):
@@ -111,7 +117,7 @@ class Tracker:
 
 
 @contextmanager
-def tracking(config: RunConfig, folder: RunFolder, run_id: str, mode: str) -> Iterator[Tracker]:
+def tracking(config: Config, folder: RunFolder, run_id: str, mode: str) -> Iterator[Tracker]:
     # Or W&B stages the charts' tables in the home folder, where they outlive a deleted run.
     with patch.dict(os.environ, WANDB_DATA_DIR=str(folder.wandb.absolute())):
         tracker, exit_code = Tracker(folder), 1

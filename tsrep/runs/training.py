@@ -36,7 +36,7 @@ class Training:
             arguments = geometry_arguments(config, task, data)
             self._geometry = GeometryCallback(**arguments, every=config.geometry.every)
         self._recorder = Recorder(folder, self._geometry)
-        self._checkpoints = Checkpoints(folder, task, self._recorder, config.optim.patience)
+        self._checkpoints = Checkpoints(folder, task, self._recorder, config.optim)
         self._bar = ProgressBar(console, enabled=config.trainer.get("enable_progress_bar", True))
         progress = RunProgress(self._bar, self._recorder)
         callbacks: list[Callback] = [self._recorder, progress, self._checkpoints]
@@ -66,7 +66,7 @@ class Training:
         recorder.tracker = tracker
         recorder.start_clock()
         with self._bar:
-            if not last.exists():
+            if self.data.validates and not last.exists():
                 trainer.validate(self.task, datamodule=data, verbose=False)
             start = last if last.exists() else None
             trainer.fit(self.task, datamodule=data, ckpt_path=start, weights_only=True)

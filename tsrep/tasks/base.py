@@ -20,18 +20,28 @@ class TaskData(Protocol):
     """What the task is built from, and a checkpoint keeps."""
     notes: list[str]
     """What the user should know of how the data was read."""
-    validates: bool
-    tests: bool
+    provenance: dict[str, Any]
+    """Entries for summary.json."""
 
     @property
-    def provenance(self) -> dict[str, Any]:
-        """Entries for summary.json."""
+    def validates(self) -> bool: ...
+
+    @property
+    def tests(self) -> bool: ...
 
     def share_among(self, devices: int, rank: int) -> None:
         """From now on give this rank's share of each batch. Scores must not change by it."""
 
     def probe_batches(self) -> Iterable[Any]:
         """The training data to measure on, in one seeded order."""
+
+
+class Query(NamedTuple):
+    data: Any
+    """The task's `data.*` settings."""
+    output: str
+    is_new: bool
+    """Whether `data.path` was given for this prediction, and is not just the run's own."""
 
 
 class Prediction(NamedTuple):
@@ -45,8 +55,8 @@ class Task(LightningModule):
     A class of the user's must be given as `network_class`: a name in a checkpoint imports nothing.
     """
 
-    monitor: ClassVar[str]
-    """The validation metric that chooses the best checkpoint."""
+    monitor: str
+    """The metric that chooses the best checkpoint. If none has that name, the last is the best."""
     monitor_mode: ClassVar[str] = "min"
     supplied: ClassVar[tuple[str, ...]]
     """The network's arguments that the data decides."""
@@ -88,8 +98,11 @@ class Task(LightningModule):
     def mask(self, batch: Any, layer: str) -> Tensor | None:
         return None
 
-    def predict(self, settings: Any, output: str) -> Prediction:
+    def predict(self, query: Query) -> Prediction:
         raise NotImplementedError
+
+    def inherit(self, weights: Mapping[str, Tensor]) -> None:
+        """Take more from the task in `init`, once the network has its weights."""
 
     def exhibits(self, data: Any) -> dict[str, Any]:
         """Arrays for the report's figures, named `kind/part`."""

@@ -7,11 +7,11 @@ import pandas as pd
 from torch import Tensor
 
 from tsrep.data.cases.batches import Batch
-from tsrep.data.cases.cases import Cases
-from tsrep.data.cases.module import cut_note, inputs
+from tsrep.data.cases.cases import Cases, Steps
+from tsrep.data.cases.module import cut_note, inputs, numbered
 from tsrep.data.table.notes import counted
 from tsrep.tasks.base import Prediction
-from tsrep.tasks.cases import CaseTask, numbered
+from tsrep.tasks.cases import CaseTask
 
 
 def filled(task: CaseTask, cases: Cases) -> Prediction:
@@ -22,11 +22,10 @@ def filled(task: CaseTask, cases: Cases) -> Prediction:
     if pieces := [view for view in views if np.isnan(view).any()]:
         scaled = [frame.scaled(piece, whole=True) for piece in pieces]
         guesses = task.in_batches(task, Batch(*frame.padded(scaled))).double().numpy()
-        for piece, guess, steps in zip(pieces, guesses, map(len, scaled), strict=True):
-            centres = np.arange(steps) * frame.stride + (frame.stride - 1) / 2
-            for column, values in zip(piece.T, (guess * frame.std + frame.mean).T, strict=True):
-                gaps = np.flatnonzero(np.isnan(column))
-                column[gaps] = np.interp(gaps, centres, values[:steps])
+        for piece, steps, guess in zip(pieces, scaled, guesses, strict=True):
+            guess = (guess * frame.std + frame.mean)[: len(steps)]
+            # The model is trained only on steps that it cannot see.
+            _fill(piece, np.where(np.isnan(steps), guess, np.nan), frame.stride)
     missing = np.isnan(np.concatenate(cases.series))
     table = _by_step(list(map(len, series)), np.concatenate(series), "channel")
     note = f"Filled {counted(int(missing.sum()), 'missing value')}."
@@ -42,6 +41,17 @@ def representations(task: CaseTask, cases: Cases, *, by_step: bool) -> Predictio
     else:
         table = numbered(cases, _columns(rows, "feature"))
     return Prediction(table, [*cases.notes, *notes])
+
+
+def _fill(piece: Steps, guesses: Steps, stride: int) -> None:
+    """Interpolates between the known values and the guesses, each for a run of `stride` steps."""
+    starts = np.arange(0, len(piece), stride)
+    centres = (starts + np.minimum(starts + stride, len(piece)) - 1) / 2
+    places = np.concatenate([np.arange(len(piece)), centres])
+    order = places.argsort()
+    for column, values in zip(piece.T, np.concatenate([piece, guesses])[order].T, strict=True):
+        known, gaps = ~np.isnan(values), np.flatnonzero(np.isnan(column))
+        column[gaps] = np.interp(gaps, places[order][known], values[known])
 
 
 def _encoded(task: CaseTask, by_step: bool, batch: Batch) -> Tensor:

@@ -19,7 +19,7 @@ from tsrep.data.table.options import NO_TIME
 from tsrep.data.windows import WindowCutter, Windows, last_window, times_after
 from tsrep.errors import UsageError
 from tsrep.models.forecaster import Shape
-from tsrep.tasks.base import Prediction, Task
+from tsrep.tasks.base import Prediction, Query, Task
 from tsrep.tasks.scores import Errors
 
 
@@ -102,9 +102,9 @@ class ForecastTask(Task):
     def on_test_epoch_end(self) -> None:
         self.log_scores("test", self._errors.scores() | {"windows": self._errors.samples()})
 
-    def predict(self, settings: DataConfig, output: str = "forecast") -> Prediction:
+    def predict(self, query: Query) -> Prediction:
         """One horizon past the end of the data, in its own units."""
-        facts = self.hparams["data"]
+        facts, settings = self.hparams["data"], query.data
         step = facts["step"] and Step(**facts["step"])
         time_column = settings.time_column if step else NO_TIME
         settings = replace(settings, channels=facts["columns"], time_column=time_column)

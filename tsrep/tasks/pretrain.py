@@ -11,11 +11,12 @@ from torchmetrics import MeanMetric
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.frame import interpolated
 from tsrep.data.cases.masked import PretrainingData
+from tsrep.data.cases.module import cases_to_predict
 from tsrep.data.cases.settings import CaseConfig
 from tsrep.errors import UsageError
 from tsrep.models.recurrence import Plot, RecurrenceLoss
 from tsrep.models.tst import TST
-from tsrep.tasks.base import Prediction
+from tsrep.tasks.base import Prediction, Query
 from tsrep.tasks.cases import CaseTask
 from tsrep.tasks.exports import filled, representations
 from tsrep.tasks.scores import Errors, with_baseline
@@ -144,11 +145,11 @@ class PretrainTask(CaseTask):
     def on_test_epoch_end(self) -> None:
         self.log_scores("test", with_baseline(self._errors, self._baseline))
 
-    def predict(self, settings: CaseConfig, output: str = "filled") -> Prediction:
-        cases = self.cases_to_predict(settings)
-        if output == "filled":
+    def predict(self, query: Query) -> Prediction:
+        cases = cases_to_predict(query.data, self.hparams["data"], is_new=query.is_new)
+        if query.output == "filled":
             return filled(self, cases)
-        return representations(self, cases, by_step=output == "step_representations")
+        return representations(self, cases, by_step=query.output == "step_representations")
 
     def exhibits(self, data: PretrainingData) -> dict[str, Any]:
         """The first channel and the plots of one validation series that has hidden values."""

@@ -7,11 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tsrep.data.cases.batches import Batch
-from tsrep.data.cases.module import cut_note
+from tsrep.data.cases.module import cases_to_predict, cut_note, numbered
 from tsrep.data.cases.settings import CaseConfig
 from tsrep.data.cases.values import RegressionData, regression_inputs
-from tsrep.tasks.base import Prediction
-from tsrep.tasks.cases import numbered
+from tsrep.tasks.base import Prediction, Query
 from tsrep.tasks.scores import Errors, with_baseline
 from tsrep.tasks.supervised import SupervisedTask
 
@@ -65,8 +64,8 @@ class RegressTask(SupervisedTask):
     def on_test_epoch_end(self) -> None:
         self.log_scores("test", with_baseline(self._errors, self._baseline))
 
-    def predict(self, settings: CaseConfig, output: str = "values") -> Prediction:
-        cases = self.cases_to_predict(settings)
+    def predict(self, query: Query) -> Prediction:
+        cases = cases_to_predict(query.data, self.hparams["data"], is_new=query.is_new)
         batch, shift, scale = regression_inputs(cases, self.hparams["data"])
         values = self.in_batches(self, batch).double().numpy() * scale + shift
         if self.predicts_label:

@@ -1,8 +1,16 @@
-"""Errors that do not depend on how the data was batched."""
+"""Scores that do not depend on how the data was batched."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
-from torchmetrics import MeanAbsoluteError, MeanSquaredError, MetricCollection, SumMetric
+from torchmetrics import (
+    MeanAbsoluteError,
+    MeanMetric,
+    MeanSquaredError,
+    MetricCollection,
+    SumMetric,
+)
+from torchmetrics.classification import MulticlassStatScores
 
 
 class Errors:
@@ -40,3 +48,35 @@ class Errors:
 
 def with_baseline(errors: Errors, baseline: Errors) -> dict[str, float]:
     return errors.scores() | {f"baseline_{name}": x for name, x in baseline.scores().items()}
+
+
+class ClassScores:
+    """Precision, recall and F1 are means over the classes that occur or are predicted."""
+
+    def __init__(self, weights: Tensor) -> None:
+        self._weights, device = weights.double(), weights.device
+        self._counts = MulticlassStatScores(len(weights), average=None, validate_args=False).to(
+            device
+        )
+        self._loss = MeanMetric(nan_strategy="disable").to(device).set_dtype(torch.float64)
+
+    def add(self, logits: Tensor, target: Tensor) -> None:
+        self._counts.update(logits.argmax(1), target)
+        self._loss.update(F.cross_entropy(logits.double(), target, self._weights, reduction="none"))
+
+    def scores(self) -> dict[str, float]:
+        hits, false_alarms, _, _, true = self._counts.compute().double().T
+        predicted = hits + false_alarms
+        ratios = {
+            "precision": hits / predicted,
+            "recall": hits / true,
+            "f1": 2 * hits / (predicted + true),
+        }
+        return (
+            {"accuracy": float(hits.sum() / true.sum())}
+            | {
+                name: float(x[predicted + true > 0].nan_to_num().mean())
+                for name, x in ratios.items()
+            }
+            | {"loss": float(self._loss.compute())}
+        )

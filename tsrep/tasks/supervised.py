@@ -1,6 +1,6 @@
 """One linear head on all of an encoder's features."""
 
-from typing import Any, Self
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -15,18 +15,12 @@ class SupervisedTask(CaseTask):
         if freeze:
             self.network.requires_grad_(False).eval()
 
+    @property
+    def trains_network(self) -> bool:
+        return not self.hparams["freeze"]
+
     def head_size(self) -> int:
         raise NotImplementedError
 
-    def features(self, batch: Batch) -> Tensor:
-        return self.probe(self.network, batch).flatten(1)
-
     def forward(self, batch: Batch) -> Tensor:
         return self.head(self.features(batch))
-
-    def train(self, mode: bool = True) -> Self:
-        """A frozen encoder has no dropout, and keeps its batch statistics."""
-        super().train(mode)
-        if self.hparams["freeze"]:
-            self.network.eval()
-        return self

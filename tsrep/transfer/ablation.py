@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +9,13 @@ import pandas as pd
 from rich.console import Console
 
 from tsrep.errors import UsageError
-from tsrep.reports.ablation import print_ablation
-from tsrep.runs.runner import new_folder_name, plan
+from tsrep.folder import RunFolder
+from tsrep.reports.ablation import ablation_tables
+from tsrep.reports.terminal import print_tables
+from tsrep.runs.job import placed
+from tsrep.runs.runner import plan
 from tsrep.transfer.cache import complete
-from tsrep.transfer.job import job
+from tsrep.transfer.job import run_selection_job
 from tsrep.transfer.pairs import Pair
 from tsrep.transfer.schema import AblationConfig
 from tsrep.transfer.selection import Selection
@@ -32,7 +34,7 @@ class Arm(NamedTuple):
 
 
 def run_ablation(config: AblationConfig, console: Console) -> None:
-    config = replace(config, out=str(Path(config.out or new_folder_name(config)).expanduser()))
+    config = placed(config)
     selection = Selection(config, config.targets)
     plans = {target: _plans_for(target, config) for target in selection.targets}
     pairs = {number: selection.pairs(number) for number in sorted(set().union(*plans.values()))}
@@ -43,7 +45,7 @@ def run_ablation(config: AblationConfig, console: Console) -> None:
     for target in plans:
         _check(selection, target)
 
-    with job(config, selection, console) as (folder, summary):
+    def work(folder: RunFolder) -> dict[str, Any]:
         trials = selection.own_models(every) + selection.labelling.trials(every)
         complete(trials + [arm.trial for arm in fixed], "Labels and arms", config.jobs, console)
 
@@ -64,8 +66,10 @@ def run_ablation(config: AblationConfig, console: Console) -> None:
         trials += [arm.trial for arm in fixed + selected]
         runs = {trial.folder(task) for trial in trials for task in trial.runs}
         seconds = sum(run.read_summary()["seconds/total"] for run in runs)
-        summary |= {"runs": len(runs), "seconds/runs": seconds}
-        print_ablation(folder, console)
+        print_tables(ablation_tables(folder), console)
+        return {"runs": len(runs), "seconds/runs": seconds}
+
+    run_selection_job(config, selection, work, console)
 
 
 def _plans_for(target: DataSet, config: AblationConfig) -> list[int]:
@@ -89,7 +93,7 @@ def _fixed_arms(selection: Selection, target: DataSet, seeds: Sequence[int]) -> 
         order = np.random.default_rng([seed, *target.name.encode()]).permutation(len(pool))
         half = [pool[number] for number in sorted(order[: -(-len(pool) // 2)])]
         yield _arm(selection, "scratch", target, seed, None)
-        yield _arm(selection, "TST", target, seed, (), weight=0.0)
+        yield _arm(selection, "TST", target, seed, (), weight=0.0, literal=False)
         for mode in ("RATE", "RS", "RPW"):
             yield _arm(selection, mode, target, seed, (), mode=mode)
         yield _arm(selection, "all", target, seed, pool)

@@ -18,8 +18,8 @@ from rich.console import Console
 
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
+from tsrep.runs.job import finish
 from tsrep.runs.progress import ProgressBar
-from tsrep.runs.runner import run
 from tsrep.runs.schema import RunConfig
 from tsrep.runs.sharing import share_of_machine
 from tsrep.transfer.stages import Trial
@@ -40,15 +40,6 @@ def complete(trials: Iterable[Trial], purpose: str, jobs: int, console: Console)
             bar.step()
 
 
-def finish(config: RunConfig, console: Console, *, report: bool = True) -> RunFolder:
-    """Later stages rest on this run, so they stop if it diverges."""
-    folder = run(config, console, report=report)
-    if folder.read_summary()["status"] != "finished":
-        stage = "pretrain" if config.task == "pretrain" else "finetune"
-        raise UsageError(f"The run in {folder.path} diverged. Lower {stage}.optim.lr.")
-    return folder
-
-
 def _has_finished(config: RunConfig) -> bool:
     folder = RunFolder(Path(str(config.out)))
     return folder.is_run() and folder.read_summary()["status"] == "finished"
@@ -59,10 +50,12 @@ def _run_trial(trial: Trial) -> Trial:
         with FileLock(Path(str(config.out), ".claim")):  # another trial or job may need it too
             if not _has_finished(config):
                 try:
-                    finish(config, Console(quiet=True), report=False)
-                except BaseException as error:
-                    error.__notes__ = []  # it is the job that the user should continue
-                    raise
+                    folder = finish(config, Console(quiet=True), report=False)
+                except UsageError as error:
+                    raise UsageError(f"In {trial.name}: {error}") from error
+                # Only a pretraining's best weights are read again.
+                for name in ("last",) if config.task == "pretrain" else ("last", "best"):
+                    folder.remove_checkpoint(name)
     return trial
 
 

@@ -98,6 +98,8 @@ class SelectionConfig(Config):
             raise UsageError(
                 "Pairs are labelled on validation series, so data.validation is needed."
             )
+        for key in self.trainer.keys() & {"max_epochs", "max_steps"}:
+            raise UsageError(f"Set pretrain.trainer.{key} or finetune.trainer.{key}.")
         for stage, allowed in _STAGE_KEYS.items():
             for key, _ in dotted(getattr(self, stage)):
                 if not key.startswith(allowed):
@@ -129,6 +131,11 @@ class AblationConfig(SelectionConfig):
         self.targets = completed_sets(self.targets, "targets")
         if self.data.path or self.data.name != self.data.usual_name or self.seed:
             raise UsageError("An ablation takes lists: set targets= and seeds=.")
+        recurrence = self.pretrain.get("recurrence", {})
+        if recurrence.get("mode", "RPW") != "RPW" or not recurrence.get("weight", 1):
+            raise UsageError(
+                "An ablation compares the modes and TST itself, and adds sources to RPW."
+            )
         if self.selector.path:
             raise UsageError("An ablation trains its own selectors, so it has no selector.path.")
         if not self.targets or not 0 < len(set(self.seeds)) == len(self.seeds):

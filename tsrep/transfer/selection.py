@@ -11,7 +11,7 @@ from torch import Tensor
 from tsrep.runs.finished import best_task
 from tsrep.transfer.pairs import Groups, Labelling, Pair, planned_pairs
 from tsrep.transfer.schema import SelectionConfig
-from tsrep.transfer.selector import Examples, Selector, fit_selector, identities
+from tsrep.transfer.selector import Examples, Selector, fit_selector
 from tsrep.transfer.sets import DataSet, check_distinct, read_set, unrelated
 from tsrep.transfer.stages import Stages, Trial
 
@@ -65,7 +65,8 @@ class Selection:
         )
         weights = torch.stack(list(map(self._head_weights, sets)))
         network = fit_selector(weights, train, val, self.seed)
-        return Selector(network, self.seed, self.stages.pretraining_settings(), identities(sets))
+        seen = sorted(set().union(*(each.marks for each in sets)))
+        return Selector(network, self.seed, self.stages.pretraining_settings(), seen)
 
     def labels(self, selector: Selector, pairs: Mapping[str, Sequence[Pair]]) -> pd.DataFrame:
         """A row per pair, with the selector's verdict beside the label."""

@@ -1,7 +1,7 @@
 """Trains the Source Selector on labelled pairs, and keeps it in a file."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,8 +70,8 @@ class Selector:
     seed: int
     settings: dict[str, Any]
     """Of the pretrainings whose weights it reads."""
-    seen: list[dict[str, str]]
-    """The family and checksum of each set that it learned from."""
+    seen: list[str]
+    """The marks of the sets that it learned from."""
 
     @torch.no_grad()
     def chance(self, source: Tensor, target: Tensor) -> float:
@@ -98,18 +98,13 @@ class Selector:
 
     def check_fits(self, settings: Mapping[str, Any], target: DataSet) -> None:
         for key, value in self.settings.items():
-            if settings.get(key) != value and not key.startswith("trainer.accelerator"):
+            if settings.get(key) != value and key != "trainer.accelerator":
                 raise UsageError(
                     f"The selector reads models pretrained with {key}={value}, not "
                     f"{settings.get(key)}. Use the same settings, or train a new one."
                 )
-        known = {each for seen in self.seen for each in seen.values()}
-        if known & {target.name, target.family, target.checksum}:
+        if target.marks.intersection(self.seen):
             raise UsageError(
                 f"The selector learned from {target.name} or a related set, so it cannot be "
                 "judged on it. Leave selector.path out: the other labels are cached."
             )
-
-
-def identities(sets: Sequence[DataSet]) -> list[dict[str, str]]:
-    return [{"name": s.name, "family": s.family, "checksum": s.checksum} for s in sets]

@@ -18,8 +18,21 @@ class DataSet:
     checksum: str
     channels: int
     kind: Kind | None
-    family: str
-    """The first pattern in `related` that it matches, or else its name."""
+    patterns: tuple[str, ...]
+    """Those in `related` that it matches."""
+
+    @property
+    def family(self) -> str:
+        return self.patterns[0] if self.patterns else self.name
+
+    @property
+    def marks(self) -> set[str]:
+        """Sets that share any of these may share series."""
+        return {self.name, self.checksum, *self.patterns}
+
+    @property
+    def regression_target(self) -> str:
+        return "label" if self.kind == "values" else "last_step"
 
     @property
     def name(self) -> str:
@@ -35,14 +48,15 @@ class DataSet:
         return ("classify", "regress") if self.kind in ("classes", "integers") else ("regress",)
 
     def is_related(self, other: "DataSet") -> bool:
-        return self.family == other.family or self.checksum == other.checksum
+        return not self.marks.isdisjoint(other.marks)
 
 
 def read_set(listed: str, root: str | None, related: Sequence[str]) -> DataSet:
     files = find_listed(listed, root)
     cases = files.train()
-    family = next((each for each in related if fnmatchcase(files.name, each)), files.name)
-    return DataSet(listed, files, files.checksum(test=False), cases.channels, cases.kind, family)
+    patterns = tuple(each for each in related if fnmatchcase(files.name, each))
+    kind = cases.kind if len(set(cases.labels or ())) > 1 else None
+    return DataSet(listed, files, files.checksum(test=False), cases.channels, kind, patterns)
 
 
 def unrelated(sets: Iterable[DataSet], to: Sequence[DataSet]) -> list[DataSet]:

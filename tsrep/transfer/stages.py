@@ -50,10 +50,10 @@ class Stages:
             # A stand-in, since `freeze` is refused without one.
             start = {"init": str(cache)} if own.get("freeze") else {}
             try:
-                self._templates[task] = stage_config(recipe, own, shared, {"data": data} | start)
+                self._templates[task] = stage_config(recipe, shared, own, {"data": data} | start)
             except UsageError as error:
                 raise UsageError(f"In {section}: {error}") from error
-        self.model = plan(self.pretraining(example, (), 0)).model
+        self.model, _, self._code = plan(self.pretraining(example, (), 0))
         for template in self._templates.values():
             template.model = self.model
 
@@ -73,8 +73,7 @@ class Stages:
         template = self._templates[goal]
         data = replace(template.data, **target.location, test=test)
         if goal == "regress":
-            own = "label" if target.kind == "values" else "last_step"
-            data.target = (test and self._final_target) or own
+            data.target = self._final_target if test else target.regression_target
         return replace(
             template, seed=seed, data=data, init=init, freeze=template.freeze and bool(init)
         )
@@ -106,10 +105,10 @@ class Stages:
 
     def pretraining_settings(self) -> dict[str, Any]:
         """What a selector's inputs depend on, apart from the seed."""
-        return _settings(self._templates["pretrain"])
+        return _settings(self._templates["pretrain"]) | {"model/sha256": self._code}
 
     def _cached(self, config: RunConfig, target: DataSet, inputs: Sequence[str]) -> RunConfig:
-        key = json.dumps([version("tsrep"), inputs, _settings(config)], sort_keys=True)
+        key = json.dumps([version("tsrep"), self._code, inputs, _settings(config)], sort_keys=True)
         readable = re.sub(r"[^\w-]", "_", target.name)[:60]
         name = f"{readable}-{config.task}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
         return replace(

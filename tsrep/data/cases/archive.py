@@ -1,7 +1,6 @@
 """Finds a set's TRAIN and TEST files, by name or by path, and reads them."""
 
 import hashlib
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -15,9 +14,9 @@ from tsrep.data.cases.settings import is_path, label_of
 from tsrep.data.cases.synthetic import is_synthetic, synthetic_cases
 from tsrep.data.cases.ts import read_ts
 from tsrep.data.cases.tsv import read_tsv
-from tsrep.data.files import data_root, sha256_of
+from tsrep.data.files import data_root, files_below, sha256_of
 from tsrep.data.location import Location
-from tsrep.data.text import check_file
+from tsrep.data.text import reading
 from tsrep.errors import UsageError, closest
 from tsrep.limits import MAX_CASE_VALUES
 
@@ -62,6 +61,8 @@ def find_set(location: Location) -> CaseSet:
 
 
 def find_listed(name_or_path: str, root: str | None) -> CaseSet:
+    if _part(Path(name_or_path)) == "TEST":
+        raise UsageError(f"{name_or_path} is a test file, and those are never trained on.")
     key = "path" if is_path(name_or_path) else "name"
     return find_set(Location(**{key: name_or_path}, root=root))
 
@@ -72,13 +73,10 @@ def names_below(root: Path) -> list[str]:
 
 def read_cases(file: Path) -> Cases:
     readers = {".tsv": read_tsv, ".ts": read_ts, ".npz": _read_npz}
-    try:
-        check_file(file)
+    with reading(file):
         if file.suffix.lower() not in readers:
             raise UsageError("Separate series are read from .ts, .tsv and .npz files.")
         return readers[file.suffix.lower()](file)
-    except (UsageError, OSError) as error:
-        raise UsageError(f"Cannot read {file}. {error}") from error
 
 
 def _read_npz(file: Path) -> Cases:
@@ -141,10 +139,7 @@ def _with_test(train: Path, *, is_named: bool) -> CaseSet:
 
 
 def _training_files(root: Path) -> Iterable[Path]:
-    every = (
-        Path(folder, name) for folder, _, names in os.walk(root, followlinks=True) for name in names
-    )
-    return filter(_is_training, every)
+    return filter(_is_training, files_below(root))
 
 
 def _preferred(files: Iterable[Path]) -> list[Path]:

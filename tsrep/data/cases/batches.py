@@ -1,7 +1,7 @@
 """Batches of cases, and the order in which an epoch draws them."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,23 @@ from torch.utils.data import Sampler
 
 from tsrep.data.sampling import epoch_seed
 
-# Fixed, so that scores and measured series do not depend on the training batch size.
-SCORING_BATCH_SIZE = 64
+
+class Examples(Protocol):
+    """A split's series or windows."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def scoring_size(self) -> int:
+        """Fixed, so that scores and measurements do not depend on the training batch size."""
+
+    @property
+    def target(self) -> Tensor | None: ...
+
+    def take(self, cases: Any) -> "Batch": ...
+
+    def split(self) -> Iterator["Batch"]: ...
 
 
 class Batch(NamedTuple):
@@ -28,13 +43,23 @@ class Batch(NamedTuple):
     """As `values`, True where pretraining hides one."""
     source: int = 0
     """0 for the run's own set, and from 1 for its sources."""
+    start: Tensor | None = None
+    """Each one's first row, if they are windows of a longer series."""
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    @property
+    def scoring_size(self) -> int:
+        return 64
 
     def take(self, cases: Any) -> "Batch":
         return Batch(*(each[cases] if isinstance(each, Tensor) else each for each in self))  # type: ignore[arg-type]
 
     def split(self) -> Iterator["Batch"]:
-        for start in range(0, len(self.values), SCORING_BATCH_SIZE):
-            yield self.take(slice(start, start + SCORING_BATCH_SIZE))
+        for start in range(0, self.size, self.scoring_size):
+            yield self.take(slice(start, start + self.scoring_size))
 
 
 class Draw(NamedTuple):
@@ -47,9 +72,11 @@ class Draw(NamedTuple):
 class EpochDraws(Sampler[Draw]):
     """Each batch holds one set: the first with probability ½, or else any other."""
 
-    def __init__(self, sizes: Sequence[int], batch_size: int, steps: int | None, seed: int) -> None:
+    def __init__(
+        self, sizes: Sequence[int], batch_size: int, steps: int | None, seed: int, least: int = 1
+    ) -> None:
         self.sizes, self.batch_size, self.seed, self.epoch = sizes, batch_size, seed, 0
-        self.steps = steps or self._batches_in(sizes[0]) * min(2, len(sizes))
+        self.steps = steps or max(least, self._batches_in(sizes[0]) * min(2, len(sizes)))
 
     def set_epoch(self, epoch: int) -> None:
         """Lightning calls this before each epoch."""

@@ -15,6 +15,7 @@ Steps: TypeAlias = NDArray[np.float64]
 Kind: TypeAlias = Literal["classes", "values", "integers"]
 """What the labels are. Whole numbers may be classes or values, unless the file says which."""
 
+MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "null", "none"))
 _WHOLE_FLOAT = re.compile(r"[+-]?\d+\.\d*(e[+-]?\d+)?", re.IGNORECASE)
 
 
@@ -65,6 +66,8 @@ class Cases:
                 texts.append(as_label(label.decode() if isinstance(label, bytes) else str(label)))
             except ValueError as error:
                 raise UsageError(f"y[{number}]: {error}.") from error
+        if (stray := stray_label(texts)) is not None:
+            raise UsageError(f"y[{stray}] is {texts[stray]!r}, but most labels are numbers.")
         return cls(series, texts, kind_of(texts))
 
 
@@ -97,6 +100,16 @@ def kind_of(labels: Sequence[str]) -> Kind:
     except ValueError:
         return "classes"
     return "integers" if (numbers == numbers.round()).all() else "values"
+
+
+def stray_label(labels: Sequence[str]) -> int | None:
+    """The place of a label that would make classes of what are otherwise numbers."""
+    texts = {label for label in set(labels) if kind_of([label]) == "classes"}
+    numbers = [label for label in labels if label not in texts]
+    if not texts or 2 * len(numbers) < len(labels):
+        return None
+    strays = texts if kind_of(numbers) == "values" else {t for t in texts if t.lower() in MISSING}
+    return next((place for place, label in enumerate(labels) if label in strays), None)
 
 
 def in_order(labels: Sequence[str]) -> list[str]:

@@ -1,5 +1,7 @@
 """Cases with their classes."""
 
+from collections import Counter
+
 import torch
 
 from tsrep.data.cases.batches import Batch
@@ -18,7 +20,12 @@ class ClassificationData(CaseData):
             raise UsageError("These labels are quantities, not classes. Use conf=regress/tst.")
         if len(classes) < 2:
             raise UsageError(f"There is nothing to learn: every label is {names(classes)}.")
-        self.facts["classes"] = classes
+        counts = Counter(fitted.labels)
+        if absent := [name for name in classes if not counts[name]]:
+            raise UsageError(
+                f"Validation leaves no series of {names(absent)}. Set data.validation=0."
+            )
+        self.facts |= {"classes": classes, "counts": [counts[name] for name in classes]}
         self.notes.append(f"{len(classes):,} classes: {names(classes)}.")
 
     def prepared(self, cases: Cases, part: str) -> Batch:

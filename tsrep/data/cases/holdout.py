@@ -17,11 +17,13 @@ def hold_out(cases: Cases, share: float, seed: int) -> tuple[Cases, Cases]:
         labels = np.array(cases.labels, dtype=np.float64 if cases.kind == "values" else np.str_)
         _, groups, sizes = np.unique(labels, return_inverse=True, return_counts=True)
         order = order[np.argsort(groups[order], kind="stable")]
-        if cases.kind != "values" and 2 * len(sizes) <= len(cases):
+        if cases.kind == "classes" or (cases.kind == "integers" and 2 * len(sizes) <= len(cases)):
             order = order[sizes[groups[order]] > 1]
     count = min(max(1, round(share * len(cases))), len(order) // 2) if share else 0
     if share and not count:
-        raise UsageError("One series is too few to hold any out. Set data.validation=0.")
+        raise UsageError(
+            "With one series of each class, none can be held out. Set data.validation=0."
+        )
     # Evenly spaced through the classes, so that no class gives more than one above its share.
     held = order[((np.arange(count) + random.random()) * len(order) / max(1, count)).astype(int)]
     return cases.take(np.setdiff1d(np.arange(len(cases)), held)), cases.take(np.sort(held))

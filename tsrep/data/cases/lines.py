@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from tsrep.data.cases.cases import MISSING
 from tsrep.data.text import encoding_of
 from tsrep.errors import UsageError
-
-_MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "null"))
 
 
 def numbered_lines(file: Path) -> Iterator[tuple[int, str]]:
@@ -40,6 +39,6 @@ def numbers(cells: Sequence[str]) -> NDArray[np.float64]:
 
 def number(cell: str) -> float:
     try:
-        return np.nan if cell.strip().lower() in _MISSING else float(cell)
+        return np.nan if cell.strip().lower() in MISSING else float(cell)
     except ValueError:
         raise ValueError(f"{cell[:40]!r} is not a number, such as -1.5") from None

@@ -31,7 +31,8 @@ class PretrainingData(CaseData):
         data = super().load(settings, seed)
         if sets := [find_listed(each, settings.root) for each in settings.sources]:
             checksums = [each.checksum(test=False) for each in sets]
-            if find_set(settings).checksum(test=False) in checksums:
+            own = find_set(settings)
+            if own.checksum(test=False) in checksums or own.name in (each.name for each in sets):
                 raise UsageError("data.sources includes the target, validation series and all.")
             data.add_sources([each.train() for each in sets])
             checksums.append(data.provenance["data/sha256"])

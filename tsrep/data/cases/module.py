@@ -1,39 +1,39 @@
 """What the data modules of every task on cases share."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import torch
-from lightning import LightningDataModule
-from torch.utils.data import DataLoader
+import pandas as pd
 
-from tsrep.data.cases.archive import find_set
-from tsrep.data.cases.batches import SCORING_BATCH_SIZE, Batch, Draw, EpochDraws
+from tsrep.data.cases.archive import find_set, read_cases
+from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.cases import Cases, without_padding
 from tsrep.data.cases.frame import Frame
 from tsrep.data.cases.holdout import hold_out
+from tsrep.data.cases.loaders import ExampleData
 from tsrep.data.cases.settings import CaseConfig
 from tsrep.data.table.notes import counted
 from tsrep.errors import UsageError
 
 
-class CaseData(LightningDataModule):
+class CaseData(ExampleData):
     """Everything that a model or a checkpoint depends on comes from `train` alone."""
+
+    train: Batch
+    val: Batch | None
+    test: Batch | None
 
     def __init__(
         self, train: Cases, test: Cases | None = None, settings: Any = None, seed: int = 0
     ) -> None:
-        super().__init__()
-        self.settings: Any = settings or self.default_settings()
-        self.seed = seed
-        self.provenance: dict[str, Any] = {}
-        self._devices, self._rank = 1, 0
+        super().__init__(settings or self.default_settings(), seed)
         fitted, held = hold_out(train, self.settings.validation, seed)
         self.frame = Frame.fitted(fitted.series, self.settings.max_length)
         lengths = {len(without_padding(each)) for each in train.series}
-        self.facts: dict[str, Any] = {
+        self.facts = {
             "frame": asdict(self.frame),
             "length": min(lengths) if len(lengths) == 1 else None,
         }
@@ -43,7 +43,6 @@ class CaseData(LightningDataModule):
         self.train = self.prepared(fitted, "training")
         self.val = self.prepared(held, "validation") if held else None
         self.test = self.prepared(test, "test") if test else None
-        self.validates, self.tests = self.val is not None, self.test is not None
 
     @classmethod
     def load(cls, settings: CaseConfig, seed: int) -> Self:
@@ -62,35 +61,6 @@ class CaseData(LightningDataModule):
 
     def prepared(self, cases: Cases, part: str) -> Batch:
         return inputs(cases, self.frame)
-
-    def drawn(self, draw: Draw) -> Batch:
-        return self.train.take(draw.cases)
-
-    def set_sizes(self) -> list[int]:
-        return [len(self.train.values)]
-
-    def share_among(self, devices: int, rank: int) -> None:
-        """Every rank scores all series, which changes no mean."""
-        size = self.settings.batch_size
-        if devices > 1 and min(count // -(-count // size) for count in self.set_sizes()) < devices:
-            raise UsageError(f"A batch has too few series to share among {devices} devices.")
-        self._devices, self._rank = devices, rank
-
-    def train_dataloader(self) -> DataLoader[Any]:
-        settings = self.settings
-        draws = EpochDraws(self.set_sizes(), settings.batch_size, settings.epoch_steps, self.seed)
-        share = slice(self._rank, None, self._devices)
-        return _loader(lambda draw: self.drawn(draw).take(share), draws)
-
-    def val_dataloader(self) -> DataLoader[Any]:
-        return _in_batches(self.val)
-
-    def test_dataloader(self) -> DataLoader[Any]:
-        return _in_batches(self.test)
-
-    def probe_batches(self) -> Iterable[Batch]:
-        order = np.random.default_rng(self.seed).permutation(len(self.train.values))
-        return _in_batches(self.train, order)
 
 
 def inputs(cases: Cases, frame: Frame) -> Batch:
@@ -116,21 +86,26 @@ def _describe(parts: dict[str, Cases], frame: Frame) -> list[str]:
     return notes + [note for name, part in parts.items() for note in cut_note(part, frame, name)]
 
 
-def _in_batches(whole: Batch | None, order: Any = None) -> DataLoader[Any]:
-    if whole is None:
-        return _loader(lambda cases: cases, [])
-    order = np.arange(len(whole.values)) if order is None else order
-    return _loader(whole.take, np.split(order, range(0, len(order), SCORING_BATCH_SIZE)[1:]))
+def cases_to_predict(settings: CaseConfig, facts: Mapping[str, Any], *, is_new: bool) -> Cases:
+    """A file that `is_new`, or else the set's test series."""
+    if is_new and (file := Path(settings.path or "")).is_file():
+        cases = read_cases(file)
+    else:
+        files = find_set(settings)
+        part, cases = ("test", test) if (test := files.test()) else ("training", files.train())
+        cases = replace(
+            cases, notes=[f"These are the {part} series of {files.name}.", *cases.notes]
+        )
+    length = facts["length"]
+    if length and cases.kind == "values" and {len(x) for x in cases.series} == {length - 1}:
+        raise UsageError(
+            f"Each series is one step short of {length}. A .tsv file's first column is read "
+            "as the label: where it is unknown, put 0 there."
+        )
+    return cases
 
 
-class _Lookup:
-    def __init__(self, gather: Callable[[Any], Batch]) -> None:
-        self._gather = gather
-
-    def __getitem__(self, key: Any) -> Batch:
-        return self._gather(key)
-
-
-def _loader(gather: Callable[[Any], Batch], keys: EpochDraws | Sequence[Any]) -> DataLoader[Any]:
-    # With a generator of its own, a loader leaves the global random state alone.
-    return DataLoader(_Lookup(gather), None, sampler=keys, generator=torch.Generator())  # type: ignore[arg-type]
+def numbered(cases: Cases, columns: dict[str, Any]) -> pd.DataFrame:
+    """A row per series, from 1, with the file's own label last."""
+    given = {"label": cases.labels} if cases.labels else {}
+    return pd.DataFrame({"series": range(1, len(cases) + 1)} | columns | given)

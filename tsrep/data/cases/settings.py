@@ -5,14 +5,18 @@ from pathlib import Path
 from typing import ClassVar, Literal
 
 from tsrep.data.location import Location, absolute
+from tsrep.data.splits import check_shares
 from tsrep.errors import UsageError, at_least
 
 
 @dataclass
 class CaseConfig(Location):
-    batch_size: int = 64
+    batch_size: int | None = None
+    """By default a fiftieth of the training series, from 16 to 1,024."""
     epoch_steps: int | None = None
     """Batches in an epoch; by default as many as show each training series once."""
+    min_epoch_steps: int = 1
+    """Lengthens that default, so that patience in epochs also suits a small set."""
     validation: float = 0.2
     """The share of the training file that is held out."""
     max_length: int = 512
@@ -29,10 +33,35 @@ class CaseConfig(Location):
     def complete(self) -> None:
         super().complete()
         at_least(2, "data", batch_size=self.batch_size, max_length=self.max_length)
-        if self.epoch_steps is not None:
-            at_least(1, "data", epoch_steps=self.epoch_steps)
+        at_least(1, "data", epoch_steps=self.epoch_steps, min_epoch_steps=self.min_epoch_steps)
         if not 0 <= self.validation <= 0.5:
             raise UsageError(f"data.validation is a share from 0 to 0.5, not {self.validation}.")
+
+
+@dataclass
+class ClassificationDataConfig(CaseConfig):
+    """Its own keys are for order books."""
+
+    lookback: int | None = None
+    horizon: int | None = None
+    threshold: float | None = None
+    """The relative move up to which a price is stationary; by default so that a third are."""
+    split: list[float] | None = None
+
+    def complete(self) -> None:
+        super().complete()
+        at_least(1, "data", lookback=self.lookback, horizon=self.horizon)
+        if not 0 <= (self.threshold or 0) < 1:
+            raise UsageError(f"data.threshold is a share of the price, not {self.threshold}.")
+        check_shares(self.split)
+
+
+@dataclass
+class MapDataConfig(ClassificationDataConfig):
+    points: int | None = None
+    """The most training series that the map learns from."""
+    split_seed: int = 0
+    """The classifier's, so that the same series are held out and the scale is the same."""
 
 
 @dataclass

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tsrep.data.cases.cases import Cases, as_label, checked, kind_of, without_padding
+from tsrep.data.cases.cases import Cases, as_label, checked, kind_of, stray_label, without_padding
 from tsrep.data.cases.lines import numbered_lines, numbers, on_line
 from tsrep.errors import UsageError
 
@@ -13,7 +13,7 @@ _LAYOUT = "each line holds a label and then the values, between tabs, with no he
 
 
 def read_tsv(file: Path) -> Cases:
-    series, labels = [], []
+    series, labels, lines = [], [], []
     for number, line in numbered_lines(file):
         with on_line(number):
             label, *cells = next(csv.reader([line], delimiter="\t"))
@@ -24,8 +24,13 @@ def read_tsv(file: Path) -> Cases:
             except ValueError as error:
                 raise ValueError(f"{error}; {_LAYOUT}") from error
             labels.append(as_label(label.strip()))
+            lines.append(number)
     if not series:
         raise UsageError("It is empty.")
+    if (stray := stray_label(labels)) is not None:
+        raise UsageError(
+            f"Line {lines[stray]}: the label is {labels[stray]!r}, but most are numbers."
+        )
     if _counts_up(series[0][:, 0]) and (labels[0] == "0" or labels.count(labels[0]) == 1):
         raise UsageError(f"Its first line numbers the columns, but {_LAYOUT}.")
     if len(labels) > 5 and labels == list(map(str, range(len(labels)))):

@@ -1,0 +1,3 @@
+extends: classify/cnn
+model:
+  name: lstm

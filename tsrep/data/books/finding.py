@@ -1,0 +1,53 @@
+"""Tells order books from other data, and finds their files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from tsrep.data.files import data_root, files_below
+from tsrep.data.location import Location
+from tsrep.errors import UsageError
+
+FI2010 = "FI-2010"
+_FI2010_HOME = "https://etsin.fairdata.fi/dataset/73eb48d7-4dbc-4a10-a52a-da745b47a649"
+_SEVEN_DAYS = "Train_Dst_*_CF_7.txt"
+_PUBLISHED = "Train_Dst_NoAuction_ZScore_CF_7.txt"
+
+
+@dataclass(frozen=True)
+class BookFiles:
+    name: str
+    layout: Literal["FI-2010", "LOBSTER"]
+    files: list[Path]
+    """LOBSTER's days in order, or the one file that stands for FI-2010."""
+
+
+def find_books(location: Location) -> BookFiles | None:
+    """None if the data is something else."""
+    if location.path is None:
+        if location.name != FI2010:
+            return None
+        if not (found := _fi2010_below(root := data_root(location.root))):
+            raise UsageError(f"There is no {_SEVEN_DAYS} below {root}. Get it from {_FI2010_HOME}")
+        return found
+    path = Path(location.path)
+    if not path.is_dir():
+        return {
+            ".txt": BookFiles(FI2010, "FI-2010", [path]),
+            ".csv": BookFiles(path.stem.partition("_")[0], "LOBSTER", [path]),
+        }.get(path.suffix.lower())
+    if not (days := sorted(path.glob("[!.]*orderbook*.csv"))):
+        return _fi2010_below(path)
+    # LOBSTER's names start with the ticker and the date.
+    tickers, dates = ({day.name.split("_")[:2][part] for day in days} for part in (0, -1))
+    if len(tickers) > 1 or len(dates) < len(days):
+        raise UsageError(f"{path} must hold one stock's order books, and one file for each day.")
+    return BookFiles(tickers.pop(), "LOBSTER", days)
+
+
+def _fi2010_below(root: Path) -> BookFiles | None:
+    found = sorted(file for file in files_below(root) if file.match(_SEVEN_DAYS))
+    found = [file for file in found if file.name == _PUBLISHED] or found
+    if len(found) > 1:
+        raise UsageError(f"Choose one with data.path: {', '.join(map(str, found))}.")
+    return BookFiles(FI2010, "FI-2010", found) if found else None

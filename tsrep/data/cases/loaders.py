@@ -1,0 +1,88 @@
+"""Serves training, validation and test examples, wherever they come from."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import LightningDataModule
+from torch.utils.data import DataLoader
+
+from tsrep.data.cases.batches import Batch, Draw, EpochDraws, Examples
+from tsrep.errors import UsageError
+
+
+class ExampleData(LightningDataModule):
+    train: Examples
+    val: Examples | None
+    test: Examples | None
+
+    def __init__(self, settings: Any, seed: int) -> None:
+        super().__init__()
+        self.settings, self.seed = settings, seed
+        self.facts: dict[str, Any] = {}
+        self.notes: list[str] = []
+        self.provenance: dict[str, Any] = {}
+        self._devices, self._rank = 1, 0
+
+    @property
+    def validates(self) -> bool:
+        return self.val is not None
+
+    @property
+    def tests(self) -> bool:
+        return self.test is not None
+
+    @property
+    def batch_size(self) -> int:
+        return self.settings.batch_size or min(1024, max(16, self.train.size // 50))
+
+    def drawn(self, draw: Draw) -> Batch:
+        return self.train.take(draw.cases)
+
+    def set_sizes(self) -> list[int]:
+        return [self.train.size]
+
+    def share_among(self, devices: int, rank: int) -> None:
+        """Every rank scores all examples, which changes no mean."""
+        smallest = min(size // -(-size // self.batch_size) for size in self.set_sizes())
+        if devices > smallest:
+            raise UsageError(f"A batch has too few series to share among {devices} devices.")
+        self._devices, self._rank = devices, rank
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        steps, least = self.settings.epoch_steps, self.settings.min_epoch_steps
+        draws = EpochDraws(self.set_sizes(), self.batch_size, steps, self.seed, least)
+        share = slice(self._rank, None, self._devices)
+        return loader(lambda draw: self.drawn(draw).take(share), draws)
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        return _in_batches(self.val)
+
+    def test_dataloader(self) -> DataLoader[Any]:
+        return _in_batches(self.test)
+
+    def probe_batches(self) -> Iterable[Batch]:
+        return _in_batches(
+            self.train, np.random.default_rng(self.seed).permutation(self.train.size)
+        )
+
+
+def loader(gather: Callable[[Any], Any], keys: EpochDraws | Sequence[Any]) -> DataLoader[Any]:
+    # With a generator of its own, a loader leaves the global random state alone.
+    return DataLoader(_Lookup(gather), None, sampler=keys, generator=torch.Generator())  # type: ignore[arg-type]
+
+
+def _in_batches(whole: Examples | None, order: Any = None) -> DataLoader[Any]:
+    if whole is None:
+        return loader(list, [])
+    order = np.arange(whole.size) if order is None else order
+    return loader(whole.take, np.split(order, range(0, len(order), whole.scoring_size)[1:]))
+
+
+class _Lookup:
+    def __init__(self, gather: Callable[[Any], Any]) -> None:
+        self._gather = gather
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._gather(key)

@@ -1,0 +1,55 @@
+"""Data with classes: a set of separate series, or an order book."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tsrep.data.books.book import CLASSES
+from tsrep.data.books.finding import find_books
+from tsrep.data.books.module import BookData, windows_to_predict
+from tsrep.data.cases.batches import Examples
+from tsrep.data.cases.classes import ClassificationData
+from tsrep.data.cases.frame import Frame
+from tsrep.data.cases.loaders import ExampleData
+from tsrep.data.cases.module import cases_to_predict, cut_note, inputs, numbered
+from tsrep.data.cases.settings import ClassificationDataConfig
+from tsrep.errors import UsageError
+
+
+class Inputs(NamedTuple):
+    examples: Examples
+    places: pd.DataFrame
+    """What tells each one, and last its `label` if the file has any."""
+    notes: list[str]
+
+    def table(self, columns: Mapping[str, Any]) -> pd.DataFrame:
+        labels = self.places.filter(["label"])
+        return self.places.drop(columns=labels.columns).assign(**columns).join(labels)
+
+
+def load_labelled(settings: ClassificationDataConfig, seed: int) -> ExampleData:
+    if books := find_books(settings):
+        return BookData(books, settings, seed)
+    for key in ("lookback", "horizon", "threshold", "split"):
+        if getattr(settings, key) is not None:
+            raise UsageError(f"data.{key} is for order books, and this is a set of whole series.")
+    return ClassificationData.load(settings, seed)
+
+
+def inputs_to_predict(
+    settings: ClassificationDataConfig, facts: Mapping[str, Any], *, is_new: bool
+) -> Inputs:
+    if "book" not in facts:
+        cases, frame = cases_to_predict(settings, facts, is_new=is_new), Frame(**facts["frame"])
+        notes = [*cases.notes, *cut_note(cases, frame, "of these")]
+        return Inputs(inputs(cases, frame), numbered(cases, {}), notes)
+    if not (books := find_books(settings)):
+        raise UsageError(f"The model reads {facts['book']['layout']} files, and finds none there.")
+    windows = windows_to_predict(
+        books, facts, is_new=is_new and Path(settings.path or "").is_file()
+    )
+    labels = np.array([*CLASSES, ""])[windows.target.numpy()]  # the last for UNKNOWN
+    return Inputs(windows, pd.DataFrame(windows.places | {"label": labels}), [])

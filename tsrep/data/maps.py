@@ -1,0 +1,34 @@
+"""A classifier's training data in the fixed batches that parametric t-SNE learns from."""
+
+from typing import Any
+
+import numpy as np
+from torch.utils.data import DataLoader
+
+from tsrep.data.cases.loaders import ExampleData, loader
+from tsrep.data.cases.settings import MapDataConfig
+from tsrep.data.labelled import load_labelled
+from tsrep.errors import UsageError
+
+
+class MapData(ExampleData):
+    """Shuffled once, without the remainder. A batch comes with its number, to cache its P by."""
+
+    def __init__(self, settings: MapDataConfig, seed: int) -> None:
+        super().__init__(settings, seed)
+        whole = load_labelled(settings, settings.split_seed)
+        self.train, self.val, self.test = whole.train, None, None
+        order = np.random.default_rng(seed).permutation(whole.train.size)[: settings.points]
+        size = min(settings.batch_size or len(order), len(order))
+        self.batches = order[: len(order) - len(order) % size].reshape(-1, size)
+        self.facts, self.provenance = whole.facts | {"batch_size": size}, whole.provenance
+        self.notes = [f"The map learns from {self.batches.size:,} series, in batches of {size:,}."]
+
+    def share_among(self, devices: int, rank: int) -> None:
+        if devices > 1:
+            raise UsageError("A map trains on one device, since its loss joins a whole batch.")
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        passes = -(-self.settings.min_epoch_steps // len(self.batches))
+        numbers = list(range(len(self.batches))) * passes
+        return loader(lambda number: (self.train.take(self.batches[number]), number), numbers)

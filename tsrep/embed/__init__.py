@@ -1,0 +1,1 @@
+"""Parametric t-SNE maps of a classifier, built from runs."""

@@ -1,0 +1,110 @@
+"""Trains a classifier's map stage by stage, and scores it beside its baselines."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+import torch
+from matplotlib import rc_context
+from rich.console import Console
+
+from tsrep.data.cases.loaders import ExampleData
+from tsrep.data.labelled import load_labelled
+from tsrep.embed.schema import EmbedConfig
+from tsrep.embed.scoring import MapScoring, Placing
+from tsrep.embed.stages import stage_configs
+from tsrep.errors import UsageError
+from tsrep.folder import RunFolder
+from tsrep.reports.axes import STYLE
+from tsrep.reports.maps import embed_tables, maps_figure
+from tsrep.reports.terminal import print_tables
+from tsrep.runs.config import saved_config
+from tsrep.runs.finished import best_task
+from tsrep.runs.job import finish, placed, run_job
+from tsrep.runs.pretrained import ended_run
+from tsrep.runs.resuming import check_same_data
+from tsrep.runs.runner import plan
+from tsrep.runs.schema import ClassifyConfig
+from tsrep.runs.tracking import choose_mode, tracking
+from tsrep.tasks.cases import CaseTask
+
+_MAPS = {"frozen": "frozen", "map": "joint", "unsupervised": "unsupervised"}
+_CLASS_SCORES = ("accuracy", "precision", "recall", "f1")
+
+
+def run_embed(config: EmbedConfig, console: Console) -> None:
+    config = placed(config)
+    origin = ended_run(Path(str(config.init)))
+    classifier = _classifier(config, origin)
+    data = load_labelled(classifier.data, classifier.seed)
+    check_same_data(origin, origin.read_summary(), data.provenance)
+    if data.test is None or data.test.size < 3:
+        raise UsageError("Maps are scored on test series, and this classifier has too few.")
+    stages = stage_configs(config, classifier)
+    plan(replace(stages["joint"], init=None))
+
+    def work(folder: RunFolder) -> dict[str, Any]:
+        runs = {}
+        for number, (name, stage) in enumerate(stages.items(), start=1):
+            console.print(f"\nStage {number} of {len(stages)}: {name}", style="bold")
+            runs[name] = finish(stage, console)
+        console.print("\nScoring the maps", style="bold")
+        maps = {
+            name: _ready(runs[stage], stages[stage])
+            for name, stage in _MAPS.items()
+            if stage in runs
+        }
+        summary = _score(folder, config, _ready(origin, classifier), maps, data)
+        for name, run in (("classifier", origin), ("refit", runs["refit"])):
+            summary |= {f"{name}/{key}": run.read_summary()[f"test/{key}"] for key in _CLASS_SCORES}
+        _publish(folder, config, summary)
+        print_tables(embed_tables(summary), console)
+        return summary | {"final_run": "joint"}
+
+    run_job(config, data.provenance, work, console)
+
+
+def _classifier(config: EmbedConfig, origin: RunFolder) -> ClassifyConfig:
+    saved = saved_config(origin)
+    if not isinstance(saved, ClassifyConfig):
+        raise UsageError(
+            f"init= must be a classifier, but the task of {origin.path} is {saved.task}."
+        )
+    if saved.model | {"name": None} != config.model | {"name": None}:
+        raise UsageError("A map has its classifier's model, so model.* cannot be set.")
+    location = {key: getattr(config.data, key) for key in ("name", "path", "root")}
+    return replace(saved, model=config.model, data=replace(saved.data, **location))
+
+
+def _ready(folder: RunFolder, config: Any) -> CaseTask:
+    task = best_task(folder, config)
+    assert isinstance(task, CaseTask)
+    on_gpu = torch.cuda.is_available() and config.trainer.get("accelerator") != "cpu"
+    return task.to("cuda" if on_gpu else "cpu").eval()
+
+
+@torch.no_grad()
+def _score(
+    folder: RunFolder,
+    config: EmbedConfig,
+    classifier: CaseTask,
+    maps: Mapping[str, CaseTask],
+    data: ExampleData,
+) -> dict[str, Any]:
+    scoring = MapScoring(classifier, data, config.seed)
+    placings: dict[str, Placing] = {name: task.to(classifier.device) for name, task in maps.items()}
+    placings["pca"] = scoring.pca(config.map.dimensions, config.data.points)
+    scores, exhibits = scoring.scores(placings)
+    folder.write_exhibits(exhibits)
+    return scores
+
+
+def _publish(folder: RunFolder, config: EmbedConfig, summary: Mapping[str, Any]) -> None:
+    grouped = replace(config.wandb, group=config.wandb.group or folder.path.resolve().name)
+    mode = choose_mode(config.wandb.mode)
+    with tracking(replace(config, wandb=grouped), folder, token_hex(4), mode) as tracker:
+        with rc_context(STYLE):
+            tracker.log_figure("maps", maps_figure(folder.read_exhibits()["maps"]))
+        tracker.summarize(summary)

@@ -1,0 +1,28 @@
+"""How far a map's neighbours are also neighbours in the space that it shows."""
+
+import torch
+from torch import Tensor
+
+from tsrep.geometry.neighbors import nearest_neighbors
+
+_QUERIES = 256
+
+
+def trustworthiness(points: Tensor, placed: Tensor, k: int = 12) -> float:
+    """1 at best, and about 0.5 by chance. Points at one distance share the best of their ranks."""
+    count = len(points)
+    if not 0 < k < count / 2:
+        raise ValueError(f"k must be from 1 to below half of the {count} points, not {k}.")
+    _, neighbours = nearest_neighbors(placed, k)
+    centred = points.double() - points.double().mean(0)
+    norms, excess = centred.square().sum(1), 0
+    for rows in torch.arange(count, device=points.device).split(_QUERIES):
+        # Squared distances, less the query's own norm, which changes no rank.
+        squares = torch.addmm(norms, centred[rows], centred.T, alpha=-2)
+        squares.scatter_(1, rows[:, None], torch.inf)
+        limits = squares.gather(1, neighbours[rows]).sort().values
+        bins = torch.searchsorted(limits, squares, right=True)
+        closer = torch.zeros(len(rows), k + 1, dtype=torch.long, device=points.device)
+        closer.scatter_add_(1, bins, bins.new_ones(()).expand_as(bins))
+        excess += int((1 + closer.cumsum(1)[:, :k] - k).clamp(min=0).sum())
+    return 1 - 2 * excess / (count * k * (2 * count - 3 * k - 1))

@@ -1,0 +1,30 @@
+"""The recurrent classifier of Leporowski and Iosifidis (2021), scanning time."""
+
+import torch
+from torch import Tensor, nn
+
+from tsrep.models.forecaster import require_positive
+from tsrep.models.layers.dropout import Dropout
+
+
+class LSTM(nn.Module):
+    """Its features are the state at a series' last real step."""
+
+    probes = ("layers.*", "features")
+    stepwise = ("layers.",)
+
+    def __init__(
+        self, channels: int, *, d_model: int = 60, d_ff: int = 128, dropout: float = 0.1
+    ) -> None:
+        super().__init__()
+        require_positive(d_model=d_model, d_ff=d_ff)
+        self.layers = nn.ModuleList(
+            nn.LSTM(*sizes, batch_first=True) for sizes in ((channels, d_ff), (d_ff, d_model))
+        )
+        self.dropout = Dropout(dropout)
+        self.features = nn.Identity()
+
+    def forward(self, values: Tensor, real: Tensor) -> Tensor:
+        for layer in self.layers:
+            values, _ = layer(self.dropout(values))
+        return self.features(values[torch.arange(len(real), device=real.device), real.sum(1) - 1])

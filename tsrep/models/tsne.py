@@ -1,0 +1,79 @@
+"""Parametric t-SNE (van der Maaten 2009): the network that places points, and its loss."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+_TOLERANCE, _MAX_ITERATIONS, _FLOOR = 1e-5, 50, 1e-12
+
+
+class Mapper(nn.Module):
+    """Sigmoid layers of these `widths`, from the features to a linear last one."""
+
+    centre: Tensor
+    radius: Tensor
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList()
+        for sizes in pairwise(widths):
+            self.layers.append(layer := nn.Linear(*sizes))
+            nn.init.xavier_uniform_(layer.weight)
+            nn.init.zeros_(layer.bias)
+        self.register_buffer("centre", torch.zeros(widths[0]))
+        self.register_buffer("radius", torch.ones(()))
+
+    def fit_scale(self, features: Tensor) -> None:
+        """One scale for all features keeps their neighbours, and the sigmoids out of saturation."""
+        self.centre.copy_(features.mean(0))
+        self.radius.fill_(float((features - self.centre).square().mean().sqrt()) or 1)
+
+    def scaled(self, features: Tensor) -> Tensor:
+        return (features - self.centre) / self.radius
+
+    def forward(self, features: Tensor, depth: int | None = None) -> Tensor:
+        x = self.scaled(features)
+        for layer in self.layers[:depth]:
+            x = layer(x) if layer is self.layers[-1] else layer(x).sigmoid()
+        return x
+
+
+@torch.no_grad()
+def joint_probabilities(points: Tensor, perplexity: float) -> Tensor:
+    """P, (point, point). Each row's precision is bisected until it has this perplexity."""
+    count, centred = len(points), points.double() - points.double().mean(0)
+    squares = torch.cdist(centred, centred).square_().fill_diagonal_(math.inf)
+    squares = squares.sub_(squares.amin(1, keepdim=True)).fill_diagonal_(0)
+    # In units of each row's mean, so that the search is as long at any scale.
+    squares /= squares.mean(1, keepdim=True).clamp(min=torch.finfo(squares.dtype).tiny)
+
+    conditional, rows = torch.empty_like(squares), torch.arange(count, device=points.device)
+    beta = squares.new_ones(count)
+    low, high = torch.zeros_like(beta), torch.full_like(beta, math.inf)
+    for _ in range(_MAX_ITERATIONS):
+        exponents = squares[rows].mul_(beta[:, None])
+        weights = exponents.neg().exp_().scatter_(1, rows[:, None], 0)
+        total = weights.sum(1)
+        excess = total.log() + exponents.mul_(weights).sum(1) / total - math.log(perplexity)
+        conditional[rows] = weights.div_(total[:, None])
+        low, high = beta.where(excess > 0, low), high.where(excess > 0, beta)
+        beta = (2 * beta).where(high.isinf(), (low + high) / 2)
+        if not (searching := excess.abs() > _TOLERANCE).any():
+            break
+        rows, beta, low, high = (each[searching] for each in (rows, beta, low, high))
+    joint = (conditional + conditional.T).div_(2 * count).clamp_(min=_FLOOR)
+    return joint.fill_diagonal_(0).float()
+
+
+def tsne_loss(joint: Tensor, placed: Tensor) -> Tensor:
+    """KL(P‖Q), where Q is Student's t with one degree of freedom fewer than the map has axes."""
+    freedom = max(1, placed.shape[1] - 1)
+    squares = sum((axis[:, None] - axis).square() for axis in placed.T / math.sqrt(freedom))
+    assert isinstance(squares, Tensor)
+    logits = squares.log1p() * (-(freedom + 1) / 2)
+    # The diagonal's kernel is 1. Subtracting it afterwards would cancel the digits of a wide map.
+    total = logits.exp().triu(1).sum() * 2
+    return joint.xlogy(joint).sum() - (joint * logits).sum() + total.log()
