@@ -23,7 +23,10 @@ ENCODERS = {
     "tabl": "tsrep.models.tabl:TABL",
     "tst": "tsrep.models.tst:TST",
 }
-MODELS = FORECASTERS | ENCODERS
+DECOMPOSERS = {
+    "neuralprophet": "tsrep.models.neuralprophet:NeuralProphet",
+}
+MODELS = FORECASTERS | DECOMPOSERS | ENCODERS
 
 
 class Entry(NamedTuple):
@@ -39,6 +42,9 @@ _SCHEMA = "tsrep.runs.schema"
 TASKS = {
     "forecast": Entry(
         f"{_SCHEMA}:ForecastConfig", "tsrep.tasks.forecast:ForecastTask", FORECASTERS
+    ),
+    "prophet": Entry(
+        "tsrep.runs.prophet:ProphetConfig", "tsrep.tasks.prophet:ProphetTask", DECOMPOSERS
     ),
     "pretrain": Entry(f"{_SCHEMA}:PretrainConfig", "tsrep.tasks.pretrain:PretrainTask", ENCODERS),
     "classify": Entry(f"{_SCHEMA}:ClassifyConfig", "tsrep.tasks.classify:ClassifyTask", ENCODERS),

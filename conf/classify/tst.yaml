@@ -14,5 +14,5 @@ trainer:
   max_epochs: 200
   gradient_clip_val: 4
 geometry:
-  every: 25
+  every: 50
   points: 5000

@@ -30,21 +30,22 @@ def test_points_with_more_copies_than_the_perplexity_share_p_among_them():
 
 
 @pytest.mark.parametrize(("dimensions", "spread"), [(2, 1), (3, 1), (2, 1e4)])
-def test_the_loss_and_its_gradient_are_scikit_learns(dimensions, spread):
+def test_the_loss_is_scikit_learns_and_its_gradient_autograds(dimensions, spread):
     joint = joint_probabilities(torch.from_numpy(clusters(80)), 10)
     placed = torch.tensor(
         spread * clusters(80, 1)[:, :dimensions], dtype=torch.float32
     ).requires_grad_()
     (loss := tsne_loss(joint, placed)).backward()
     flat = placed.detach().double().numpy().ravel()
-    expected, gradient = _t_sne._kl_divergence(
+    expected, _ = _t_sne._kl_divergence(
         flat, squareform(joint.double()), dimensions - 1, 80, dimensions
     )
     assert loss.item() == pytest.approx(expected, rel=1e-5)
-    if dimensions == 2:  # with more degrees of freedom, its gradient is not that of its loss
-        np.testing.assert_allclose(
-            placed.grad.ravel(), gradient, atol=1e-4 * np.abs(gradient).max()
-        )
+    # Its gradient is not that of its loss beyond one degree of freedom, so differentiate plainly.
+    y, apart = placed.detach().double().requires_grad_(), ~torch.eye(80, dtype=torch.bool)
+    q = (1 + (y[:, None] - y).square().sum(2)[apart] / (dimensions - 1)) ** (-dimensions / 2)
+    (joint[apart] * (joint[apart] * q.sum() / q).log()).sum().backward()
+    np.testing.assert_allclose(placed.grad, y.grad, atol=1e-4 * y.grad.abs().max().item())
 
 
 @pytest.mark.parametrize(("count", "k"), [(600, 12), (25, 12), (40, 1)])

@@ -62,6 +62,9 @@ def test_every_recipe_is_valid(name):
     config = load_config(
         [f"conf={name}", *needed.get(recipe_sections(name, ["task"]).get("task"), [])]
     )
+    if config.task == "prophet":  # whose model has a schema, which loading has checked
+        assert config.model["changepoints"] == 10
+        return
     kind = model_class(config.model["name"])
     assert (
         model_arguments(kind, config.model, ("shape", "steps", "channels", "is_book")).items()

@@ -13,9 +13,9 @@ from tsrep.data.books.module import BookData, windows_to_predict
 from tsrep.data.cases.batches import Examples
 from tsrep.data.cases.classes import ClassificationData
 from tsrep.data.cases.frame import Frame
-from tsrep.data.cases.loaders import ExampleData
 from tsrep.data.cases.module import cases_to_predict, cut_note, inputs, numbered
 from tsrep.data.cases.settings import ClassificationDataConfig
+from tsrep.data.examples import ExampleData
 from tsrep.errors import UsageError
 
 
@@ -48,6 +48,8 @@ def inputs_to_predict(
         return Inputs(inputs(cases, frame), numbered(cases, {}), notes)
     if not (books := find_books(settings)):
         raise UsageError(f"The model reads {facts['book']['layout']} files, and finds none there.")
+    if settings.horizon not in (None, facts["book"]["horizon"]):
+        raise UsageError(f"This model has its own horizon, {facts['book']['horizon']}.")
     windows = windows_to_predict(
         books, facts, is_new=is_new and Path(settings.path or "").is_file()
     )

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from torch.utils.data import DataLoader
 
-from tsrep.data.cases.loaders import ExampleData, loader
 from tsrep.data.cases.settings import MapDataConfig
+from tsrep.data.examples import ExampleData, loader
 from tsrep.data.labelled import load_labelled
 from tsrep.errors import UsageError
 

@@ -32,13 +32,12 @@ def rows_needed(least: Split, shares: Sequence[float]) -> int:
     )
 
 
-def check_shares(shares: Sequence[float] | None) -> None:
-    if shares is not None and not (
-        len(shares) == 3
-        and math.isclose(sum(shares), 1)
-        and min(shares[0], shares[2]) > 0 <= shares[1]
-    ):
+def check_shares(shares: Sequence[float] | None, *, needs_test: bool = True) -> None:
+    if shares is None:
+        return
+    is_whole = len(shares) == 3 and math.isclose(sum(shares), 1) and min(shares) >= 0
+    if not (is_whole and shares[0] and (shares[2] or not needs_test)):
+        optional = " Only the second, for validation, may be 0." * needs_test
         raise UsageError(
-            "data.split is three shares that add up to 1, such as [0.7,0.1,0.2]. Only the "
-            "second, for validation, may be 0."
+            f"data.split is three shares that add up to 1, such as [0.7,0.1,0.2].{optional}"
         )

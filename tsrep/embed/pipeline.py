@@ -10,7 +10,7 @@ import torch
 from matplotlib import rc_context
 from rich.console import Console
 
-from tsrep.data.cases.loaders import ExampleData
+from tsrep.data.examples import ExampleData
 from tsrep.data.labelled import load_labelled
 from tsrep.embed.schema import EmbedConfig
 from tsrep.embed.scoring import MapScoring, Placing

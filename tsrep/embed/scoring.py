@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from torch import Tensor
 
 from tsrep.data.cases.batches import Batch
-from tsrep.data.cases.loaders import ExampleData
+from tsrep.data.examples import ExampleData
 from tsrep.geometry.trustworthiness import trustworthiness
 from tsrep.tasks.cases import CaseTask
 

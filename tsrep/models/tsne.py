@@ -70,10 +70,17 @@ def joint_probabilities(points: Tensor, perplexity: float) -> Tensor:
 
 def tsne_loss(joint: Tensor, placed: Tensor) -> Tensor:
     """KL(P‖Q), where Q is Student's t with one degree of freedom fewer than the map has axes."""
-    freedom = max(1, placed.shape[1] - 1)
-    squares = sum((axis[:, None] - axis).square() for axis in placed.T / math.sqrt(freedom))
-    assert isinstance(squares, Tensor)
-    logits = squares.log1p() * (-(freedom + 1) / 2)
-    # The diagonal's kernel is 1. Subtracting it afterwards would cancel the digits of a wide map.
-    total = logits.exp().triu(1).sum() * 2
-    return joint.xlogy(joint).sum() - (joint * logits).sum() + total.log()
+    freedom, points = max(1, placed.shape[1] - 1), placed.detach()
+    # The gradient is in closed form: autograd's many passes over the pairs take five times as long.
+    with torch.no_grad(), torch.autocast(placed.device.type, enabled=False):
+        kernel = torch.ones_like(joint)
+        for axis in points.T:
+            differences = axis[:, None] - axis
+            kernel.addcmul_(differences, differences, value=1 / freedom)
+        kernel.reciprocal_().fill_diagonal_(0)
+        q = kernel ** ((freedom + 1) / 2)
+        q /= q.sum()
+        loss = torch.div(joint, q, out=differences).fill_diagonal_(1).log_().mul_(joint).sum()
+        pulls, centred = q.neg_().add_(joint).mul_(kernel), points - points.mean(0)
+        gradient = (2 + 2 / freedom) * (pulls.sum(1, keepdim=True) * centred - pulls @ centred)
+    return loss + ((placed - points) * gradient).sum()

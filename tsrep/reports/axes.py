@@ -1,7 +1,7 @@
 """The style and the drawing that one run's figures share with those of many."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -24,6 +24,12 @@ STYLE: Any = {
 }
 
 _MAX_LAYER_LABELS = 16
+
+
+class Section(NamedTuple):
+    title: str
+    figure: Figure
+    text: str
 
 
 def label_layers(axes: Axes, layers: Sequence[str], first: int = 0) -> None:

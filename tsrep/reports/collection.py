@@ -101,7 +101,7 @@ def _record(name: str, summary: dict[str, Any], settings: dict[str, Any]) -> dic
     task = summary["task"]
     return {
         "run": name,
-        "model": ("" if task == "forecast" else f"{task}/") + summary["model"],
+        "model": ("" if task in ("forecast", "prophet") else f"{task}/") + summary["model"],
         "task": task,
         "data": summary["data/name"],
         "sha256": summary["data/sha256"] or "",

@@ -1,24 +1,19 @@
 """Figures of what a task has saved to show: each takes the arrays of one kind of exhibit."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from tsrep.folder import RunFolder
-from tsrep.reports.axes import STYLE
+from tsrep.reports.axes import STYLE, Section
+from tsrep.reports.components import events, forecast, lags, seasons, trend
 from tsrep.reports.html import data_url
 from tsrep.reports.maps import maps_figure
 
 _MAX_NAMED_CLASSES = 30
-
-
-class Section(NamedTuple):
-    title: str
-    figure: Figure
-    text: str
 
 
 def imputation(arrays: Mapping[str, Any]) -> Section:
@@ -111,5 +106,17 @@ def exhibits_of(folder: RunFolder) -> list[tuple[str, str, str]]:
 
 
 _SECTIONS: dict[str, Callable[[Mapping[str, Any]], Section]] = {
-    draw.__name__: draw for draw in (imputation, recurrence, confusion, fit, maps)
+    draw.__name__: draw
+    for draw in (
+        imputation,
+        recurrence,
+        confusion,
+        fit,
+        maps,
+        forecast,
+        trend,
+        seasons,
+        events,
+        lags,
+    )
 }

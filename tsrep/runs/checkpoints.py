@@ -44,7 +44,8 @@ class Checkpoints(Checkpoint):
         self, folder: RunFolder, task: Task, recorder: Recorder, optim: OptimConfig
     ) -> None:
         self._folder, self._recorder, self._optim = folder, recorder, optim
-        self._monitor, self._sign = task.monitor, 1 if task.monitor_mode == "min" else -1
+        self._monitor = "" if task.keeps_last else task.monitor
+        self._sign = 1 if task.monitor_mode == "min" else -1
 
     @property
     def best_epoch(self) -> int | None:

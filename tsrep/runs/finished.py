@@ -35,7 +35,7 @@ def measure_again(request: Request, progress: Callable[[int, int], None]) -> pd.
     """The rows of geometry.csv for the checkpoint's epoch, on the run's own training windows."""
     config, folder = request.config, request.folder
     task, epoch = _restore(request)
-    data = task.load_data(config.data, config.seed)
+    data = task.load_data(config.data_settings(), config.seed)
     check_same_data(folder, folder.read_summary(), data.provenance)
     arguments = geometry_arguments(config, task, data)
     task.to(_device(request))

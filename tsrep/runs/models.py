@@ -3,11 +3,8 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import asdict, field, make_dataclass
-from importlib import import_module
-from importlib.util import module_from_spec, spec_from_file_location
 from inspect import Parameter, signature
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from omegaconf import MISSING
@@ -15,6 +12,7 @@ from torch import nn
 
 from tsrep.data.files import sha256_of
 from tsrep.errors import UsageError, unknown
+from tsrep.importing import import_code
 from tsrep.registry import MODELS, model_class
 from tsrep.runs.config import typed_section
 
@@ -27,7 +25,7 @@ def network_class(name: str) -> type[nn.Module]:
     if name in MODELS:
         return model_class(name)
     where, _, class_name = name.rpartition(":")
-    module = _import(where)
+    module = import_code(where, "model.name")
     classes = {
         key: value
         for key, value in vars(module).items()
@@ -76,23 +74,3 @@ def model_arguments(
         "Model", [(name, hint, field(default=default)) for name, (hint, default) in fields.items()]
     )
     return asdict(typed_section("model", schema, model))
-
-
-def _import(where: str) -> ModuleType:
-    is_file = where.endswith(".py")
-    if is_file and not Path(where).is_file():
-        raise UsageError(f"There is no file {where} for model.name.")
-    # As for a script, the code may import what lies beside it.
-    if (folder := str(Path(where).parent if is_file else Path.cwd())) not in sys.path:
-        sys.path.append(folder)
-    try:
-        if not is_file:
-            return import_module(where)
-        spec = spec_from_file_location(f"tsrep_model_{Path(where).stem}", where)
-        assert spec
-        assert spec.loader
-        module = sys.modules[spec.name] = module_from_spec(spec)
-        spec.loader.exec_module(module)
-    except ImportError as error:
-        raise UsageError(f"Cannot import {where} for model.name: {error}.") from error
-    return module

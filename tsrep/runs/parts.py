@@ -18,8 +18,9 @@ from tsrep.tasks.base import Task, TaskData
 def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
     """Also returns the config with the model's defaults filled in."""
     kind, network = task_class(config.task), network_class(config.model["name"])
-    config = replace(config, model=model_arguments(network, config.model, kind.supplied))
-    data = kind.load_data(config.data, config.seed)
+    if not config.checks_model:
+        config = replace(config, model=model_arguments(network, config.model, kind.supplied))
+    data = kind.load_data(config.data_settings(), config.seed)
     seed_all(config.seed)
     try:
         task = kind(
@@ -31,6 +32,7 @@ def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
         start_from(config, task, data)
     with isolated(task, config.seed):  # a model that does not fit its data fails before any work
         task.probe(task.network, next(iter(data.probe_batches())))
+    task.suit(data)
     return config, task, data
 
 

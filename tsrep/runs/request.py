@@ -13,7 +13,7 @@ from tsrep.runs.schema import GeometryConfig, RunConfig
 
 _COMMON = ("out", "checkpoint", "device", "model.name", "data.path", "data.root")
 _SPELLING = ("data.time_format", "data.day_first", "data.decimal")
-PREDICT_KEYS = (*_COMMON, "output", "data.name", "data.time_column", *_SPELLING)
+PREDICT_KEYS = (*_COMMON, "output", "data.name", "data.time_column", "data.horizon", *_SPELLING)
 MEASURE_KEYS = (
     *_COMMON,
     *(f"geometry.{f.name}" for f in fields(GeometryConfig) if f.name not in ("enabled", "every")),

@@ -3,7 +3,7 @@
 import math
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from tsrep.data.cases.settings import (
     ClassificationDataConfig,
@@ -128,6 +128,13 @@ class RunConfig(Config):
     optim: OptimConfig = field(default_factory=OptimConfig)
     init: str | None = None
     """A run whose best checkpoint gives the network its first weights."""
+
+    checks_model: ClassVar[bool] = False
+    """Whether `model` has a schema. If not, it is checked against the network's arguments."""
+
+    def data_settings(self) -> Any:
+        """What the task loads its data from."""
+        return self.data
 
     def task_settings(self) -> dict[str, Any]:
         """The task's arguments beyond the model, the data and the optimiser."""

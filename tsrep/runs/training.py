@@ -1,5 +1,6 @@
 """Fits a task from its start or from its last checkpoint, and tests the best."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 from lightning import Callback, LightningDataModule
@@ -43,6 +44,7 @@ class Training:
         if self._geometry:
             self._geometry.progress = self._bar.measuring
             callbacks.insert(0, self._geometry)
+        config = replace(config, trainer=task.trainer_defaults | config.trainer)
         self.trainer = build_trainer(config, folder, callbacks, rank, validates=data.validates)
         if self.trainer.num_devices > 1 and not list(task.parameters()):
             raise UsageError(f"{config.model_label} has no weights to train on several devices.")

@@ -56,7 +56,9 @@ class Task(LightningModule):
     """
 
     monitor: str
-    """The metric that chooses the best checkpoint. If none has that name, the last is the best."""
+    """The metric that chooses the best checkpoint."""
+    keeps_last = False
+    """Whether the last checkpoint is the best, whatever the monitor says."""
     monitor_mode: ClassVar[str] = "min"
     supplied: ClassVar[tuple[str, ...]]
     """The network's arguments that the data decides."""
@@ -74,8 +76,8 @@ class Task(LightningModule):
         super().__init__()
         given = {"model": model, "data": data, "optim": optim}
         self.save_hyperparameters(given | settings, logger=False)
-        arguments = dict(model)
-        name = arguments.pop("name")
+        self.trainer_defaults: dict[str, Any] = {}
+        name, arguments = model["name"], self.network_arguments()
         kind, sizes = network_class or model_class(name), self.sizes()
         wanted = sizes.keys() & signature(kind).parameters.keys()
         self.network: nn.Module = kind(**{key: sizes[key] for key in wanted}, **arguments)
@@ -87,6 +89,17 @@ class Task(LightningModule):
     def sizes(self) -> dict[str, Any]:
         """The values of `supplied`."""
         raise NotImplementedError
+
+    def network_arguments(self) -> dict[str, Any]:
+        return {key: value for key, value in self.hparams["model"].items() if key != "name"}
+
+    def suit(self, data: Any) -> None:
+        """Choose what the user has left open: `trainer_defaults`, or the rate."""
+
+    @property
+    def ends_epoch(self) -> bool:
+        """Whether the step just taken is its epoch's last."""
+        return self.trainer.is_last_batch or self.global_step == self.trainer.max_steps
 
     def probe(self, network: nn.Module, batch: Any) -> object:
         """Run the network as it is to be measured."""

@@ -9,8 +9,8 @@ from torch import Tensor
 from torchmetrics.functional.classification import multiclass_confusion_matrix
 
 from tsrep.data.cases.batches import Batch
-from tsrep.data.cases.loaders import ExampleData
 from tsrep.data.cases.settings import ClassificationDataConfig
+from tsrep.data.examples import ExampleData
 from tsrep.data.labelled import inputs_to_predict, load_labelled
 from tsrep.tasks.base import Prediction, Query
 from tsrep.tasks.scores import ClassScores

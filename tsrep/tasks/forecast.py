@@ -105,6 +105,8 @@ class ForecastTask(Task):
     def predict(self, query: Query) -> Prediction:
         """One horizon past the end of the data, in its own units."""
         facts, settings = self.hparams["data"], query.data
+        if settings.horizon != facts["horizon"]:
+            raise UsageError(f"This model forecasts its own horizon, {facts['horizon']}.")
         step = facts["step"] and Step(**facts["step"])
         time_column = settings.time_column if step else NO_TIME
         settings = replace(settings, channels=facts["columns"], time_column=time_column)

@@ -45,7 +45,7 @@ class MapTask(CaseTask):
         self.mapper = Mapper([width, *widths])
         if stage == "autoencode":
             self.decoders = nn.ModuleList(nn.Linear(each, width) for each in widths)
-            self.monitor = "none"  # the depths' losses do not compare
+            self.keeps_last = True  # the depths' losses do not compare
         if stage == "joint":
             self.original = deepcopy(self.network).requires_grad_(False)
         self.network.requires_grad_(self.trains_network).train(self.trains_network)

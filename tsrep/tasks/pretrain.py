@@ -97,10 +97,8 @@ class PretrainTask(CaseTask):
         return loss
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
-        trainer = self.trainer
-        ends_epoch = trainer.is_last_batch or trainer.global_step == trainer.max_steps
-        if ends_epoch and len(self._owners) > 1:
-            self.estimate_statistics(trainer.datamodule.train)  # type: ignore[attr-defined]
+        if self.ends_epoch and len(self._owners) > 1:
+            self.estimate_statistics(self.trainer.datamodule.train)  # type: ignore[attr-defined]
 
     @torch.no_grad()
     def estimate_statistics(self, target: Batch) -> None:

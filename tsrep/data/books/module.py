@@ -14,8 +14,8 @@ from tsrep.data.books import fi2010, lobster
 from tsrep.data.books.book import CLASSES, Book, BookWindows
 from tsrep.data.books.finding import BookFiles
 from tsrep.data.cases.frame import Frame
-from tsrep.data.cases.loaders import ExampleData
 from tsrep.data.cases.settings import ClassificationDataConfig
+from tsrep.data.examples import ExampleData
 from tsrep.data.files import sha256_of
 from tsrep.data.splits import USUAL_SHARES, split_by_shares
 from tsrep.data.text import reading

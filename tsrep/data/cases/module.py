@@ -13,8 +13,8 @@ from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.cases import Cases, without_padding
 from tsrep.data.cases.frame import Frame
 from tsrep.data.cases.holdout import hold_out
-from tsrep.data.cases.loaders import ExampleData
 from tsrep.data.cases.settings import CaseConfig
+from tsrep.data.examples import ExampleData
 from tsrep.data.table.notes import counted
 from tsrep.errors import UsageError
 

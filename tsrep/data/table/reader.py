@@ -12,11 +12,11 @@ from tsrep.data.series import Series
 from tsrep.data.splits import split_by_shares
 from tsrep.data.steps import Step
 from tsrep.data.table import notes
-from tsrep.data.table.cells import read_cells
+from tsrep.data.table.cells import Cells, read_cells
 from tsrep.data.table.grid import in_time_order, on_grid
 from tsrep.data.table.numbers import read_numbers
 from tsrep.data.table.options import NO_TIME, TableOptions
-from tsrep.data.table.times import is_calendar_part, looks_like_time, read_times
+from tsrep.data.table.times import Times, is_calendar_part, looks_like_time, read_times
 from tsrep.errors import UsageError, unknown
 
 _INDEX_NAME = re.compile(r"(?i)|#|index|idx|id|row|record|nr|no\.?|unnamed: ?\d+")
@@ -41,26 +41,17 @@ def _read(
     file: Path, options: TableOptions, channels: Sequence[str] | None, step: Step | None
 ) -> Series:
     found: list[str] = []
-    table, delimiter = read_cells(file, options, found)
-    if len(twice := table.columns[table.columns.duplicated()]):
-        raise UsageError(f"Several columns are named {notes.names(twice.unique())}. Rename them.")
-    if table.empty:
-        raise UsageError("It has no rows.")
-    table = _without_total(table, found)
-    times = read_times(table, options, delimiter, found)
-    if times:
-        table = _keeping(table.drop(columns=times.columns), times.values.notna(), "time", found)
-
-    numbers = _channels(table, channels, options, delimiter, found)
-    numbers = _without_sentinels(numbers)
+    table, delimiter = read_rows(file, options, found)
+    table, times = timed(table, options, delimiter, found)
+    numbers = numbers_of(table, channels, options, delimiter, found)
     if times:  # such a row is as good as absent, and the grid treats it so
         numbers = _keeping(numbers, numbers.notna().any(axis=1), "value", found)
-    _note_missing(numbers, found)
+    note_missing(numbers, found)
 
     values, index, gaps = numbers.to_numpy(), None, np.zeros(0, np.int64)
     if times:
         numbers, ordered = in_time_order(numbers, times.values[numbers.index], found)
-        step = _checked_step(pd.Index(ordered), step)
+        step = checked_step(pd.Index(ordered), step)
         values, index, gaps = on_grid(numbers, ordered, step, options.max_fill, found)
         index.name = times.columns[0] if len(times.columns) == 1 else None
         zone = " UTC" if times.zone else ""
@@ -87,6 +78,34 @@ def _read(
         gaps=gaps,
         notes=(f"{file.name}: {size}: {notes.names(numbers.columns)}.", timing, *found),
     )
+
+
+def read_rows(file: Path, options: TableOptions, found: list[str]) -> Cells:
+    table, delimiter = read_cells(file, options, found)
+    if len(twice := table.columns[table.columns.duplicated()]):
+        raise UsageError(f"Several columns are named {notes.names(twice.unique())}. Rename them.")
+    if table.empty:
+        raise UsageError("It has no rows.")
+    return Cells(_without_total(table, found), delimiter)
+
+
+def timed(
+    table: pd.DataFrame, options: TableOptions, delimiter: str | None, found: list[str]
+) -> tuple[pd.DataFrame, Times | None]:
+    """The rows that have a time, without its columns."""
+    if times := read_times(table, options, delimiter, found):
+        table = _keeping(table.drop(columns=times.columns), times.values.notna(), "time", found)
+    return table, times
+
+
+def numbers_of(
+    table: pd.DataFrame,
+    wanted: Sequence[str] | None,
+    options: TableOptions,
+    delimiter: str | None,
+    found: list[str],
+) -> pd.DataFrame:
+    return _without_sentinels(_channels(table, wanted, options, delimiter, found))
 
 
 def _without_total(table: pd.DataFrame, found: list[str]) -> pd.DataFrame:
@@ -120,7 +139,7 @@ def _channels(
     found: list[str],
 ) -> pd.DataFrame:
     if wanted is not None:
-        table = table[[_matching(name, table.columns) for name in wanted]]
+        table = table[[matching(name, table.columns) for name in wanted]]
         table.columns = pd.Index(wanted)
     numbers = read_numbers(table, options.decimal, delimiter)
     text = table.columns.difference(numbers.columns, sort=False)
@@ -145,7 +164,7 @@ def _channels(
     return numbers
 
 
-def _matching(name: str, columns: "pd.Index[str]") -> str:
+def matching(name: str, columns: "pd.Index[str]") -> str:
     alike = [column for column in columns if column.casefold() == name.casefold()]
     if name not in columns and len(alike) != 1:
         raise unknown("column", name, columns)
@@ -173,7 +192,7 @@ def _without_sentinels(numbers: pd.DataFrame) -> pd.DataFrame:
     return numbers
 
 
-def _note_missing(numbers: pd.DataFrame, found: list[str]) -> None:
+def note_missing(numbers: pd.DataFrame, found: list[str]) -> None:
     missing = numbers.isna()
     if count := int(missing.to_numpy().sum()):
         found.append(
@@ -183,7 +202,7 @@ def _note_missing(numbers: pd.DataFrame, found: list[str]) -> None:
         )
 
 
-def _checked_step(times: pd.Index, known: Step | None) -> Step:
+def checked_step(times: pd.Index, known: Step | None) -> Step:
     if known is None:
         if len(times) < 2:
             raise UsageError(f"It has one time. Add rows, or set data.time_column={NO_TIME}.")

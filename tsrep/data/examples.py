@@ -13,9 +13,11 @@ from tsrep.errors import UsageError
 
 
 class ExampleData(LightningDataModule):
-    train: Examples
-    val: Examples | None
-    test: Examples | None
+    """Each split is like `Examples`, with whatever kind of batch its task takes."""
+
+    train: Any
+    val: Any
+    test: Any
 
     def __init__(self, settings: Any, seed: int) -> None:
         super().__init__()
@@ -62,7 +64,7 @@ class ExampleData(LightningDataModule):
     def test_dataloader(self) -> DataLoader[Any]:
         return _in_batches(self.test)
 
-    def probe_batches(self) -> Iterable[Batch]:
+    def probe_batches(self) -> Iterable[Any]:
         return _in_batches(
             self.train, np.random.default_rng(self.seed).permutation(self.train.size)
         )

@@ -1,0 +1,1 @@
+"""Series with their trend, seasons, events and regressors, for NeuralProphet."""

@@ -1,0 +1,25 @@
+"""The series that NeuralProphet's settings ask for, by name or by path."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tsrep.data.named import load_named
+from tsrep.data.prophet.settings import ProphetDataConfig
+from tsrep.data.table.panel import Known, Panel, read_panel
+
+
+def load_panel(
+    settings: ProphetDataConfig, columns: Sequence[str], known: Known | None = None
+) -> Panel:
+    """A named set's target is by default its last column."""
+    if settings.path is not None:
+        return read_panel(
+            Path(settings.path), settings, settings.id_column, settings.target, columns, known
+        )
+    series = load_named(str(settings.name), settings.root)
+    chosen = series.select([settings.target or series.columns[-1], *columns])
+    given = np.ones(len(series.values), bool)
+    return Panel(series.name, series.sha256, None, {"": replace(chosen, name="")}, {"": given}, [])

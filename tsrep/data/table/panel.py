@@ -1,0 +1,132 @@
+"""Reads a table of one or several series, told apart by an ID column. Rows may be still empty."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tsrep.data.files import sha256_of
+from tsrep.data.series import Series
+from tsrep.data.splits import split_by_shares
+from tsrep.data.steps import Step
+from tsrep.data.table import notes
+from tsrep.data.table.grid import in_time_order, on_grid
+from tsrep.data.table.options import TableOptions
+from tsrep.data.table.reader import (
+    checked_step,
+    matching,
+    note_missing,
+    numbers_of,
+    read_rows,
+    timed,
+)
+from tsrep.data.text import reading
+from tsrep.errors import UsageError
+
+_NOTED_SERIES = 3
+
+
+class Panel(NamedTuple):
+    name: str
+    sha256: str | None
+    id_column: str | None
+    series: dict[str, Series]
+    """By ID, or under "". The first column is the target."""
+    given: dict[str, NDArray[np.bool_]]
+    """False for the rows that fill a hole in the times."""
+    notes: list[str]
+
+
+class Known(NamedTuple):
+    """What a trained model expects of a file."""
+
+    step: Step
+    has_lags: bool
+    """Without lags the times may be any, and the target's column may be absent."""
+
+
+def read_panel(
+    file: Path,
+    options: TableOptions,
+    id_column: str | None,
+    target: str | None,
+    columns: Sequence[str],
+    known: Known | None = None,
+) -> Panel:
+    found: list[str] = []
+    with reading(file):
+        table, delimiter = read_rows(file, options, found)
+        id_column, ids = _pop_ids(table, id_column, guess=known is None)
+        table, times = timed(table, options, delimiter, found)
+        if not times:
+            raise UsageError("It has no time column. Name one with data.time_column.")
+        target = target or _usual_target(table, columns, options, delimiter)
+        if known and not known.has_lags and target.casefold() not in table.columns.str.casefold():
+            table[target] = np.nan
+        if target.casefold() in map(str.casefold, columns):
+            raise UsageError(f"The target {target!r} cannot also be a regressor or an event.")
+        numbers = numbers_of(table, [target, *columns], options, delimiter, found)
+        note_missing(numbers[[] if known else [target]], found)
+
+        groups = {str(name): rows for name, rows in numbers.groupby(ids[numbers.index], sort=False)}
+        ordered, own_notes = {}, {name: list[str]() for name in groups}
+        for name, rows in groups.items():
+            ordered[name] = in_time_order(rows, times.values[rows.index], own_notes[name])
+        step = _common_step([pd.Index(each) for _, each in ordered.values()], known)
+        series, given = {}, {}
+        for name, (rows, stamps) in ordered.items():
+            values, index, gaps = on_grid(rows, stamps, step, options.max_fill, own_notes[name])
+            index.name = times.columns[0] if len(times.columns) == 1 else None
+            split = split_by_shares(len(values))
+            series[name] = Series(
+                name, list(rows.columns), values, index, step, split, None, times.zone, gaps
+            )
+            given[name] = index.isin(stamps)
+
+    noted = [name for name in own_notes if own_notes[name]]
+    found += [
+        f"{name!r}: " * bool(name) + note
+        for name in noted[:_NOTED_SERIES]
+        for note in own_notes[name]
+    ]
+    if len(noted) > _NOTED_SERIES:
+        found.append(f"{len(noted) - _NOTED_SERIES:,} more series have irregular times.")
+    apart = f" in {len(series):,} series by {id_column!r}" if id_column else ""
+    size = f"{file.name}: {notes.counted(len(numbers), 'row')} of {target!r}{apart}, every {step}."
+    return Panel(file.name, sha256_of(file), id_column, series, given, [size, *found])
+
+
+def _pop_ids(
+    table: pd.DataFrame, name: str | None, *, guess: bool
+) -> tuple[str | None, "pd.Series[str]"]:
+    if name is None and guess:  # a column that merely numbers the rows is no ID
+        name = next(
+            (c for c in table.columns if c.casefold() == "id" and not table[c].is_unique), None
+        )
+    if name is None:
+        return None, pd.Series("", table.index)
+    ids = table.pop(matching(name, table.columns)).astype("str").fillna("")
+    if (ids == "").any():
+        raise UsageError(f"{name!r} is empty in {notes.rows(ids.index[ids == ''])}.")
+    return name, ids
+
+
+def _usual_target(
+    table: pd.DataFrame, used: Sequence[str], options: TableOptions, delimiter: str | None
+) -> str:
+    if "y" in table:
+        return "y"
+    others = table.drop(columns=[matching(name, table.columns) for name in used])
+    if len(free := numbers_of(others, None, options, delimiter, []).columns) > 1:
+        raise UsageError(f"Choose the column to forecast with data.target: {notes.names(free)}.")
+    return free[0]
+
+
+def _common_step(times: Sequence[pd.Index], known: Known | None) -> Step:
+    step = known.step if known else checked_step(max(times, key=len), None)
+    for each in times:
+        checked_step(each if known is None or known.has_lags else each[:1], step)
+    return step

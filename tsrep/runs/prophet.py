@@ -1,0 +1,59 @@
+"""The config of a NeuralProphet run, whose `model` has a schema of its own."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, ClassVar
+
+from tsrep.data.location import absolute
+from tsrep.data.prophet.settings import ProphetDataConfig, ProphetModelConfig, ProphetSettings
+from tsrep.errors import UsageError
+from tsrep.runs.config import typed_section
+from tsrep.runs.schema import OptimConfig, RunConfig
+
+_BY_NAME = ("events", "future_regressors", "lagged_regressors")
+
+
+@dataclass
+class OneCycleConfig(OptimConfig):
+    lr: float | None = None  # type: ignore[assignment]
+    """The cycle's peak; by default the best of a few short trials."""
+
+    def __post_init__(self) -> None:
+        usual = OptimConfig() if self.lr is None else OptimConfig(lr=self.lr)
+        if vars(self) | {"lr": usual.lr} != vars(usual):
+            raise UsageError(
+                "NeuralProphet has its own schedule, so of optim.* only lr can be set."
+            )
+
+
+@dataclass
+class ProphetConfig(RunConfig):
+    data: ProphetDataConfig = field(default_factory=ProphetDataConfig)
+    optim: OneCycleConfig = field(default_factory=OneCycleConfig)
+    trainer: dict[str, Any] = field(default_factory=dict)
+
+    checks_model: ClassVar[bool] = True
+
+    def data_settings(self) -> ProphetSettings:
+        return ProphetSettings(self.data, typed_section("model", ProphetModelConfig, self.model))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.model["name"] != ProphetModelConfig.name or self.init:
+            raise UsageError("This task trains NeuralProphet from scratch: no model.name or init.")
+        if self.geometry.neighborhood == "svd":
+            raise UsageError(
+                "svd neighbourhoods perturb an input window, which NeuralProphet lacks."
+            )
+        if self.model.get("holidays") is False:
+            raise UsageError("YAML reads NO as false. Norway is also NOR, and no holidays is null.")
+        for key in _BY_NAME:
+            if isinstance(names := self.model.get(key), list | str):
+                self.model[key] = {
+                    str(name): {} for name in ([names] if isinstance(names, str) else names)
+                }
+        model = self.data_settings().model
+        model.check(self.data.lookback)
+        where, _, name = (model.loss or "").rpartition(":")
+        if where.endswith(".py"):
+            model.loss = f"{absolute(where)}:{name}"
+        self.model = asdict(model)
