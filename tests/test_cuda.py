@@ -99,3 +99,15 @@ def test_a_run_on_separate_series_predicts_as_on_the_cpu(task, tmp_path):
         assert main(["predict", str(folder.path), *settings]) == 0
     tables = (pd.read_csv(tmp_path / f"{device}.csv") for device in ("cpu", "cuda"))
     pd.testing.assert_frame_equal(*tables, atol=1e-3)
+
+
+def test_a_map_and_neuralprophet_train_on_the_gpu(tmp_path):
+    on_gpu = "trainer.accelerator=cuda"
+    classifier = run(tmp_path / "tabl", on_gpu, "data.name=synthetic", conf="classify/tabl")
+    job = run(tmp_path / "map", on_gpu, f"init={classifier.path}", conf="smoke/embed")
+    assert job.read_summary()["map/trustworthiness"] > 0.5
+    gpu, cpu = (
+        run(tmp_path / device, f"trainer.accelerator={device}", conf="smoke/neuralprophet")
+        for device in ("cuda", "cpu")
+    )
+    assert gpu.read_summary()["test/mse"] == pytest.approx(cpu.read_summary()["test/mse"], rel=0.05)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import torch
 
+from tests.planted import table
 from tests.series import write_benchmark
 from tsrep.cli import main
 from tsrep.folder import RunFolder
@@ -32,11 +33,11 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def test_the_readmes_own_data():
-    table = write_benchmark(Path("my.csv"), 260, 1, step="D")
+    written = write_benchmark(Path("my.csv"), 260, 1, step="D")
     [commands] = blocks("README.md", "Your own data")
     run_commands(commands)
     forecast = pd.read_csv("forecast.csv", index_col="date", parse_dates=True)
-    assert forecast.index.equals(pd.date_range(table.index[-1], periods=25)[1:])
+    assert forecast.index.equals(pd.date_range(written.index[-1], periods=25)[1:])
     assert np.isfinite(forecast["OT"]).all()
 
 
@@ -61,3 +62,14 @@ def test_arrays_in_python():
     torch.manual_seed(0)
     exec(code, names := {})
     assert names["scores"]["test/accuracy"] > 0.8
+
+
+def test_a_loss_that_penalises_undershooting():
+    code, command = blocks("docs/neuralprophet.md", "Your own loss")
+    Path("costs.py").write_text(code)
+    table(1000).to_csv("load.csv", index=False)
+    run_commands(f"{command.strip()} trainer.max_epochs=8 geometry.enabled=false")
+    Path("costs.py").unlink()  # which predicting does not need
+    run_commands("tsrep predict runs/safe output=history out=past.csv")
+    past = pd.read_csv("past.csv")[:700]
+    assert (past["actual"] > past["y"]).mean() == pytest.approx(0.1, abs=0.03)
