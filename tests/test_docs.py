@@ -68,7 +68,7 @@ def test_a_loss_that_penalises_undershooting():
     code, command = blocks("docs/neuralprophet.md", "Your own loss")
     Path("costs.py").write_text(code)
     table(1000).to_csv("load.csv", index=False)
-    run_commands(f"{command.strip()} trainer.max_epochs=8 geometry.enabled=false")
+    run_commands(f"{command.strip()} trainer.max_epochs=25 geometry.enabled=false")
     Path("costs.py").unlink()  # which predicting does not need
     run_commands("tsrep predict runs/safe output=history out=past.csv")
     past = pd.read_csv("past.csv")[:700]

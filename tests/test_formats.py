@@ -9,10 +9,12 @@ import pytest
 from tsrep.cli import main
 from tsrep.folder import FORMAT_VERSION, RunFolder
 
+FORMATS = Path(__file__).parent / "formats"
+
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_an_old_run_is_reported_predicted_measured_and_resumed(version, tmp_path):
-    saved = Path(__file__).parent / "formats" / str(version)
+    saved = FORMATS / str(version)
     run = str(shutil.copytree(saved, tmp_path / "run"))
     assert main(["report", run]) == main(["report", str(tmp_path)]) == 0
 
@@ -29,3 +31,13 @@ def test_an_old_run_is_reported_predicted_measured_and_resumed(version, tmp_path
     after = RunFolder(Path(run)).read_geometry()
     assert after["epoch"].unique().tolist() == [0, 1, 2]
     assert after["id"][: len(before)].tolist() == before["id"].tolist()
+
+
+@pytest.mark.parametrize("saved", sorted(FORMATS.glob("*-*")), ids=lambda folder: folder.name)
+def test_an_old_run_of_each_other_task_is_reported_and_predicts_the_same(saved, tmp_path):
+    run = str(shutil.copytree(saved, tmp_path / "run"))
+    assert main(["report", run]) == 0
+    output = ["output=representations"] * ("pretrain" in saved.name)
+    assert main(["predict", run, f"out={tmp_path}/predicted.csv", *output]) == 0
+    now, then = (pd.read_csv(folder / "predicted.csv") for folder in (tmp_path, saved))
+    pd.testing.assert_frame_equal(now[: len(then)], then, atol=1e-4)

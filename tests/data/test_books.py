@@ -82,6 +82,7 @@ def test_every_window_of_a_new_file_is_predicted_and_labelled_where_it_can_be(tm
         ("2,1,1,1\n2,1,1,1,5\n", "Line 2: it must hold 4 numbers"),
         ("ask,size,bid,size\n2,1,1,1\n", "Line 1: 'ask' is not a number"),
         ("34200.01,1,16113575,18,5853300,1\n", "Line 1 has 6 cells"),
+        ("3,1,1,1,2,1,0.5,1\n", "Labelled series are read from"),
         ("1,1,2,1\n", "not those of an order book"),
         ("2,1,1,1\n" * 12, "too few"),
     ],

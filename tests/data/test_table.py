@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from tsrep.data.steps import Step
-from tsrep.data.table import cells
 from tsrep.data.table.options import TableOptions
 from tsrep.data.table.reader import read_table
 from tsrep.data.windows import times_after
@@ -273,9 +272,9 @@ def test_a_refusal_names_the_cause(read, cause):
         read(REFUSED[cause])
 
 
-@pytest.mark.parametrize("limit", ["MAX_CELLS", "MAX_FILE_BYTES"])
+@pytest.mark.parametrize("limit", ["table.cells.MAX_CELLS", "text.MAX_FILE_BYTES"])
 def test_a_file_past_a_limit_is_refused_before_it_is_parsed(read, monkeypatch, limit):
-    monkeypatch.setattr(cells, limit, 300)
+    monkeypatch.setattr(f"tsrep.data.{limit}", 300)
     monkeypatch.delattr(pd, "read_csv")
     with pytest.raises(UsageError, match="the limit is 300"):
         read(clean())

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from tsrep.cli import main
 from tsrep.data.cases.synthetic import synthetic_cases
 from tsrep.folder import RunFolder
 from tsrep.models.tsne import joint_probabilities, tsne_loss
-from tsrep.runs.config import saved_config
+from tsrep.runs.config import load_config, saved_config
 from tsrep.runs.finished import best_task
 from tsrep.runs.parts import build_task
 
@@ -97,6 +98,25 @@ def test_a_resumed_joint_stage_is_exact(job, tmp_path):
     assert_identical(
         weights(run(tmp_path, *BARE, "resume=true", conf=joint.config)), weights(joint)
     )
+
+
+def test_a_job_that_has_moved_continues_unless_its_classifier_has_changed(job, tmp_path):
+    moved = RunFolder(
+        shutil.copytree(job.path, tmp_path / "moved", ignore=shutil.ignore_patterns("wandb"))
+    )
+    for checksum, status in (("other", 2), (job.read_summary()["init/sha256"], 0)):
+        moved.write_summary(job.read_summary() | {"status": "unfinished", "init/sha256": checksum})
+        assert main(["run", f"out={moved.path}", "resume=true"]) == status
+    assert moved.read_summary()["map/knn_accuracy"] == job.read_summary()["map/knn_accuracy"]
+
+
+def test_fine_tuning_on_the_same_book_keeps_its_split_and_labels(tmp_path):
+    data = f"data.path={write_lobster(tmp_path, lobster_rows(400))}"
+    own = ("data.split=[0.8,0.1,0.1]", "data.horizon=3", "trainer.max_epochs=1")
+    init = f"init={run(tmp_path / 'run', *BARE, data, *own, conf='classify/cnn').path}"
+    for settings, horizon in (([], 3), ([data], 3), (["data.name=synthetic"], None)):
+        tuned = load_config(["conf=classify/cnn", init, *settings]).data
+        assert (tuned.horizon, tuned.split) == (horizon, horizon and [0.8, 0.1, 0.1])
 
 
 def test_the_maps_are_in_the_report_and_in_wandb(job):

@@ -6,7 +6,7 @@ from sklearn.manifold import _t_sne
 from sklearn.manifold import trustworthiness as sklearns_trustworthiness
 
 from tsrep.geometry.trustworthiness import trustworthiness
-from tsrep.models.tsne import joint_probabilities, tsne_loss
+from tsrep.models.tsne import Mapper, joint_probabilities, tsne_loss
 
 
 def clusters(count, seed=0):
@@ -21,6 +21,14 @@ def test_p_is_scikit_learns_at_any_scale(perplexity, scale):
     expected = _t_sne._joint_probabilities(squareform(pdist(points, "sqeuclidean")), perplexity, 0)
     joint = joint_probabilities(torch.from_numpy((points + 1000) * scale), perplexity)
     np.testing.assert_allclose(joint, squareform(expected), rtol=2e-3, atol=2e-8)
+
+
+def test_wide_features_are_reduced_without_losing_their_distances():
+    features, mapper = torch.randn(50, 1000) + 9, Mapper([1000, 2])
+    mapper.fit_scale(features)
+    scaled = mapper.scaled(features)
+    assert (scaled.shape, scaled.square().mean().item()) == ((50, 256), pytest.approx(1, rel=1e-4))
+    np.testing.assert_allclose(pdist(scaled * mapper.radius), pdist(features), rtol=1e-3)
 
 
 def test_points_with_more_copies_than_the_perplexity_share_p_among_them():

@@ -148,8 +148,25 @@ def test_the_future_needs_its_regressors_and_equals_the_past_from_that_origin(
     pd.testing.assert_frame_equal(future, past[list(future)].reset_index(drop=True), atol=1e-4)
     assert future["event_e"].any()
 
-    assert main(["predict", str(plain.path), saved(tmp_path, frame.replace("007", "7"))]) == 2
+    assert set(predict(plain, saved(tmp_path, frame.replace("007", "7")))["ID"]) == {"'=b"}
     assert "has not learned the series '7'" in capsys.readouterr().err
+
+
+def test_future_rows_keep_their_own_times_and_events(tmp_path):
+    frame = table(60, "BMS", e=np.arange(60) % 2)
+    frame.loc[57:, "y"] = np.nan
+    folder = fit(tmp_path, frame, "data.lookback=2", "data.horizon=4", "model.events=[e]", epochs=1)
+    future = predict(folder)
+    assert pd.to_datetime(future["ds"])[:3].tolist() == frame["ds"][57:].tolist()
+    assert (future["event_e"] != 0).tolist() == [True, False, True, False]
+
+
+def test_irregular_numeric_times_show_their_season_in_phase(tmp_path):
+    time = np.random.default_rng(0).integers(1, 6, 300).cumsum()
+    frame = pd.DataFrame({"time": time, "y": np.cos(2 * np.pi * time / 24)})
+    folder = fit(tmp_path, frame, "model.seasonalities.cycle.period=24", epochs=4)
+    within, effect = folder.read_exhibits()["seasons"]["cycle"]
+    np.testing.assert_allclose(effect, np.cos(2 * np.pi * within / 24), atol=0.05)
 
 
 def test_without_lags_any_date_is_predicted(tmp_path):
@@ -194,6 +211,7 @@ def test_a_resumed_run_is_exact_and_geometry_covers_the_networks(tmp_path, monke
         ("model.future_regressors=[z]", "Unknown column 'z'"),
         ("model.events=[x]", "from 0 to 1"),
         ("model.changepoint_dates=[2030-01-01]", "within the training rows"),
+        ("model.future_regressors=[y]", "cannot also be a regressor"),
         ("model.loss=hubert", "Did you mean 'huber'"),
         ("model.local=[trend]", "several series"),
         ("optim.patience=1", "only lr"),

@@ -119,17 +119,48 @@ def test_a_phase_keeps_its_minutes_and_follows_its_condition(tmp_path):
     np.testing.assert_allclose(data.train.take(slice(None)).design[:, 0, -2], expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("zone", [None, "-07:00"])
+@pytest.mark.parametrize("zone", [None, "America/Denver"])
 def test_on_hourly_data_a_holiday_covers_its_whole_local_day(tmp_path, zone):
-    frame = table(24 * 6, "h", "2023-07-01")
-    frame["ds"] = frame["ds"].dt.tz_localize(zone)
+    frame = table(24 * 170, "h", pd.Timestamp("2023-07-01", tz=zone))  # into winter time
     settings = ("model.holidays=US", "model.holiday_window=[0,1]", "data.split=[1,0,0]")
     _, data = built(tmp_path, frame, *settings)
-    assert data.facts["terms"][-1]["names"] == ["Independence Day"]
-    flags = data.train.take(slice(None)).design[:, 0, -2:]
-    np.testing.assert_array_equal(
-        flags, np.column_stack([frame["ds"].dt.day == day for day in (4, 5)])
-    )
+    *others, holidays = data.facts["terms"]
+    assert holidays["names"][0] == "Independence Day"
+    start = sum(term["width"] for term in others)
+    design, local = data.train.take(slice(None)).design[:, 0], frame["ds"].dt
+    np.testing.assert_allclose(design[:, start - 6], np.cos(2 * np.pi * local.hour / 24), atol=1e-6)
+    expected = np.column_stack([local.strftime("%m%d") == day for day in ("0704", "0705")])
+    np.testing.assert_array_equal(design[:, start : start + 2], expected)
+
+
+@pytest.mark.parametrize(
+    ("freq", "row"),
+    [
+        ("ME", "03-31"),
+        ("MS", "03-01"),
+        ("QE", "03-31"),
+        ("QS", "01-01"),
+        ("W", "03-21"),
+        ("W-MON", "03-15"),
+    ],
+)
+def test_a_date_marks_the_row_of_its_period(tmp_path, freq, row):
+    frame = table(70, freq)
+    _, data = built(tmp_path, frame, "model.events.e.dates=[2021-03-17]", "data.split=[1,0,0]")
+    marked = data.train.take(slice(None)).design[:, 0, -1].bool().numpy()
+    assert frame["ds"][marked].tolist() == [pd.Timestamp(f"2021-{row}")]
+
+
+def test_series_that_share_their_times_keep_them_and_a_constant_regressor_is_dropped(tmp_path):
+    first, second = (table(50, "h", ID=name, x=np.arange(50) + 1500.0) for name in "ab")
+    first.loc[:40, "x"] = 1500
+    frame = pd.concat([first, second]).assign(hour=lambda f: f["ds"].dt.hour, e=False)
+    events = ("model.events=[e]", "model.events.e.window=[0,1]")
+    _, data = built(tmp_path, frame, "model.future_regressors=[x]", *events)
+    assert data.facts["step"]["size"] == 3600
+    batch = data.test.take(slice(None))
+    assert (batch.design[:, 0, -1] == 0).equal(batch.series == 0)
+    assert "without effect: 'event_e'." in " ".join(data.notes)
 
 
 def test_windows_stay_within_a_series_and_a_split_and_skip_what_is_missing(tmp_path):

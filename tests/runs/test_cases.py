@@ -126,7 +126,7 @@ def test_fine_tuning_takes_the_model_data_and_weights_of_init(pretrained, tmp_pa
         (["data.name=synthetic2", "freeze=true"], "needs new projection.weight"),
         (["init=nowhere"], "not a run folder"),
         (["init=null", "freeze=true"], "needs init="),
-        (["data.horizon=3"], "Unknown key 'data.horizon'"),
+        (["data.horizon=3"], "is for order books"),
         (["model.name=dlinear"], "Valid choices: cnn"),
     ],
 )

@@ -53,5 +53,7 @@ def inputs_to_predict(
     windows = windows_to_predict(
         books, facts, is_new=is_new and Path(settings.path or "").is_file()
     )
+    is_own = books.layout == "LOBSTER" and not is_new
+    notes = ["These are all of the run's windows, those that it trained on included."] * is_own
     labels = np.array([*CLASSES, ""])[windows.target.numpy()]  # the last for UNKNOWN
-    return Inputs(windows, pd.DataFrame(windows.places | {"label": labels}), [])
+    return Inputs(windows, pd.DataFrame(windows.places | {"label": labels}), notes)

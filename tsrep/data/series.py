@@ -32,6 +32,17 @@ class Series:
     """The rows that do not follow on from the row before."""
     notes: tuple[str, ...] = ()
     """What the user should know of how it was read."""
+    wall: "pd.Index[Any] | None" = None
+    """What the local clock showed at `times`, if there is a zone and the reader has kept it."""
+
+    @property
+    def local_times(self) -> "pd.Index[Any]":
+        assert self.times is not None
+        return self.times if self.wall is None else self.wall
+
+    def take(self, rows: Any) -> "Series":
+        times, wall = (None if each is None else each[rows] for each in (self.times, self.wall))
+        return replace(self, values=self.values[rows], times=times, wall=wall)
 
     def index_of(self, column: str) -> int:
         if column not in self.columns:

@@ -11,6 +11,7 @@ from matplotlib import rc_context
 from rich.console import Console
 
 from tsrep.data.examples import ExampleData
+from tsrep.data.files import sha256_of
 from tsrep.data.labelled import load_labelled
 from tsrep.embed.schema import EmbedConfig
 from tsrep.embed.scoring import MapScoring, Placing
@@ -20,6 +21,7 @@ from tsrep.folder import RunFolder
 from tsrep.reports.axes import STYLE
 from tsrep.reports.maps import embed_tables, maps_figure
 from tsrep.reports.terminal import print_tables
+from tsrep.runs.checkpoints import read_checkpoint
 from tsrep.runs.config import saved_config
 from tsrep.runs.finished import best_task
 from tsrep.runs.job import finish, placed, run_job
@@ -63,11 +65,13 @@ def run_embed(config: EmbedConfig, console: Console) -> None:
         print_tables(embed_tables(summary), console)
         return summary | {"final_run": "joint"}
 
-    run_job(config, data.provenance, work, console)
+    weights = {"init/sha256": sha256_of(origin.checkpoint("best"))}
+    run_job(config, data.provenance | weights, work, console)
 
 
 def _classifier(config: EmbedConfig, origin: RunFolder) -> ClassifyConfig:
     saved = saved_config(origin)
+    read_checkpoint(origin, "best")
     if not isinstance(saved, ClassifyConfig):
         raise UsageError(
             f"init= must be a classifier, but the task of {origin.path} is {saved.task}."

@@ -7,32 +7,44 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+MAX_INPUTS = 256
 _TOLERANCE, _MAX_ITERATIONS, _FLOOR = 1e-5, 50, 1e-12
 
 
 class Mapper(nn.Module):
-    """Sigmoid layers of these `widths`, from the features to a linear last one."""
+    """Sigmoid layers of these `widths`, from the features to a linear last one.
+
+    Features beyond MAX_INPUTS, as TST has, are first reduced to their principal components.
+    """
 
     centre: Tensor
     radius: Tensor
+    basis: Tensor | None
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
         self.layers = nn.ModuleList()
-        for sizes in pairwise(widths):
+        self.inputs = min(widths[0], MAX_INPUTS)
+        for sizes in pairwise([self.inputs, *widths[1:]]):
             self.layers.append(layer := nn.Linear(*sizes))
             nn.init.xavier_uniform_(layer.weight)
             nn.init.zeros_(layer.bias)
         self.register_buffer("centre", torch.zeros(widths[0]))
         self.register_buffer("radius", torch.ones(()))
+        is_wide = widths[0] > MAX_INPUTS
+        self.register_buffer("basis", torch.zeros(widths[0], MAX_INPUTS) if is_wide else None)
 
     def fit_scale(self, features: Tensor) -> None:
         """One scale for all features keeps their neighbours, and the sigmoids out of saturation."""
         self.centre.copy_(features.mean(0))
-        self.radius.fill_(float((features - self.centre).square().mean().sqrt()) or 1)
+        if self.basis is not None:
+            axes = torch.svd_lowrank(features - self.centre, min(MAX_INPUTS, len(features)))[2]
+            self.basis[:, : axes.shape[1]] = axes
+        self.radius.mul_(float(self.scaled(features).square().mean().sqrt()) or 1)
 
     def scaled(self, features: Tensor) -> Tensor:
-        return (features - self.centre) / self.radius
+        centred = features - self.centre
+        return (centred if self.basis is None else centred @ self.basis) / self.radius
 
     def forward(self, features: Tensor, depth: int | None = None) -> Tensor:
         x = self.scaled(features)

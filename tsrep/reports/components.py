@@ -58,7 +58,7 @@ def seasons(arrays: Mapping[str, Any]) -> Section:
         axes.plot(*curve)
         if ticks := _TICKS.get(name.removesuffix(" (%)")):
             axes.set_xticks(*ticks)
-    text = f"Each effect over one period, {_UNITS}. Times that had a zone are in UTC."
+    text = f"Each effect over one period, {_UNITS}."
     return Section("Seasonalities", figure, text)
 
 

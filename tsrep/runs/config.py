@@ -5,14 +5,16 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass, make_dataclass
+from itertools import product
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, cast, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Any, ClassVar, cast, get_origin, get_type_hints
 
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, ListConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import ScalarNode, SequenceNode, YAMLError, compose
 
+from tsrep.data.location import absolute
 from tsrep.dotted import dotted
 from tsrep.errors import UsageError, unknown
 from tsrep.registry import entry
@@ -23,7 +25,8 @@ if TYPE_CHECKING:
     from tsrep.folder import RunFolder
 
 _LISTS = (list[str], list[int], list[str] | None, list[float] | None)
-_INHERITED = {"name", "path", "root", "max_length", "validation"}
+_INHERITED_BY_OTHER_DATA = {"root", "max_length", "validation"}
+_NEVER_INHERITED = {"batch_size", "epoch_steps", "min_epoch_steps", "test", "sources", "points"}
 
 
 def load_config(arguments: Sequence[str]) -> Any:
@@ -105,6 +108,12 @@ def merged_config(
         with _explained(key):
             layers.append(_override(schema, key, text))
     layers = [_inherited(schema, layers), *layers]
+    for layer, key in product(layers, schema.listed_by_name):
+        if isinstance(names := _last([layer], key), ListConfig | str):
+            sections: Any = {
+                str(name): {} for name in ([names] if isinstance(names, str) else names)
+            }
+            OmegaConf.update(layer, key, sections, merge=False)
     return _typed(schema, [_with_one_source(layer) for layer in layers])
 
 
@@ -114,7 +123,7 @@ def _last(layers: Sequence[Any], key: str) -> Any:
         return next((value for value in values if value is not None), None)
 
 
-def _schema_of(layers: Sequence[Any]) -> type:
+def _schema_of(layers: Sequence[Any]) -> type[Config]:
     return resolve_name(entry(str(_last(layers, "task") or Config.task)).config)
 
 
@@ -131,8 +140,11 @@ def _inherited(schema: type, layers: Sequence[DictConfig]) -> DictConfig:
             "If you trust it, add that as model.name= to the command."
         )
     saved: Any = OmegaConf.to_container(earlier[-1])
-    keys = _INHERITED & get_type_hints(get_type_hints(schema)["data"]).keys()
-    data = {key: value for key, value in saved.get("data", {}).items() if key in keys}
+    data, keys = saved.get("data", {}), set(get_type_hints(get_type_hints(schema)["data"]))
+    chosen = [_last(layers, "data.name"), absolute(str(_last(layers, "data.path") or "") or None)]
+    is_same_data = chosen in ([None, None], [data.get("name"), data.get("path")])
+    keys = keys - _NEVER_INHERITED if is_same_data else keys & _INHERITED_BY_OTHER_DATA
+    data = {key: value for key, value in data.items() if key in keys}
     is_same = given is None or (source_of(str(given)) or given) == (source_of(name) or name)
     model = saved.get("model", {}) if is_same else {}
     return OmegaConf.create({"seed": saved.get("seed", 0), "model": model, "data": data})
@@ -176,7 +188,8 @@ def _typed(schema: Any, layers: Sequence[DictConfig]) -> Any:
 
 def _check_keys(schema: Any, values: Mapping[str, Any], prefix: str) -> None:
     """OmegaConf refuses these too, but without the valid choices."""
-    kinds = get_type_hints(schema)
+    hints = get_type_hints(schema).items()
+    kinds = {name: kind for name, kind in hints if get_origin(kind) is not ClassVar}
     for key, value in values.items():
         if key not in kinds:
             raise unknown("key", f"{prefix}{key}", (prefix + name for name in kinds))

@@ -40,8 +40,11 @@ def run_job(config: Config, provenance: Mapping[str, Any], work: Work, console: 
         "seed": config.seed,
     }
     with locked(folder.path), resumable(folder):
-        if earlier_summary(folder, config, summary, _MAY_CHANGE).get("status") == "finished":
+        earlier = earlier_summary(folder, config, summary, _MAY_CHANGE)
+        if earlier.get("status") == "finished":
             console.print(f"The job in {folder.path} has already ended.")
+        elif earlier and earlier.get("init/sha256") != summary.get("init/sha256"):
+            raise UsageError("The run in init= has changed since the job began. Start a new job.")
         else:
             folder.write_config(as_yaml(replace(config, resume=False)))
             folder.write_summary(summary)
@@ -53,7 +56,10 @@ def run_job(config: Config, provenance: Mapping[str, Any], work: Work, console: 
 
 def within(job: RunFolder, name: str, stage: RunConfig) -> RunConfig:
     wandb = replace(stage.wandb, group=stage.wandb.group or job.path.resolve().name)
-    return replace(stage, out=str(job.path / name), resume=True, wandb=wandb)
+    folder = RunFolder(job.path / name)
+    # The job may have moved since this stage started from another.
+    init = folder.read_settings()["init"] if folder.checkpoint("last").exists() else stage.init
+    return replace(stage, out=str(folder.path), resume=True, wandb=wandb, init=init)
 
 
 def finish(config: RunConfig, console: Console, *, report: bool = True) -> RunFolder:

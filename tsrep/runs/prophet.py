@@ -9,8 +9,6 @@ from tsrep.errors import UsageError
 from tsrep.runs.config import typed_section
 from tsrep.runs.schema import OptimConfig, RunConfig
 
-_BY_NAME = ("events", "future_regressors", "lagged_regressors")
-
 
 @dataclass
 class OneCycleConfig(OptimConfig):
@@ -32,6 +30,11 @@ class ProphetConfig(RunConfig):
     trainer: dict[str, Any] = field(default_factory=dict)
 
     checks_model: ClassVar[bool] = True
+    listed_by_name: ClassVar[tuple[str, ...]] = (
+        "model.events",
+        "model.future_regressors",
+        "model.lagged_regressors",
+    )
 
     def data_settings(self) -> ProphetSettings:
         return ProphetSettings(self.data, typed_section("model", ProphetModelConfig, self.model))
@@ -46,11 +49,6 @@ class ProphetConfig(RunConfig):
             )
         if self.model.get("holidays") is False:
             raise UsageError("YAML reads NO as false. Norway is also NOR, and no holidays is null.")
-        for key in _BY_NAME:
-            if isinstance(names := self.model.get(key), list | str):
-                self.model[key] = {
-                    str(name): {} for name in ([names] if isinstance(names, str) else names)
-                }
         model = self.data_settings().model
         model.check(self.data.lookback)
         where, _, name = (model.loss or "").rpartition(":")

@@ -35,6 +35,8 @@ class Request:
 def read_request(run: Path, arguments: Sequence[str], keys: Sequence[str]) -> Request:
     folder, settings = RunFolder(run), split_settings(arguments)
     if (summary := folder.read_summary())["task"] in JOBS:
+        if summary["status"] == "unfinished":
+            raise UsageError(f"The job in {run} has not ended. Continue it with resume=true.")
         if not summary.get("final_run"):
             raise UsageError(f"{run} holds no one model. Name one of the runs within it.")
         folder = RunFolder(run / summary["final_run"])

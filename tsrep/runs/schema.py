@@ -105,6 +105,9 @@ class Config:
     geometry: GeometryConfig = field(default_factory=GeometryConfig)
     wandb: WandbConfig = field(default_factory=WandbConfig)
 
+    listed_by_name: ClassVar[tuple[str, ...]] = ()
+    """Keys that hold a section for each name, and also take a plain list of the names."""
+
     @property
     def model_label(self) -> str:
         return self.model["name"].rpartition(":")[2]

@@ -66,7 +66,7 @@ def component_exhibits(network: NeuralProphet, data: ProphetData) -> dict[str, A
     shift, scale, _ = (
         rows.gather(torch.tensor([max([network.lookback, *network.lags])])).units[0].tolist()
     )
-    arrays = _forecast(network, data)
+    arrays, dated = _forecast(network, data), isinstance(rows.times, pd.DatetimeIndex)
     for settings, term in zip(facts["terms"], network.terms, strict=True):
         assert isinstance(term, Term)
         weights = term.weights().view(-1, *term.weight.shape)[0, :, 0].double().numpy()
@@ -77,7 +77,6 @@ def component_exhibits(network: NeuralProphet, data: ProphetData) -> dict[str, A
             times = rows.times[own[:: -(-len(own) // _MAX_SHOWN)]]
             time = (as_days(times) - facts["start"]) / facts["span"]
             marks = facts["start"] + facts["span"] * np.r_[settings["changepoints"], 1]
-            dated = isinstance(times, pd.DatetimeIndex)
             arrays |= {
                 "trend/time": times.to_numpy(),
                 "trend/value": trend_features(settings, time) @ weights + shift,
@@ -87,7 +86,7 @@ def component_exhibits(network: NeuralProphet, data: ProphetData) -> dict[str, A
             # Between the data's own steps a Fourier series is free to swing.
             steps = round(settings["period"] / np.median(np.diff(as_days(rows.times))[:99]))
             within = np.linspace(0, settings["period"], 1 + min(400, max(2, steps)))
-            effect = season_features(settings, _A_MONDAY_AND_NEW_YEAR + within) @ weights
+            effect = season_features(settings, _A_MONDAY_AND_NEW_YEAR * dated + within) @ weights
             arrays[f"seasons/{name}"] = np.stack([within, effect])
         elif term.kind == "event":
             labels = [

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from inspect import signature
 from typing import TypeAlias
 
 import torch
@@ -30,7 +31,8 @@ def loss_named(name: str) -> Loss:
         loss := getattr(import_code(where, "model.loss"), attribute, None)
     ):
         raise unknown("model.loss", name, [*_LOSSES, "FILE.py:function", "module:Class"])
-    loss = loss(reduction="none") if isinstance(loss, type) else loss
+    if isinstance(loss, type):
+        loss = loss(**{"reduction": "none"} if "reduction" in signature(loss).parameters else {})
     if getattr(loss(torch.zeros(2, 3), torch.ones(2, 3)), "shape", None) != (2, 3):
         raise UsageError(f"{name}(prediction, target) must return a loss for each element.")
     return loss

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.settings import MapDataConfig
@@ -19,6 +20,7 @@ from tsrep.tasks.base import Prediction, Query
 from tsrep.tasks.cases import CaseTask
 
 _AUTOENCODER_BATCH_SIZE = 256
+_MAX_KEPT_PAIRS = 2**24
 
 
 class MapTask(CaseTask):
@@ -44,7 +46,7 @@ class MapTask(CaseTask):
         width, widths = self.encoding_shape().numel(), [*map["widths"], map["dimensions"]]
         self.mapper = Mapper([width, *widths])
         if stage == "autoencode":
-            self.decoders = nn.ModuleList(nn.Linear(each, width) for each in widths)
+            self.decoders = nn.ModuleList(nn.Linear(each, self.mapper.inputs) for each in widths)
             self.keeps_last = True  # the depths' losses do not compare
         if stage == "joint":
             self.original = deepcopy(self.network).requires_grad_(False)
@@ -77,7 +79,7 @@ class MapTask(CaseTask):
             self.mapper.fit_scale(self._fixed_features(self.network, batch))
         if not self.trains_network and number not in self._features:
             self._features[number] = self._fixed_features(self.network, batch)
-        features = self.features(batch) if self.trains_network else self._features[number]
+        features = self._moving_features(batch) if self.trains_network else self._features[number]
         if self.stage == "autoencode":
             loss = self._reconstruction_loss(features)
         else:
@@ -96,6 +98,14 @@ class MapTask(CaseTask):
         if self.stage == "unsupervised":
             return batch.values.flatten(1)
         return self._fixed_features(self.original if self.stage == "joint" else self.network, batch)
+
+    def _moving_features(self, batch: Batch) -> Tensor:
+        """Attention over thousands of long series would not fit, so it is redone part by part."""
+        if batch.size * self.frame.steps**2 <= _MAX_KEPT_PAIRS:
+            return self.features(batch)
+        return torch.cat(
+            [checkpoint(self.features, part, use_reentrant=False) for part in batch.split()]
+        )
 
     def _fixed_features(self, network: nn.Module, batch: Batch) -> Tensor:
         with isolated(network, seed=0):

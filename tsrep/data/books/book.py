@@ -13,6 +13,7 @@ from tsrep.data.cases.batches import Batch
 
 CLASSES = ["up", "stationary", "down"]
 UNKNOWN = -1
+OTHER_FORMATS = "Labelled series are read from .tsv, .ts and .npz files."
 
 
 @dataclass(frozen=True)

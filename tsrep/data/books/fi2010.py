@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tsrep.data.books.book import Book
+from tsrep.data.books.book import OTHER_FORMATS, Book
 from tsrep.data.cases.lines import numbered_lines, numbers, on_line
 from tsrep.errors import UsageError, unknown
 
@@ -47,7 +47,8 @@ def files_by_day(training: Path, *, validate: bool) -> tuple[Path, Path | None, 
     """Training, validation and test. Train k holds days 1 to k, and Test k day k + 1."""
     if not (match := _TRAINING_FILE.fullmatch(training.name)):
         raise UsageError(
-            f"To train on FI-2010, name its folder or a Train_Dst file, not {training}."
+            f"To train on FI-2010, name its folder or a Train_Dst file, not {training}. "
+            + OTHER_FORMATS
         )
     stem, days = match[1], int(match[2])
     folders = [

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tsrep.data.books.book import UNKNOWN, Book
+from tsrep.data.books.book import OTHER_FORMATS, UNKNOWN, Book
 from tsrep.data.cases.lines import numbered_lines, numbers, on_line
 from tsrep.data.text import encoding_of
 from tsrep.errors import UsageError
@@ -23,8 +23,10 @@ def read_lobster(file: Path) -> Book:
     levels = table.reshape(len(table), -1, 2, 2)  # (row, level, side, price or size)
     prices, sizes = levels[..., 0], levels[..., 1]
     prices[np.abs(prices) >= _EMPTY] = np.nan
-    if (prices[:, 0, 0] < prices[:, 0, 1]).mean() > 0.5 or (sizes < 0).any() or (prices <= 0).any():
-        raise UsageError(f"Its columns are not those of an order book: {_LAYOUT}.")
+    # From the deepest bid up to the deepest ask, prices only rise.
+    crossed = (np.diff(np.hstack([prices[:, ::-1, 1], prices[:, :, 0]])) < 0).any(1)
+    if crossed.mean() > 0.05 or (sizes < 0).any() or (prices <= 0).any():
+        raise UsageError(f"Its columns are not those of an order book: {_LAYOUT}. {OTHER_FORMATS}")
     for level in range(1, prices.shape[1]):  # an empty level offers nothing at the price before it
         prices[:, level] = np.where(
             np.isnan(prices[:, level]), prices[:, level - 1], prices[:, level]
@@ -52,7 +54,7 @@ def labelled(book: Book, horizon: int, threshold: float) -> Book:
 def _numbers(file: Path) -> NDArray[np.float64]:
     number, first = next(numbered_lines(file), (1, ""))
     if (width := first.count(",") + 1) % 4:
-        raise UsageError(f"Line {number} has {width} cells, but {_LAYOUT}.")
+        raise UsageError(f"Line {number} has {width} cells, but {_LAYOUT}. {OTHER_FORMATS}")
     most = MAX_CASE_VALUES // width
     try:
         read = pd.read_csv(

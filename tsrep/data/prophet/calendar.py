@@ -29,20 +29,24 @@ def holiday_dates(place: str, years: Iterable[int]) -> dict[str, list[str]]:
 
 
 class Days:
-    """A row covers its local day, or all the days of a step that is longer."""
+    """A row covers its local day or, if steps are longer, its week or its months."""
 
     def __init__(self, series: Series) -> None:
-        times, step = series.times, series.step
+        times, step = series.local_times, series.step
         if not isinstance(times, pd.DatetimeIndex) or step is None or step.length is None:
             raise UsageError("Holidays and an event's dates need a time column of dates.")
-        local = times.tz_localize("UTC").tz_convert(series.zone) if series.zone else times
-        self._first = local.tz_localize(None).to_numpy().astype("datetime64[D]")
-        self._stop = self._first + 1
-        if step.length >= pd.Timedelta(days=2):
-            self._stop = (
-                step.after(times, np.ones(len(times), np.int64)).to_numpy().astype("datetime64[D]")
+        self.years = range(times.year.min() - 1, times.year.max() + 2)
+        days, length = times.to_numpy().astype("datetime64[D]"), max(1, step.length.days)
+        if step.unit == "month":
+            # A stamp late in its month ends its period, and an early one starts it.
+            months = days.astype("datetime64[M]") - (times.day > 20) * (int(step.size) - 1)
+            self._first, self._stop = (
+                months.astype(days.dtype),
+                (months + int(step.size)).astype(days.dtype),
             )
-        self.years = range(local.year.min() - 1, local.year.max() + 2)
+        else:
+            self._first = days - times.day_of_week.to_numpy() * (length == 7)
+            self._stop = self._first + length
 
     def flags(self, dates: Sequence[str], offset: int) -> NDArray[np.bool_]:
         days = np.sort(np.array(dates, "datetime64[D]")) + offset

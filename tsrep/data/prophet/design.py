@@ -23,7 +23,7 @@ def design(series: Series, inputs: Columns, facts: Mapping[str, Any]) -> NDArray
             case "trend":
                 block = trend_features(term, (days - facts["start"]) / facts["span"])
             case "season":
-                block = season_features(term, days)
+                block = season_features(term, as_days(series.local_times))
                 if condition := term.get("condition"):
                     block *= _shares(series, condition, facts["max_fill"])[:, None]
             case "event":

@@ -30,16 +30,16 @@ def panel_to_predict(settings: ProphetDataConfig, facts: Mapping[str, Any]) -> P
     settings = replace(settings, target=facts["target"], id_column=facts["id_column"])
     panel = load_panel(settings, facts["columns"], Known(Step(**facts["step"]), has_lags(facts)))
     shared = facts["pooled"] and not any(term["local"] for term in facts["terms"])
-    if not shared and (new := [name for name in panel.series if name not in facts["series"]]):
-        raise UsageError(
-            f"The model has not learned the series {names(new)}. New series need a run with "
-            "data.pooled=true and no model.local."
-        )
-    if any((series.zone is not None) != facts["zoned"] for series in panel.series.values()):
-        raise UsageError(
-            f"The model's times had {'a' if facts['zoned'] else 'no'} zone, unlike these."
-        )
-    return panel
+    if shared or not (new := [name for name in panel.series if name not in facts["series"]]):
+        return panel
+    cause = (
+        f"The model has not learned the series {names(new)}. New series need a run with "
+        "data.pooled=true and no model.local."
+    )
+    if len(new) == len(panel.series):
+        raise UsageError(cause)
+    learned = {name: series for name, series in panel.series.items() if name not in new}
+    return panel._replace(series=learned, notes=[*panel.notes, f"Left out. {cause}"])
 
 
 def past_windows(panel: Panel, facts: Mapping[str, Any]) -> WindowSet:
@@ -52,40 +52,54 @@ def past_windows(panel: Panel, facts: Mapping[str, Any]) -> WindowSet:
 def future_windows(panel: Panel, facts: Mapping[str, Any], horizon: int | None) -> WindowSet:
     """With lags, one horizon past each series' last value. Without, the rows that follow it."""
     continued, wanted, offset = {}, [], 0
+    least = facts["horizon"] if has_lags(facts) else horizon or 0
     for name, series in panel.series.items():
         known = np.flatnonzero(~np.isnan(series.values[:, 0]))
         first = known[-1] + 1 if len(known) else 0
         targets = first + np.flatnonzero(panel.given[name][first:])
-        if has_lags(facts) or not len(targets):
-            steps = facts["horizon"] if has_lags(facts) else horizon or _STEPS_WITHOUT_LAGS
-            if not first:
-                raise _too_short(name, facts)
+        if first and (has_lags(facts) or len(targets) < max(1, least)):
+            steps = least or _STEPS_WITHOUT_LAGS
             series, targets = _continued(series, first, steps), first + np.arange(steps)
         _check_known(series, targets, facts)
         continued[name] = series
         wanted.append(offset + (targets[:1] if has_lags(facts) else targets))
         offset += len(series.values)
-    rows, firsts = Rows(continued, facts), np.concatenate(wanted)
-    if len(lacking := np.setdiff1d(firsts, rows.usable(firsts, scored=False))):
-        raise _too_short(str(rows.names[rows.owner[lacking[0]]]), facts)
+    rows, asked = Rows(continued, facts), np.concatenate(wanted)
+    firsts = rows.usable(asked, scored=False)
+    if len(lacking := np.setdiff1d(asked, firsts)):
+        cause = _too_short(rows.names[rows.owner[lacking]].tolist(), facts)
+        if not len(firsts):
+            raise UsageError(cause)
+        panel.notes.append(f"Left out. {cause}")
     return WindowSet(rows, firsts)
 
 
 def _continued(series: Series, first: int, steps: int) -> Series:
-    """From row `first` on, a row for every step, with whatever the file holds for its time."""
+    """From row `first` on, a row for every step: the file's nearest, or else an empty one."""
     assert series.times is not None
     assert series.step is not None
     beyond = max(steps, len(series.values) - first)  # an event's window may look further ahead
-    times = series.step.after(
-        series.times[first - 1 : first].repeat(beyond), np.arange(1, beyond + 1)
+    counts, last = np.arange(1, beyond + 1), series.times[first - 1 : first]
+    times = series.step.after(last.repeat(beyond), counts)
+    own = pd.Series(
+        range(first, len(series.values)),
+        series.step.between(series.times[first - 1 :]).cumsum().round(),
     )
-    ahead = pd.DataFrame(series.values, series.times)[first:].reindex(times).to_numpy()
+    own = own[~own.index.duplicated()].reindex(counts)
+    # The new rows go after the file's, and are then chosen where the file has none.
+    rows = np.r_[:first, np.where(own.isna(), len(series.values) + counts - 1, own)].astype(int)
+    wall = series.wall
+    if wall is not None:
+        wall = wall.append(
+            pd.DatetimeIndex(times, tz="UTC").tz_convert(series.zone).tz_localize(None)
+        )
     return replace(
         series,
-        values=np.vstack([series.values[:first], ahead]),
-        times=series.times[:first].append(times).rename(series.times.name),
+        values=np.vstack([series.values, np.full((beyond, len(series.columns)), np.nan)]),
+        times=series.times.append(times).rename(series.times.name),
+        wall=wall,
         gaps=series.gaps[series.gaps < first],
-    )
+    ).take(rows)
 
 
 def _check_known(series: Series, targets: NDArray[np.int64], facts: Mapping[str, Any]) -> None:
@@ -108,12 +122,10 @@ def _check_known(series: Series, targets: NDArray[np.int64], facts: Mapping[str,
         )
 
 
-def _too_short(name: str, facts: Mapping[str, Any]) -> UsageError:
-    reach, whose = (
-        max([facts["lookback"], *facts["lagged"].values()]),
-        f" of {name!r}" if name else "",
-    )
-    return UsageError(
+def _too_short(series: list[str], facts: Mapping[str, Any]) -> str:
+    reach = max([facts["lookback"], *facts["lagged"].values()])
+    whose = f" of {names(series)}" if facts["id_column"] else ""
+    return (
         f"The model reads the {reach:,} steps{whose} up to the last {facts['target']!r}. They are "
         "not there, or hold a gap or missing values that cannot be filled."
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib.metadata import version
 from itertools import accumulate, pairwise
 from typing import Any
@@ -62,6 +62,8 @@ class ProphetData(ExampleData):
             parts.get("validation"),
             parts.get("test"),
         )
+        if idle := rows.idle_terms(days < cuts[0]):
+            self.notes.append(f"Never seen in the training rows, so without effect: {names(idle)}.")
         self.notes += [
             f"Windows: {', '.join(f'{each.size:,} for {part}' for part, each in parts.items())}.",
             f"Terms: {', '.join(repr(term['name']) for term in self.facts['terms'])}.",
@@ -93,9 +95,7 @@ class ProphetData(ExampleData):
             assert series.times is not None
             kept = (as_days(series.times) < stop) & ~np.isnan(series.values[:, 0])
             if len(np.unique(series.values[kept, 0])) > 1:
-                training[name] = replace(
-                    series, values=series.values[kept], times=series.times[kept]
-                )
+                training[name] = series.take(kept)
         if not training:
             raise UsageError(
                 "There is nothing to learn: the target never changes in the training rows."
@@ -127,7 +127,6 @@ class ProphetData(ExampleData):
             "pooled": settings.pooled,
             "units": {name: self._units(group) for name, group in groups.items()},
             "step": asdict(every[0].step),
-            "zoned": every[0].zone is not None,
             "max_fill": settings.max_fill,
             "start": start,
             "span": span,
@@ -148,8 +147,10 @@ class ProphetData(ExampleData):
                     f"{name!r} has no value in the training rows {group[0].name}".strip() + "."
                 )
             if known.min() == known.max():
-                regressors[name] = [float(known[0]), 1.0]
-                note = f"{name!r} never changes in a series' training rows, so it teaches nothing."
+                regressors[name] = [0.0, math.inf]  # which makes it 0 throughout
+                note = (
+                    f"{name!r} never changes in a series' training rows, so it is left out there."
+                )
                 self.notes += [note] * (note not in self.notes)
             else:
                 regressors[name] = normalization(known, self.settings.normalize)

@@ -8,7 +8,8 @@ import numpy as np
 
 from tsrep.data.named import load_named
 from tsrep.data.prophet.settings import ProphetDataConfig
-from tsrep.data.table.panel import Known, Panel, read_panel
+from tsrep.data.table.panel import Known, Panel, check_apart, read_panel
+from tsrep.errors import UsageError
 
 
 def load_panel(
@@ -20,6 +21,9 @@ def load_panel(
             Path(settings.path), settings, settings.id_column, settings.target, columns, known
         )
     series = load_named(str(settings.name), settings.root)
-    chosen = series.select([settings.target or series.columns[-1], *columns])
+    check_apart(target := settings.target or series.columns[-1], columns)
+    if settings.id_column:
+        raise UsageError(f"{series.name} is one series, so it has no data.id_column.")
+    chosen = series.select([target, *columns])
     given = np.ones(len(series.values), bool)
     return Panel(series.name, series.sha256, None, {"": replace(chosen, name="")}, {"": given}, [])

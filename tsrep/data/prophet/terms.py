@@ -91,6 +91,8 @@ def _seasons(
             seasons = {
                 name: {"period": period, "order": usual if order is True else order}
             } | seasons
+    if not seasons and (model.seasonality_penalty or model.seasonality_mode != "additive"):
+        raise UsageError("No seasonality is on for these training rows, so none can be changed.")
     for name, own in seasons.items():
         mode, penalty = model.seasonality_mode, model.seasonality_penalty
         yield _term(f"season_{name}", "season", 2 * own["order"], mode, penalty, **own)

@@ -41,6 +41,7 @@ class Rows:
 
     def __init__(self, panel: Mapping[str, Series], facts: Mapping[str, Any]) -> None:
         self.lookback, self.horizon = facts["lookback"], facts["horizon"]
+        self._terms = facts["terms"]
         lengths = [len(series.values) for series in panel.values()]
         if sum(lengths) * (width := sum(t["width"] for t in facts["terms"])) > MAX_CASE_VALUES:
             raise UsageError(
@@ -86,6 +87,16 @@ class Rows:
         if scored:
             whole &= count(~self._observed.isnan(), 0, horizon) > 0
         return firsts[whole]
+
+    def idle_terms(self, rows: NDArray[np.bool_]) -> list[str]:
+        """The events whose features are all 0 in these rows."""
+        used = (
+            (self._design != 0)[torch.from_numpy(rows)]
+            .any(0)
+            .split([term["width"] for term in self._terms])
+        )
+        pairs = zip(self._terms, used, strict=True)
+        return [term["name"] for term, own in pairs if term["kind"] == "event" and not own.any()]
 
     def gather(self, firsts: Tensor) -> Windows:
         rows = firsts[:, None] + torch.arange(-self.lookback, self.horizon)

@@ -14,6 +14,10 @@ from tsrep.errors import UsageError
 
 _JITTER = 0.25
 _MAX_CONFLICTING_SHARE = 0.1
+_ONE_SERIES = (
+    "Give each series a column of its own. If the rows are consecutive steps of one series, set "
+    f"data.time_column={NO_TIME}."
+)
 
 
 class Grid(NamedTuple):
@@ -24,7 +28,7 @@ class Grid(NamedTuple):
 
 
 def in_time_order(
-    numbers: pd.DataFrame, times: "pd.Series[Any]", found: list[str]
+    numbers: pd.DataFrame, times: "pd.Series[Any]", found: list[str], advice: str = _ONE_SERIES
 ) -> tuple[pd.DataFrame, "pd.Series[Any]"]:
     """One row for each time. Where repeated rows disagree, the value is missing."""
     change = np.sign(np.diff(times.rank(method="dense")))
@@ -45,8 +49,7 @@ def in_time_order(
     if len(conflicting) > _MAX_CONFLICTING_SHARE * len(times):
         raise UsageError(
             f"{notes.counted(len(conflicting), 'row')} share a time but not their values: "
-            f"{notes.rows(conflicting)}.\nGive each series a column of its own. If the rows are "
-            f"consecutive steps of one series, set data.time_column={NO_TIME}."
+            f"{notes.rows(conflicting)}.\n{advice}"
         )
     numbers.loc[shared] = least.where(least == most)
     found.append(

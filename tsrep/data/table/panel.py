@@ -1,6 +1,7 @@
 """Reads a table of one or several series, told apart by an ID column. Rows may be still empty."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,8 @@ from tsrep.data.text import reading
 from tsrep.errors import UsageError
 
 _NOTED_SERIES = 3
+_BOOLEANS = {"(?i)^true$": "1", "(?i)^false$": "0"}
+_ADVICE = "If they belong to different series, name the column that says which with data.id_column."
 
 
 class Panel(NamedTuple):
@@ -60,22 +63,24 @@ def read_panel(
     with reading(file):
         table, delimiter = read_rows(file, options, found)
         id_column, ids = _pop_ids(table, id_column, guess=known is None)
-        table, times = timed(table, options, delimiter, found)
+        table, times = timed(table, options, delimiter, found, ids)
         if not times:
             raise UsageError("It has no time column. Name one with data.time_column.")
         target = target or _usual_target(table, columns, options, delimiter)
         if known and not known.has_lags and target.casefold() not in table.columns.str.casefold():
             table[target] = np.nan
-        if target.casefold() in map(str.casefold, columns):
-            raise UsageError(f"The target {target!r} cannot also be a regressor or an event.")
+        check_apart(target, columns)
+        for column in (matching(name, table.columns) for name in columns):
+            if table[column].dtype == "str":
+                table[column] = table[column].replace(_BOOLEANS, regex=True)
         numbers = numbers_of(table, [target, *columns], options, delimiter, found)
         note_missing(numbers[[] if known else [target]], found)
 
         groups = {str(name): rows for name, rows in numbers.groupby(ids[numbers.index], sort=False)}
         ordered, own_notes = {}, {name: list[str]() for name in groups}
         for name, rows in groups.items():
-            ordered[name] = in_time_order(rows, times.values[rows.index], own_notes[name])
-        step = _common_step([pd.Index(each) for _, each in ordered.values()], known)
+            ordered[name] = in_time_order(rows, times.values[rows.index], own_notes[name], _ADVICE)
+        step = _common_step({name: pd.Index(each) for name, (_, each) in ordered.items()}, known)
         series, given = {}, {}
         for name, (rows, stamps) in ordered.items():
             values, index, gaps = on_grid(rows, stamps, step, options.max_fill, own_notes[name])
@@ -85,6 +90,10 @@ def read_panel(
                 name, list(rows.columns), values, index, step, split, None, times.zone, gaps
             )
             given[name] = index.isin(stamps)
+            if times.wall is not None:
+                offsets = (times.wall[stamps.index] - stamps).set_axis(stamps)
+                wall = index + offsets.reindex(index, method="ffill").to_numpy()
+                series[name] = replace(series[name], wall=wall)
 
     noted = [name for name in own_notes if own_notes[name]]
     found += [
@@ -97,6 +106,11 @@ def read_panel(
     apart = f" in {len(series):,} series by {id_column!r}" if id_column else ""
     size = f"{file.name}: {notes.counted(len(numbers), 'row')} of {target!r}{apart}, every {step}."
     return Panel(file.name, sha256_of(file), id_column, series, given, [size, *found])
+
+
+def check_apart(target: str, columns: Sequence[str]) -> None:
+    if target.casefold() in map(str.casefold, columns):
+        raise UsageError(f"The target {target!r} cannot also be a regressor or an event.")
 
 
 def _pop_ids(
@@ -125,8 +139,9 @@ def _usual_target(
     return free[0]
 
 
-def _common_step(times: Sequence[pd.Index], known: Known | None) -> Step:
-    step = known.step if known else checked_step(max(times, key=len), None)
-    for each in times:
-        checked_step(each if known is None or known.has_lags else each[:1], step)
-    return step
+def _common_step(times: Mapping[str, pd.Index], known: Known | None) -> Step:
+    """That of the longest series. Rows that are not a step apart only lose their lags."""
+    longest = max(times.values(), key=len)
+    if known is None:
+        return checked_step(longest, None)
+    return checked_step(longest if known.has_lags else longest[:1], known.step)

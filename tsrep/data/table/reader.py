@@ -16,7 +16,7 @@ from tsrep.data.table.cells import Cells, read_cells
 from tsrep.data.table.grid import in_time_order, on_grid
 from tsrep.data.table.numbers import read_numbers
 from tsrep.data.table.options import NO_TIME, TableOptions
-from tsrep.data.table.times import Times, is_calendar_part, looks_like_time, read_times
+from tsrep.data.table.times import Ids, Times, is_calendar_part, looks_like_time, read_times
 from tsrep.errors import UsageError, unknown
 
 _INDEX_NAME = re.compile(r"(?i)|#|index|idx|id|row|record|nr|no\.?|unnamed: ?\d+")
@@ -90,10 +90,14 @@ def read_rows(file: Path, options: TableOptions, found: list[str]) -> Cells:
 
 
 def timed(
-    table: pd.DataFrame, options: TableOptions, delimiter: str | None, found: list[str]
+    table: pd.DataFrame,
+    options: TableOptions,
+    delimiter: str | None,
+    found: list[str],
+    ids: Ids = None,
 ) -> tuple[pd.DataFrame, Times | None]:
     """The rows that have a time, without its columns."""
-    if times := read_times(table, options, delimiter, found):
+    if times := read_times(table, options, delimiter, found, ids):
         table = _keeping(table.drop(columns=times.columns), times.values.notna(), "time", found)
     return table, times
 

@@ -3,7 +3,7 @@
 import re
 import warnings
 from datetime import tzinfo
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -33,6 +33,9 @@ _PARTS = {
     }.items()
     for spelling in (part, *others.split())
 }
+Ids: TypeAlias = "pd.Series[str] | None"
+"""Each row's series, if a table holds several."""
+
 _END_OF_DAY = r"([ T])24:00(?::00)?\b"
 _SAMPLE_ROWS = 200
 _MAX_UNREAD_SHARE = 0.1
@@ -44,6 +47,8 @@ class Times(NamedTuple):
     columns: list[str]
     zone: tzinfo | None = None
     """The file's zone, if `values` were converted from it to UTC."""
+    wall: "pd.Series[Any] | None" = None
+    """What the local clock showed, if there is a zone."""
 
 
 def is_time_name(name: str) -> bool:
@@ -69,7 +74,11 @@ def is_date(cells: Texts) -> "pd.Series[bool]":
 
 
 def read_times(
-    table: pd.DataFrame, options: TableOptions, delimiter: str | None, found: list[str]
+    table: pd.DataFrame,
+    options: TableOptions,
+    delimiter: str | None,
+    found: list[str],
+    ids: Ids = None,
 ) -> Times | None:
     name = options.time_column
     if name == NO_TIME:
@@ -89,18 +98,23 @@ def read_times(
         zone = column.dt.tz
         if zone is None or _daily(column):
             return Times(column.dt.tz_localize(None), [name])
-        return Times(column.dt.tz_convert(None), [name], zone)
+        return Times(column.dt.tz_convert(None), [name], zone, column.dt.tz_localize(None))
     if options.time_format is None and _mostly_numbers(column):
         numbers = read_numbers(table[[name]], options.decimal, delimiter)[name]
-        return _with_hours(Times(_from_numbers(numbers, found), [name]), table)
-    return _with_hours(_from_text(table, name, options), table)
+        return _with_hours(Times(_from_numbers(numbers, found), [name]), table, ids)
+    return _with_hours(_from_text(table, name, options, ids), table, ids)
 
 
-def _with_hours(times: Times, table: pd.DataFrame) -> Times:
+def _repeat(values: "pd.Series[Any]", ids: Ids) -> bool:
+    """Within a series. Several series share their times as a matter of course."""
+    return bool(pd.DataFrame({"value": values, "id": ids}).duplicated().mean() >= 0.4)
+
+
+def _with_hours(times: Times, table: pd.DataFrame, ids: Ids) -> Times:
     """Dates that repeat beside a column of hours."""
     hours = [name for name in table.columns if _PARTS.get(name.lower()) == "hour"]
     values = times.values
-    if not hours or values.dtype.kind != "M" or values.duplicated().mean() < 0.4:
+    if not hours or values.dtype.kind != "M" or not _repeat(values, ids):
         return times
     later = pd.to_timedelta(pd.to_numeric(table[hours[0]], errors="coerce"), unit="h")
     return Times(values + later, [*times.columns, hours[0]], times.zone)
@@ -165,7 +179,7 @@ def _from_numbers(numbers: "pd.Series[float]", found: list[str]) -> "pd.Series[A
     return numbers
 
 
-def _from_text(table: pd.DataFrame, name: str, options: TableOptions) -> Times:
+def _from_text(table: pd.DataFrame, name: str, options: TableOptions, ids: Ids) -> Times:
     cells, columns = table[name].astype("str"), [name]
     sample: pd.DataFrame = _sample(table).select_dtypes("str")
     clocks = [other for other in sample if sample[other].str.fullmatch(_CLOCK).mean() > 0.5]
@@ -175,7 +189,7 @@ def _from_text(table: pd.DataFrame, name: str, options: TableOptions) -> Times:
             f"'%H:%M:%S', if they lie within one day, or else data.time_column={NO_TIME}."
         )
     # Beside dates that do not repeat, a time of day is something else, such as the sunrise.
-    if clocks and not cells.str.contains(":").any() and cells.duplicated().mean() >= 0.4:
+    if clocks and not cells.str.contains(":").any() and _repeat(cells, ids):
         cells, columns = (
             cells + " " + table[clocks[0]].str.replace(r"^(\d+)\.(\d+)\.", r"\1:\2:", regex=True),
             [name, str(clocks[0])],
@@ -200,10 +214,11 @@ def _from_text(table: pd.DataFrame, name: str, options: TableOptions) -> Times:
 
     wall_cells = cells.str.replace(_OFFSET, r"\1", regex=True)
     wall_format = options.time_format and re.sub(" ?(%z|%Z|Z$)", "", options.time_format)
+    wall = _parsed(wall_cells, wall_format, day_first).dt.tz_convert(None)
     if _daily(values):  # local midnights are a day apart even when the clocks change
-        return Times(_parsed(wall_cells, wall_format, day_first).dt.tz_convert(None), columns)
+        return Times(wall, columns)
     latest = pd.to_datetime(cells[values.idxmax()], format=options.time_format or "mixed")
-    return Times(values.dt.tz_convert(None), columns, latest.tzinfo)
+    return Times(values.dt.tz_convert(None), columns, latest.tzinfo, wall + next_day)
 
 
 def _parsed(cells: Texts, form: str | None = None, day_first: bool = False) -> "pd.Series[Any]":
