@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass, make_dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 from pkgutil import resolve_name
@@ -14,19 +15,17 @@ from omegaconf import DictConfig, ListConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import ScalarNode, SequenceNode, YAMLError, compose
 
-from tsrep.data.location import absolute
 from tsrep.dotted import dotted
 from tsrep.errors import UsageError, unknown
 from tsrep.registry import entry
+from tsrep.runs.inheritance import inherited
 from tsrep.runs.recipes import bundled_recipes, read_recipe
-from tsrep.runs.schema import Config, source_of
+from tsrep.runs.schema import Config
 
 if TYPE_CHECKING:
     from tsrep.folder import RunFolder
 
 _LISTS = (list[str], list[int], list[str] | None, list[float] | None)
-_INHERITED_BY_OTHER_DATA = {"root", "max_length", "validation"}
-_NEVER_INHERITED = {"batch_size", "epoch_steps", "min_epoch_steps", "test", "sources", "points"}
 
 
 def load_config(arguments: Sequence[str]) -> Any:
@@ -107,7 +106,7 @@ def merged_config(
     for key, text in overrides.items():
         with _explained(key):
             layers.append(_override(schema, key, text))
-    layers = [_inherited(schema, layers), *layers]
+    layers = [inherited(schema, partial(_last, layers)), *layers]
     for layer, key in product(layers, schema.listed_by_name):
         if isinstance(names := _last([layer], key), ListConfig | str):
             sections: Any = {
@@ -125,29 +124,6 @@ def _last(layers: Sequence[Any], key: str) -> Any:
 
 def _schema_of(layers: Sequence[Any]) -> type[Config]:
     return resolve_name(entry(str(_last(layers, "task") or Config.task)).config)
-
-
-def _inherited(schema: type, layers: Sequence[DictConfig]) -> DictConfig:
-    """The seed, model and data of the run in `init`, which hold unless something else is said."""
-    file = Path(str(_last(layers, "init")), "config.yaml").expanduser()
-    if _last(layers, "init") is None or not file.is_file():
-        return OmegaConf.create()
-    earlier = read_recipe(str(file))
-    name, given = str(_last(earlier, "model.name")), _last(layers, "model.name")
-    if given is None and (code := source_of(name)) and code.is_relative_to(file.parent.resolve()):
-        raise UsageError(
-            f"The model of init= is code that came with the folder: {name}.\n"
-            "If you trust it, add that as model.name= to the command."
-        )
-    saved: Any = OmegaConf.to_container(earlier[-1])
-    data, keys = saved.get("data", {}), set(get_type_hints(get_type_hints(schema)["data"]))
-    chosen = [_last(layers, "data.name"), absolute(str(_last(layers, "data.path") or "") or None)]
-    is_same_data = chosen in ([None, None], [data.get("name"), data.get("path")])
-    keys = keys - _NEVER_INHERITED if is_same_data else keys & _INHERITED_BY_OTHER_DATA
-    data = {key: value for key, value in data.items() if key in keys}
-    is_same = given is None or (source_of(str(given)) or given) == (source_of(name) or name)
-    model = saved.get("model", {}) if is_same else {}
-    return OmegaConf.create({"seed": saved.get("seed", 0), "model": model, "data": data})
 
 
 def _with_one_source(layer: DictConfig) -> DictConfig:
