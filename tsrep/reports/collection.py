@@ -19,6 +19,7 @@ _WITHOUT_EFFECT = (
     *("trainer.accelerator", "trainer.enable_progress_bar"),
     *("geometry.enabled", "geometry.every", "geometry.search", "geometry.estimators"),
 )
+_OF_TRAINING = ("data.batch_size", "data.epoch_steps", "data.min_epoch_steps")
 CELL = ["variant", "data", "horizon"]
 NO_HORIZON = 0
 """That of a task which does not forecast."""
@@ -126,7 +127,7 @@ def _name_variants(runs: pd.DataFrame, settings: list[dict[str, Any]]) -> None:
     keys = [
         key for key in table.columns if key not in _AXES and not key.startswith(_WITHOUT_EFFECT)
     ]
-    of_data = [key for key in keys if key.startswith("data.") and key != "data.batch_size"]
+    of_data = [key for key in keys if key.startswith("data.") and not key.startswith(_OF_TRAINING)]
     table = table[keys].fillna("unset")
 
     data = runs["data"].copy()
