@@ -6,7 +6,7 @@ import pytest
 
 from tsrep.cli import main
 from tsrep.folder import RunFolder
-from tsrep.sweeps import local
+from tsrep.runs.sharing import share_of_machine
 from tsrep.sweeps.grid import read_sweep
 
 QUICK = (
@@ -122,5 +122,5 @@ def test_one_failure_does_not_stop_the_rest(tmp_path, capsys):
 def test_parallel_runs_share_out_the_gpus(monkeypatch, parallel, shares):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
     monkeypatch.setattr("torch.cuda.device_count", lambda: 4)
-    found = [local._share_of_machine(slot, parallel) for slot in range(parallel)]
+    found = [share_of_machine(slot, parallel) for slot in range(parallel)]
     assert [share["CUDA_VISIBLE_DEVICES"] for share in found] == shares

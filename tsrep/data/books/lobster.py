@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tsrep.data.books.book import OTHER_FORMATS, UNKNOWN, Book
 from tsrep.data.cases.lines import numbered_lines, numbers, on_line
+from tsrep.data.table.notes import counted
 from tsrep.data.text import encoding_of
 from tsrep.errors import UsageError
 from tsrep.limits import MAX_CASE_VALUES
@@ -54,7 +55,9 @@ def labelled(book: Book, horizon: int, threshold: float) -> Book:
 def _numbers(file: Path) -> NDArray[np.float64]:
     number, first = next(numbered_lines(file), (1, ""))
     if (width := first.count(",") + 1) % 4:
-        raise UsageError(f"Line {number} has {width} cells, but {_LAYOUT}. {OTHER_FORMATS}")
+        raise UsageError(
+            f"Line {number} has {counted(width, 'cell')}, but {_LAYOUT}. {OTHER_FORMATS}"
+        )
     most = MAX_CASE_VALUES // width
     try:
         read = pd.read_csv(
