@@ -4,7 +4,7 @@ import numpy as np
 import yaml
 
 from tsrep.folder import Histograms, RunFolder, geometry_table
-from tsrep.reports.tables import headline_score
+from tsrep.registry import TASKS
 
 EDGES = np.logspace(-8, 8, 161)
 
@@ -43,7 +43,7 @@ def write_run(
     }
     mse = 0.4 + horizon / 3000 + 0.02 * random.random()
     folder.write_summary(
-        summary | {"seed": seed, "best_epoch": 1 + seed % 2, headline_score(task): mse}
+        summary | {"seed": seed, "best_epoch": 1 + seed % 2, TASKS[task].score: mse}
     )
 
     rows, counts = [], {}

@@ -32,6 +32,7 @@ _SWEEP_EXAMPLES = """\
 examples:
   tsrep sweep conf=forecast/dlinear 'grid.seed=[0,1]' 'grid.data.horizon=[96,192]' out=runs/grid
   tsrep sweep 'grid.conf=[forecast/autoformer,forecast/fedformer]' slurm.time=60 out=runs/big
+  tsrep sweep conf=studies/geometry sweep.check=true out=runs/study
 
 The same command skips the runs that have ended and resumes the others.
 """
@@ -77,7 +78,11 @@ def _parser() -> ArgumentParser:
     run.add_argument("settings", nargs="*", metavar="key=value", help="conf=RECIPE, and overrides")
     for command, purpose, example in (
         (_predict, "forecast, classify or fill in new data", "predict runs/a data.path=new.csv"),
-        (_measure, "measure a run again", "measure runs/a geometry.points=500000"),
+        (
+            _measure,
+            "measure a run again, or every run below a folder",
+            "measure runs/a geometry.points=500000",
+        ),
     ):
         again = add(command, purpose, f"example:\n  tsrep {example} out=result.csv")
         again.add_argument("folder", type=Path, metavar="RUN")
@@ -132,8 +137,14 @@ def _predict(options: Namespace) -> int:
 
 
 def _measure(options: Namespace) -> int:
+    from tsrep.folder import RunFolder
     from tsrep.runs.request import MEASURE_KEYS, read_request
 
+    if options.folder.is_dir() and not RunFolder(options.folder).is_run():
+        from tsrep.sweeps.measuring import measure_below
+
+        measure_below(options.folder, options.settings, _console(stderr=True))
+        return 0
     request = read_request(options.folder, options.settings, MEASURE_KEYS)
 
     from tsrep.reports.terminal import print_geometry
@@ -162,7 +173,8 @@ def _sweep(options: Namespace) -> int:
         going_on = "Slurm's jobs go on. " if sweep.slurm else ""
         interrupted.add_note(f"{going_on}The same command continues the sweep.")
         raise
-    console.print(f"\nTo compare them: tsrep report {quote(str(sweep.out))}")
+    if not sweep.only_check:
+        console.print(f"\nTo compare them: tsrep report {quote(str(sweep.out))}")
     return 0 if finished else 1
 
 

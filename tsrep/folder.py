@@ -35,15 +35,8 @@ _OWN = (
     *("checkpoints", "exhibits.npz", "report.html", "wandb"),
 )
 _OF_A_JOB = (
-    *(
-        "labels.csv",
-        "results.csv",
-        "selection.csv",
-        "selector.pt",
-        "pretrain",
-        "classify",
-        "regress",
-    ),
+    *("labels.csv", "results.csv", "selection.csv", "selector.pt"),
+    *("pretrain", "classify", "regress"),
     *("autoencode", "frozen", "joint", "refit", "unsupervised"),
 )
 
@@ -172,8 +165,7 @@ class RunFolder:
         return {int(epoch): set(names) for epoch, names in sent.items()}
 
     def write_metrics(self, table: pd.DataFrame) -> None:
-        with replacing(self.path / "metrics.csv") as draft:
-            table.to_csv(draft, index=False)
+        self.write_table("metrics", table)
 
     def read_metrics(self) -> pd.DataFrame:
         return pd.read_csv(self.path / "metrics.csv")
@@ -230,7 +222,6 @@ class RunFolder:
         return exhibits
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:
-        """One of a job's results."""
         write_text(self.path / f"{name}.csv", as_csv(table))
 
     def read_table(self, name: str) -> pd.DataFrame:

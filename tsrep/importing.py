@@ -6,6 +6,7 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
+from tsrep.digests import sha256_of
 from tsrep.errors import UsageError
 
 
@@ -19,7 +20,7 @@ def import_code(where: str, key: str) -> ModuleType:
     try:
         if not is_file:
             return import_module(where)
-        spec = spec_from_file_location(f"tsrep_model_{Path(where).stem}", where)
+        spec = spec_from_file_location(_module_name(where), where)
         assert spec
         assert spec.loader
         module = sys.modules[spec.name] = module_from_spec(spec)
@@ -27,3 +28,19 @@ def import_code(where: str, key: str) -> ModuleType:
     except ImportError as error:
         raise UsageError(f"Cannot import {where} for {key}: {error}.") from error
     return module
+
+
+def code_checksum(name: str) -> str | None:
+    """Of the file that defines `FILE.py:name` or `module:name`, once imported. Else None."""
+    where, _, attribute = name.rpartition(":")
+    if not where:
+        return None
+    module = sys.modules[_module_name(where)]
+    if isinstance(code := getattr(module, attribute), type):  # which may have been imported there
+        module = sys.modules[code.__module__]
+    file = getattr(module, "__file__", None)
+    return file and sha256_of(Path(file))
+
+
+def _module_name(where: str) -> str:
+    return f"tsrep_model_{Path(where).stem}" if where.endswith(".py") else where

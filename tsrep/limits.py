@@ -2,8 +2,8 @@
 
 MAX_FILE_BYTES = 2**30
 MAX_CELLS = 50_000_000
-MAX_CASE_VALUES = 200_000_000
-"""For one split of separate series, padding included."""
+MAX_VALUES = 200_000_000
+"""For an order book, NeuralProphet's features, or a split of separate series with its padding."""
 
 MAX_POINTS = 2_000_000
 MAX_WIDTH = 8192

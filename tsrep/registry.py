@@ -36,6 +36,8 @@ class Entry(NamedTuple):
     code: str
     """A task's LightningModule, or the function that runs a job."""
     models: Mapping[str, str]
+    score: str = "test/mse"
+    """What reports compare its runs by, or "" if they have no test."""
 
 
 _SCHEMA = "tsrep.runs.schema"
@@ -47,9 +49,11 @@ TASKS = {
         "tsrep.runs.prophet:ProphetConfig", "tsrep.tasks.prophet:ProphetTask", DECOMPOSERS
     ),
     "pretrain": Entry(f"{_SCHEMA}:PretrainConfig", "tsrep.tasks.pretrain:PretrainTask", ENCODERS),
-    "classify": Entry(f"{_SCHEMA}:ClassifyConfig", "tsrep.tasks.classify:ClassifyTask", ENCODERS),
+    "classify": Entry(
+        f"{_SCHEMA}:ClassifyConfig", "tsrep.tasks.classify:ClassifyTask", ENCODERS, "test/accuracy"
+    ),
     "regress": Entry(f"{_SCHEMA}:RegressConfig", "tsrep.tasks.regress:RegressTask", ENCODERS),
-    "map": Entry(f"{_SCHEMA}:MapStageConfig", "tsrep.tasks.maps:MapTask", ENCODERS),
+    "map": Entry(f"{_SCHEMA}:MapStageConfig", "tsrep.tasks.maps:MapTask", ENCODERS, ""),
 }
 JOBS = {
     "embed": Entry("tsrep.embed.schema:EmbedConfig", "tsrep.embed.pipeline:run_embed", ENCODERS),

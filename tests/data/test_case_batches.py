@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from tests.cases import noise
-from tsrep.data.cases.batches import EpochDraws
 from tsrep.data.cases.cases import Cases
 from tsrep.data.cases.classes import ClassificationData
 from tsrep.data.cases.frame import Frame
@@ -15,6 +14,7 @@ from tsrep.data.cases.masked import PretrainingData
 from tsrep.data.cases.masks import draw_masks
 from tsrep.data.cases.settings import MaskConfig, PretrainingDataConfig, RegressionDataConfig
 from tsrep.data.cases.values import RegressionData
+from tsrep.data.sampling import EpochDraws
 from tsrep.errors import UsageError
 
 NAN = np.nan

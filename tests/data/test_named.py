@@ -8,8 +8,9 @@ import pytest
 
 from tests.series import write_benchmark
 from tsrep.data.catalogue import BENCHMARKS
-from tsrep.data.files import locate, sha256_of
+from tsrep.data.files import locate
 from tsrep.data.named import load_named
+from tsrep.digests import sha256_of
 from tsrep.errors import UsageError
 
 

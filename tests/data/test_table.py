@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tsrep.data.forecast.windows import times_after
 from tsrep.data.steps import Step
 from tsrep.data.table.options import TableOptions
 from tsrep.data.table.reader import read_table
-from tsrep.data.windows import times_after
 from tsrep.errors import UsageError
 
 

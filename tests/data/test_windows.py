@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from tests.series import small_series
-from tsrep.data.calendar import calendar_features, features_for
-from tsrep.data.forecasting import ForecastData, check_length
+from tsrep.data.forecast.calendar import calendar_features, features_for
+from tsrep.data.forecast.module import ForecastData, check_length
+from tsrep.data.forecast.windows import Windows
 from tsrep.data.splits import split_by_shares
-from tsrep.data.windows import Windows
 from tsrep.errors import UsageError
 
 

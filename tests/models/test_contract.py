@@ -9,7 +9,7 @@ from lightning import Trainer
 
 from tests.forecasters import LEARNED, SHAPE, build, inputs, outputs, small_arguments
 from tests.series import small_series
-from tsrep.data.forecasting import ForecastData
+from tsrep.data.forecast.module import ForecastData
 from tsrep.errors import UsageError
 from tsrep.models.forecaster import Shape
 from tsrep.registry import FORECASTERS, model_class

@@ -6,7 +6,7 @@ from torch import nn
 
 from tests.forecasters import noise
 from tsrep import measure
-from tsrep.data.forecasting import ForecastData
+from tsrep.data.forecast.module import ForecastData
 from tsrep.data.named import load_named
 from tsrep.geometry.perturbation import perturbed_copies
 from tsrep.models.autoformer import Autoformer

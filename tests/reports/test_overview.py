@@ -66,6 +66,17 @@ def test_only_runs_that_differ_in_nothing_but_the_seed_are_pooled(tmp_path):
     assert [each.partition(":")[0] for each in collection.left_out] == ["stopped", "repeat"]
 
 
+def test_an_arm_names_a_variant_only_where_it_tells_it_apart(tmp_path):
+    write_run(tmp_path / "arm=slow,seed=0")
+    write_run(tmp_path / "arm=slow,seed=1", seed=1)
+    write_run(tmp_path / "arm=rates,optim.lr=0.1", lr=0.1)
+    write_run(tmp_path / "arm=rates,optim.lr=0.2", lr=0.2)
+    write_run(tmp_path / "arm=only", model="other")
+    assert collect(tmp_path).runs["variant"].tolist() == [
+        *("net, arm slow", "net, arm slow", "net, optim.lr=0.1", "net, optim.lr=0.2", "other")
+    ]
+
+
 def test_a_repeat_with_geometry_counts_and_data_settings_show(tmp_path):
     write_run(tmp_path / "a", layers=())
     write_run(tmp_path / "b")

@@ -56,8 +56,8 @@ def test_a_mistake_is_explained_before_anything_is_written(
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", bundled_recipes())
-def test_every_recipe_is_valid(name):
+@pytest.mark.parametrize("name", [n for n in bundled_recipes() if not recipe_sections(n, ["grid"])])
+def test_every_recipe_of_a_run_or_job_is_valid(name):
     needed = {"embed": ["init=run", "model.name=cnn"], "transfer": ["pool=[CBF]"]}
     config = load_config(
         [f"conf={name}", *needed.get(recipe_sections(name, ["task"]).get("task"), [])]

@@ -10,7 +10,7 @@ from tests.running import BARE, assert_identical, weights
 from tests.runs.test_own import own_table, run_on
 from tests.series import small_series
 from tests.wandb_history import read_history
-from tsrep.data.forecasting import ForecastData
+from tsrep.data.forecast.module import ForecastData
 from tsrep.runs.config import saved_config
 from tsrep.runs.parts import build_task
 

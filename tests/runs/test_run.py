@@ -15,7 +15,7 @@ from tests.running import BARE, assert_identical, run, weights
 from tests.series import write_benchmark
 from tests.wandb_history import read_history
 from tsrep.cli import main
-from tsrep.data.forecasting import ForecastData
+from tsrep.data.forecast.module import ForecastData
 from tsrep.data.named import load_named
 from tsrep.folder import RunFolder
 from tsrep.runs import tracking

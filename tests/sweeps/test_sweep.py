@@ -21,13 +21,13 @@ def sweep(out, *settings, status=0):
 
 def test_a_grid_is_the_product_of_its_axes_in_one_group(tmp_path):
     axes = ["grid.seed=[0,1]", "grid.conf=[forecast/dlinear,forecast/patchtst]"]
-    jobs = read_sweep([*axes, "data.horizon=7", f"out={tmp_path}/grid"]).jobs
+    jobs = read_sweep([*axes, "data.horizon=7", f"out={tmp_path}/grid"]).members
     assert [job.name for job in jobs] == [
         f"conf={model},seed={seed}" for model in ("dlinear", "patchtst") for seed in (0, 1)
     ]
     assert [job.config.optim.lr for job in jobs] == [5e-3, 5e-3, 1e-4, 1e-4]
     assert {(job.config.data.horizon, job.config.wandb.group) for job in jobs} == {(7, "grid")}
-    assert read_sweep([*axes[::-1], "data.horizon=7", f"out={tmp_path}/grid"]).jobs == jobs
+    assert read_sweep([*axes[::-1], "data.horizon=7", f"out={tmp_path}/grid"]).members == jobs
 
 
 def test_a_recipe_can_hold_the_grid(tmp_path):
@@ -39,13 +39,74 @@ def test_a_recipe_can_hold_the_grid(tmp_path):
     assert study.parallel == 2
     assert [
         (each.seed, each.optim.lr, each.data.split, each.data.horizon)
-        for each in (job.config for job in study.jobs)
+        for each in (job.config for job in study.members)
     ] == [(5, lr, [0.8, 0, 0.2], 7) for lr in (1e-3, 1e-5)]
+
+
+ARMS = """
+extends: forecast/dlinear
+grid: {seed: [0, 1]}
+trainer: {max_epochs: 2}
+arms:
+  plain: {}
+  long: {trainer: {max_epochs: 9}, optim: {lr: 0.5}, grid: {seed: [5], data.horizon: [7, 8]}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        (
+            [],
+            {
+                "arm=plain,seed=0": 2,
+                "arm=plain,seed=1": 2,
+                "arm=long,data.horizon=7,seed=5": 9,
+                "arm=long,data.horizon=8,seed=5": 9,
+            },
+        ),
+        (
+            ["grid.seed=[3]", "grid.data.horizon=[4]", "trainer.max_epochs=1"],
+            {"arm=plain,data.horizon=4,seed=3": 1, "arm=long,data.horizon=4,seed=3": 1},
+        ),
+        (
+            ["grid.arm=[new]", "arms.new.trainer.max_epochs=4", "trainer.max_epochs=1"],
+            {"arm=new,seed=0": 4, "arm=new,seed=1": 4},
+        ),
+    ],
+)
+def test_an_arm_wins_over_its_recipe_and_the_command_over_both(tmp_path, settings, expected):
+    (tmp_path / "arms.yaml").write_text(ARMS)
+    members = read_sweep([f"conf={tmp_path}/arms.yaml", *settings, "out=x"]).members
+    assert {each.name: each.config.trainer["max_epochs"] for each in members} == expected
+    assert all((each.config.optim.lr == 0.5) == ("long" in each.name) for each in members)
+
+
+def test_the_papers_grid_has_each_model_set_and_horizon_once():
+    study = read_sweep(["conf=studies/geometry_full", "grid.seed=[0]", "out=x"])
+    configs = [each.config for each in study.members]
+    cells = {(each.model["name"], each.data.name, each.data.horizon) for each in configs}
+    assert len(configs) == len(cells) == 5 * 7 * 4
+    assert [len(set(axis)) for axis in zip(*cells, strict=True)] == [5, 7, 4]
+    assert all(c.model.get("as_published", False) == ("fed" in c.model["name"]) for c in configs)
+    assert {(c.geometry.points, c.geometry.neighborhood, c.geometry.dim) for c in configs} == {
+        (500_000, "svd", "ceil")
+    }
+
+
+def test_the_small_study_can_be_checked_without_starting_it(tmp_path, capsys):
+    settings = ["conf=studies/geometry", f"out={tmp_path}/study"]
+    assert main(["run", *settings]) == 2
+    assert "Start it with tsrep sweep" in capsys.readouterr().err
+    smaller = ["data.name=synthetic", "grid.data.horizon=[24]", "sweep.check=true"]
+    assert main(["sweep", *settings, *smaller]) == 0
+    assert "18 of 18 runs to go" in capsys.readouterr().out
+    assert not list(tmp_path.iterdir())
 
 
 def test_values_stay_text_and_never_leave_the_folder(tmp_path):
     values = ["007", "../a", ".._a", "$(x) ${oc.env:HOME}", "é" * 300]
-    jobs = read_sweep([*QUICK, f"grid.data.target={values}", f"out={tmp_path}"]).jobs
+    jobs = read_sweep([*QUICK, f"grid.data.target={values}", f"out={tmp_path}"]).members
     assert [job.config.data.target for job in jobs] == values
     assert len({job.name for job in jobs}) == len(values)
     assert {job.folder.path.resolve().parent for job in jobs} == {tmp_path}
@@ -65,6 +126,10 @@ def test_values_stay_text_and_never_leave_the_folder(tmp_path):
         ([f"grid.seed={list(range(10_001))}"], "the limit is 10,000"),
         (["grid.conf=[forecast/repeat]"], "fixes the model"),
         ([], "something to vary"),
+        (["arms.long.seed=1", "grid.arm=[lung]"], "Did you mean 'long'"),
+        (["arms.long=3"], "with settings below it"),
+        (["arms.long.seed=1", "grid.seed=[1]"], "cannot vary it"),
+        (["grid.seed=[1]", "sweep.check=maybe"], "sweep.check=true"),
     ],
 )
 def test_every_config_is_checked_before_the_first_starts(tmp_path, capsys, settings, message):

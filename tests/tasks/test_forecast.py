@@ -4,7 +4,7 @@ import pytest
 from lightning import Trainer
 
 from tests.series import small_series
-from tsrep.data.forecasting import ForecastData
+from tsrep.data.forecast.module import ForecastData
 from tsrep.tasks.forecast import ForecastTask
 
 OPTIM = {"lr": 1e-4, "hold": 2, "decay": 0.5}

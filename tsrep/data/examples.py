@@ -8,7 +8,8 @@ import torch
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
-from tsrep.data.cases.batches import Batch, Draw, EpochDraws, Examples
+from tsrep.data.cases.batches import Batch, Examples
+from tsrep.data.sampling import Draw, EpochDraws
 from tsrep.errors import UsageError
 
 

@@ -11,6 +11,7 @@ from urllib.request import urlopen
 from platformdirs import user_cache_path
 
 from tsrep.data.catalogue import COLLECTION, Benchmark
+from tsrep.digests import sha256_of
 from tsrep.errors import UsageError
 
 _TIMEOUT_SECONDS = 30
@@ -19,11 +20,6 @@ _MAX_DOWNLOAD_BYTES = 2**26
 
 def data_root(given: str | None) -> Path:
     return Path(given or os.environ.get("TSREP_DATA") or user_cache_path("tsrep")).expanduser()
-
-
-def sha256_of(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def files_below(root: Path) -> Iterator[Path]:

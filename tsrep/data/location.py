@@ -20,7 +20,7 @@ class Location:
 
     @property
     def label(self) -> str:
-        return self.name or Path(self.path or "").stem
+        return self.name or label_of(self.path or "")
 
     def complete(self) -> None:
         """Not `__post_init__`, which would also run on the defaults, before any override."""
@@ -29,6 +29,10 @@ class Location:
             self.name = self.usual_name if self.name is None else self.name
         elif self.name is not None:
             raise UsageError("Set data.name or data.path, not both.")
+
+
+def label_of(path: str) -> str:
+    return Path(path).stem.removesuffix("_TRAIN")
 
 
 def absolute(path: str | None) -> str | None:

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from tsrep.data.catalogue import BENCHMARKS, COLLECTION, SYNTHETIC, check_name
-from tsrep.data.files import data_root, locate, sha256_of
+from tsrep.data.files import data_root, locate
 from tsrep.data.series import Series
 from tsrep.data.steps import Step
 from tsrep.data.synthetic import synthetic_series
+from tsrep.digests import sha256_of
 from tsrep.errors import UsageError
 
 

@@ -1,10 +1,12 @@
 """Randomness that depends on the seed and the epoch alone."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch.utils.data import Sampler
 
 
@@ -36,3 +38,43 @@ class EpochShuffle(Sampler[int]):
         # A generator, so that the order is drawn at the first batch, after set_epoch.
         generator = np.random.default_rng(epoch_seed(self.seed, self.epoch))
         yield from generator.permutation(self.size)[self.share].tolist()
+
+
+class Draw(NamedTuple):
+    source: int
+    cases: NDArray[np.int64]
+    seed: int
+    """For whatever else is random in the batch."""
+
+
+class EpochDraws(Sampler[Draw]):
+    """Each batch holds one set: the first with probability ½, or else any other."""
+
+    def __init__(
+        self, sizes: Sequence[int], batch_size: int, steps: int | None, seed: int, least: int = 1
+    ) -> None:
+        self.sizes, self.batch_size, self.seed, self.epoch = sizes, batch_size, seed, 0
+        self.steps = steps or max(least, self._batches_in(sizes[0]) * min(2, len(sizes)))
+
+    def set_epoch(self, epoch: int) -> None:
+        """Lightning calls this before each epoch."""
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return self.steps
+
+    def __iter__(self) -> Iterator[Draw]:
+        generator = np.random.default_rng(epoch_seed(self.seed, self.epoch))
+        streams = [self._passes(size, generator) for size in self.sizes]
+        for _ in range(self.steps):
+            other = len(streams) > 1 and generator.random() < 0.5
+            source = int(generator.integers(1, len(streams))) if other else 0
+            yield Draw(source, next(streams[source]), int(generator.integers(2**63)))
+
+    def _passes(self, size: int, generator: np.random.Generator) -> Iterator[NDArray[np.int64]]:
+        """Batches of nearly one size, since a small last one would upset batch norm."""
+        while True:
+            yield from np.array_split(generator.permutation(size), self._batches_in(size))
+
+    def _batches_in(self, size: int) -> int:
+        return -(-size // self.batch_size)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tsrep.errors import UsageError
 
+PARTS = ("training", "validation", "test")
 USUAL_SHARES = (0.7, 0.1, 0.2)
 
 

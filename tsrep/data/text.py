@@ -14,18 +14,14 @@ SAMPLE_BYTES = 2**18
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
-def check_file(file: Path) -> None:
-    if not file.is_file():
-        raise UsageError("There is no such file.")
-    if (size := file.stat().st_size) > MAX_FILE_BYTES:
-        raise UsageError(f"It has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}.")
-
-
 @contextmanager
 def reading(file: Path) -> Iterator[None]:
     """Checks the file, and names it in any refusal."""
     try:
-        check_file(file)
+        if not file.is_file():
+            raise UsageError("There is no such file.")
+        if (size := file.stat().st_size) > MAX_FILE_BYTES:
+            raise UsageError(f"It has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}.")
         yield
     except (UsageError, OSError) as error:
         raise UsageError(f"Cannot read {file}. {error}") from error

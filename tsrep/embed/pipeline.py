@@ -11,8 +11,8 @@ from matplotlib import rc_context
 from rich.console import Console
 
 from tsrep.data.examples import ExampleData
-from tsrep.data.files import sha256_of
 from tsrep.data.labelled import load_labelled
+from tsrep.digests import sha256_of
 from tsrep.embed.schema import EmbedConfig
 from tsrep.embed.scoring import MapScoring, Placing
 from tsrep.embed.stages import stage_configs

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from tsrep.data.cases.settings import label_of
 from tsrep.data.location import Location, absolute
 from tsrep.errors import UsageError, at_least
 from tsrep.runs.schema import Config, MapConfig
@@ -21,10 +20,6 @@ class SampleConfig(Location):
     min_epoch_steps: int = 5
 
     usual_name: ClassVar[str] = ""
-
-    @property
-    def label(self) -> str:
-        return label_of(self.name or self.path or "")
 
     def complete(self) -> None:
         super().complete()

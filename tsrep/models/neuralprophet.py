@@ -29,10 +29,8 @@ class NeuralProphet(nn.Module):
         self.lookback, self.horizon = layout["lookback"], layout["horizon"]
         self.levels = [0.5, *sorted(set(quantiles) - {0.5})]
         self.ar_penalty, self.local_penalty = ar_penalty, local_penalty
-        self.lags, self.lagged_penalties = (
-            list(layout["lagged"].values()),
-            layout["lagged_penalties"],
-        )
+        self.lags = list(layout["lagged"].values())
+        self.lagged_penalties = layout["lagged_penalties"]
         self.terms = nn.ModuleList(
             Term(each, len(layout["series"]), len(self.levels)) for each in layout["terms"]
         )

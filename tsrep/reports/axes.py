@@ -24,6 +24,7 @@ STYLE: Any = {
 }
 
 _MAX_LAYER_LABELS = 16
+_MAX_LEGEND_EPOCHS = 10
 
 
 class Section(NamedTuple):
@@ -32,12 +33,30 @@ class Section(NamedTuple):
     text: str
 
 
+def panel_grid(panels: int, columns: int = 3, height: float = 2.8) -> Figure:
+    columns = min(columns, panels)
+    rows = -(-panels // columns)
+    size = (min(11, 2.5 + 3.5 * columns), 0.2 + height * rows)
+    figure = Figure(figsize=size, layout="constrained")
+    for place in range(1, panels + 1):
+        figure.add_subplot(rows, columns, place)
+    return figure
+
+
 def label_layers(axes: Axes, layers: Sequence[str], first: int = 0) -> None:
     stride = 1 + (len(layers) - 1) // _MAX_LAYER_LABELS
     places = range(first, first + len(layers), stride)
     axes.set_xticks(places, layers[::stride], rotation=35, ha="right", rotation_mode="anchor")
     axes.tick_params(axis="x", labelsize=8)
     axes.set_xlim(first - 0.3, first + len(layers) - 0.7)
+
+
+def epoch_label(epoch: int, epochs: Sequence[int]) -> str | None:
+    """Of many ascending `epochs` only some get one, the last among them."""
+    if epoch == 0:
+        return "untrained"
+    stride = -(-sum(each > 0 for each in epochs) // _MAX_LEGEND_EPOCHS)
+    return f"epoch {epoch}" if epoch in epochs[::-stride] else None
 
 
 def epoch_style(epoch: int, last: int) -> dict[str, Any]:

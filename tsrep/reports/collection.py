@@ -9,8 +9,7 @@ import pandas as pd
 
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder, is_cache
-from tsrep.registry import JOBS
-from tsrep.reports.tables import headline_score
+from tsrep.registry import JOBS, TASKS
 
 # Runs that differ in any other key are never pooled.
 _AXES = ("seed", "data.name", "data.path", "data.horizon")
@@ -75,7 +74,7 @@ def collect(root: Path) -> Collection:
         if summary["status"] != "finished":
             left_out.append(f"{name}: {summary['status']}")
             continue
-        code = (summary.get("model/sha256") or "")[:6]
+        code = "".join((summary.get(f"{part}/sha256") or "")[:6] for part in ("model", "loss"))
         settings.append(folder.read_settings() | {"code": code, "init": summary.get("init/kind")})
         records.append(_record(name, summary, settings[-1]))
     if not records:
@@ -84,6 +83,7 @@ def collect(root: Path) -> Collection:
     runs = pd.DataFrame(records)
     _tell_files_apart(runs)
     _name_variants(runs, settings)
+    _name_by_arms(runs)
     geometries = {name: _geometry(RunFolder(root / name)).assign(run=name) for name in runs["run"]}
     # Of runs that repeat one another, the one with the most measurements counts.
     measured = runs["run"].map(lambda name: -geometries[name].count().sum())
@@ -109,8 +109,8 @@ def _record(name: str, summary: dict[str, Any], settings: dict[str, Any]) -> dic
         "horizon": settings.get("data.horizon") or NO_HORIZON,
         "seed": summary["seed"],
         "best_epoch": summary["best_epoch"],
-        "score_name": headline_score(task),
-        "score": summary.get(headline_score(task), math.nan),
+        "score_name": TASKS[task].score,
+        "score": summary.get(TASKS[task].score, math.nan),
         **{key: value for key, value in summary.items() if key.startswith(("val/", "test/"))},
     }
 
@@ -138,6 +138,16 @@ def _name_variants(runs: pd.DataFrame, settings: list[dict[str, Any]]) -> None:
     for _, rows in table.drop(columns=of_data).groupby(runs["model"]):
         for key in rows.columns[rows.groupby(runs["data"]).nunique().max() > 1]:
             runs.loc[rows.index, "variant"] += f", {key}=" + rows[key]
+
+
+def _name_by_arms(runs: pd.DataFrame) -> None:
+    """A sweep's arm stands for the settings, where it tells a variant from the model's others."""
+    named = runs["model"] + ", arm " + runs["run"].str.extract(r"(?:^|[/,])arm=(\w+)")[0]
+    one_arm = named.fillna("").groupby(runs["variant"]).transform("nunique") == 1
+    one_variant = runs["variant"].groupby(named).transform("nunique") == 1
+    runs["variant"] = named.where(
+        one_arm & one_variant & (runs["variant"] != runs["model"]), runs["variant"]
+    )
 
 
 def _geometry(folder: RunFolder) -> pd.DataFrame:

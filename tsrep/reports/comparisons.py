@@ -10,11 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tsrep.folder import PROFILES, Histograms
-from tsrep.reports.axes import draw_histograms, epoch_style, label_layers, log_axis, shared_legend
+from tsrep.reports.axes import (
+    draw_histograms,
+    epoch_label,
+    epoch_style,
+    label_layers,
+    log_axis,
+    panel_grid,
+    shared_legend,
+)
 from tsrep.reports.collection import NO_HORIZON, Collection
 from tsrep.reports.correlations import last_layers
-
-_MAX_LEGEND_EPOCHS = 10
 
 
 def profiles(tested: pd.DataFrame) -> Figure:
@@ -37,13 +43,13 @@ def epochs(geometry: pd.DataFrame) -> Figure:
     geometry = _shortest_horizon(geometry)
     seeds = geometry.groupby(["data", "epoch"])["seed"].transform("nunique")
     geometry = geometry[seeds == geometry.groupby("data")["seed"].transform("nunique")]
-    figure, last = _figure_of_rows(geometry), geometry["epoch"].max()
-    every = sorted(geometry["epoch"].unique())
-    named = {0, *every[:: -(1 + len(every) // _MAX_LEGEND_EPOCHS)]}
+    figure, every = _figure_of_rows(geometry), sorted(geometry["epoch"].unique().tolist())
     for axes, measure, rows in _rows_of_measures(figure, geometry, with_horizon=True):
-        for epoch, line in rows.groupby(["epoch", "depth"])[measure].mean().unstack(0).items():
-            label = (f"epoch {epoch}" if epoch else "untrained") if epoch in named else None
-            axes.plot(line, label=label, **epoch_style(int(str(epoch)), last))
+        lines = rows.groupby(["epoch", "depth"])[measure].mean().unstack(0)
+        for epoch in map(int, lines.columns):
+            axes.plot(
+                lines[epoch], label=epoch_label(epoch, every), **epoch_style(epoch, every[-1])
+            )
     return _finished(figure)
 
 
@@ -93,26 +99,17 @@ def estimators(tested: pd.DataFrame) -> Figure | None:
     return _finished(figure)
 
 
-def _figure(rows: int, columns: int, panels: int | None = None, height: float = 2.8) -> Figure:
-    figure = Figure(
-        figsize=(min(11, 2.5 + 3.5 * columns), 0.2 + height * rows), layout="constrained"
-    )
-    for number in range(panels or rows * columns):
-        figure.add_subplot(rows, columns, number + 1)
-    return figure
-
-
 def _measures(table: pd.DataFrame) -> list[str]:
     return [name for name in PROFILES if name != "id_distinct" or table[name].notna().any()]
 
 
 def _figure_of_rows(table: pd.DataFrame) -> Figure:
-    return _figure(table["data"].nunique(), len(_measures(table)))
+    columns = len(_measures(table))
+    return panel_grid(columns * table["data"].nunique(), columns)
 
 
 def _figure_of_panels(table: pd.DataFrame, height: float = 2.8) -> Figure:
-    panels = table["data"].nunique()
-    return _figure(-(-panels // 3), min(3, panels), panels, height)
+    return panel_grid(table["data"].nunique(), height=height)
 
 
 def _rows_of_measures(

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tsrep.reports.axes import Section
+from tsrep.reports.axes import Section, panel_grid
 
 _MAX_EVENTS = 40
 _UNITS = "in the target's units, or in % of the trend's height above the normalisation's shift"
@@ -20,12 +19,8 @@ _TICKS = {
 
 def forecast(arrays: Mapping[str, Any]) -> Section:
     figure = Figure(figsize=(10, 3.2), layout="constrained")
-    axes, time, values, levels = (
-        figure.subplots(),
-        arrays["time"],
-        arrays["values"],
-        arrays["levels"],
-    )
+    axes, time = figure.subplots(), arrays["time"]
+    values, levels = arrays["values"], arrays["levels"]
     axes.plot(time, arrays["actual"], ".", color="#444444", markersize=2.5, label="actual")
     axes.plot(time, values[:, 0], color="C0", linewidth=1, label="forecast")
     if len(levels) > 1:
@@ -53,8 +48,9 @@ def trend(arrays: Mapping[str, Any]) -> Section:
 
 
 def seasons(arrays: Mapping[str, Any]) -> Section:
-    figure, panels = _panels(arrays)
-    for axes, (name, curve) in zip(panels, arrays.items(), strict=True):
+    figure = panel_grid(len(arrays), height=2.4)
+    for axes, (name, curve) in zip(figure.axes, arrays.items(), strict=True):
+        axes.set_title(name)
         axes.plot(*curve)
         if ticks := _TICKS.get(name.removesuffix(" (%)")):
             axes.set_xticks(*ticks)
@@ -73,21 +69,12 @@ def events(arrays: Mapping[str, Any]) -> Section:
 
 
 def lags(arrays: Mapping[str, Any]) -> Section:
-    figure, panels = _panels(arrays)
-    for axes, weights in zip(panels, arrays.values(), strict=True):
+    figure = panel_grid(len(arrays), height=2.4)
+    for axes, (name, weights) in zip(figure.axes, arrays.items(), strict=True):
         axes.bar(np.arange(1, len(weights) + 1), weights)
-        axes.set_xlabel("lag")
+        axes.set(title=name, xlabel="lag")
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     text = (
         "Each lag's weight for the first step ahead or, with hidden layers, in the first of them."
     )
     return Section("Lags", figure, text)
-
-
-def _panels(arrays: Mapping[str, Any]) -> tuple[Figure, list[Axes]]:
-    rows, columns = -(-len(arrays) // 3), min(3, len(arrays))
-    figure = Figure(figsize=(min(10, 6 * columns), 2.6 * rows), layout="constrained")
-    return figure, [
-        figure.add_subplot(rows, columns, place, title=name)
-        for place, name in enumerate(arrays, start=1)
-    ]

@@ -108,15 +108,7 @@ def exhibits_of(folder: RunFolder) -> list[tuple[str, str, str]]:
 _SECTIONS: dict[str, Callable[[Mapping[str, Any]], Section]] = {
     draw.__name__: draw
     for draw in (
-        imputation,
-        recurrence,
-        confusion,
-        fit,
-        maps,
-        forecast,
-        trend,
-        seasons,
-        events,
-        lags,
+        *(imputation, recurrence, confusion, fit, maps),
+        *(forecast, trend, seasons, events, lags),
     )
 }

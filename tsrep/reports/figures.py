@@ -9,9 +9,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from tsrep.folder import Histograms
-from tsrep.reports.axes import draw_histograms, epoch_style, label_layers, log_axis, shared_legend
+from tsrep.reports.axes import (
+    draw_histograms,
+    epoch_label,
+    epoch_style,
+    label_layers,
+    log_axis,
+    shared_legend,
+)
 
-_MAX_LEGEND_EPOCHS = 10
 _MAX_MARKED_EPOCHS = 50
 
 
@@ -120,10 +126,6 @@ def _profile(axes: Axes, rows: pd.DataFrame, column: str, **style: Any) -> None:
 
 
 def _label(epoch: int, geometry: pd.DataFrame, best_epoch: int | None) -> str | None:
-    if epoch == 0:
-        return "untrained"
     if epoch == best_epoch:
         return f"epoch {epoch} (best)"
-    epochs = geometry["epoch"].unique().tolist()
-    stride = -(-(len(epochs) - 1) // _MAX_LEGEND_EPOCHS)
-    return f"epoch {epoch}" if epoch in epochs[::-stride] else None
+    return epoch_label(epoch, geometry["epoch"].unique().tolist())

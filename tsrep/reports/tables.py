@@ -29,10 +29,6 @@ def score_rows(summary: Mapping[str, Any]) -> Cells:
     return [{"": "model"} | own, {"": "baseline"} | baseline]
 
 
-def headline_score(task: str) -> str:
-    return "test/accuracy" if task == "classify" else "test/mse"
-
-
 def shown_epoch(summary: Mapping[str, Any]) -> int:
     """The tested checkpoint's epoch, or the last where none was tested."""
     return summary.get("best_epoch", summary["epochs"])

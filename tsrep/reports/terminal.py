@@ -1,5 +1,6 @@
 """The tables that close a run."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
@@ -48,19 +49,8 @@ def as_table(rows: Sequence[Mapping[str, str]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     columns = dict.fromkeys(column for row in rows for column in row)
     for column in columns:
-        named = column in (
-            "",
-            "layer",
-            "run",
-            "status",
-            "source",
-            "target",
-            "arm",
-            "sources",
-            "map",
-            "classifier",
-        )
-        table.add_column(column, justify="left" if named else "right", overflow="fold")
+        is_text = any(re.search(r"[^\W\de]", row.get(column, "")) for row in rows)
+        table.add_column(column, justify="left" if is_text else "right", overflow="fold")
     for row in rows:
         table.add_row(*(row.get(column, "") for column in columns))
     return table

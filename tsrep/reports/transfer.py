@@ -12,9 +12,8 @@ def transfer_tables(folder: RunFolder) -> dict[str, Cells]:
         "Each candidate's score": selection_cells(folder.read_table("selection")),
     }
     if folder.read_settings()["selector.path"] is None:
-        tables["The selector, on other sets"] = selector_cells(
-            labels := folder.read_table("labels")
-        )
+        labels = folder.read_table("labels")
+        tables["The selector, on other sets"] = selector_cells(labels)
         tables["Caution"] = [{"": doubt} for doubt in doubts(labels)]
     return tables
 

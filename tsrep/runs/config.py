@@ -25,6 +25,7 @@ from tsrep.runs.schema import Config
 if TYPE_CHECKING:
     from tsrep.folder import RunFolder
 
+SWEEP_SECTIONS = ("grid", "arms", "sweep", "slurm")
 _LISTS = (list[str], list[int], list[str] | None, list[float] | None)
 
 
@@ -38,6 +39,8 @@ def load_config(arguments: Sequence[str]) -> Any:
         raise UsageError(
             f"Name a recipe with conf=.\nValid choices: {', '.join(bundled_recipes())}"
         )
+    if any(key in SWEEP_SECTIONS for layer in read_recipe(recipe) for key in layer):
+        raise UsageError(f"{recipe} holds a grid of runs. Start it with tsrep sweep.")
     return merged_config([recipe], overrides)
 
 
@@ -83,10 +86,13 @@ def recipe_sections(recipe: str, names: Sequence[str]) -> dict[str, str]:
     """These sections of a recipe, as they would be typed on the command line."""
     with _explained():
         merged: Any = OmegaConf.to_container(OmegaConf.merge(*read_recipe(recipe)), resolve=True)
-    values = dotted({name: merged[name] for name in names if name in merged})
+    sections = {name: merged[name] for name in names if name in merged}
+    # An arm with nothing of its own is still an arm.
+    arms = sections["arms"] if isinstance(sections.get("arms"), dict) else {}
+    arms.update({name: "{}" for name, arm in arms.items() if not arm})
     return {
         key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        for key, value in values
+        for key, value in dotted(sections)
     }
 
 

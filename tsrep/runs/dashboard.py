@@ -9,8 +9,8 @@ import wandb
 
 from tsrep.errors import UsageError, unknown
 from tsrep.folder import PROFILES, RunFolder
+from tsrep.registry import TASKS
 from tsrep.reports.collection import find_runs
-from tsrep.reports.tables import headline_score
 from tsrep.runs.config import split_settings
 from tsrep.runs.tracking import choose_mode
 from tsrep.writing import write_text
@@ -73,7 +73,7 @@ def build_workspace(runs: Sequence[RunFolder], entity: str, project: str, name: 
         layout = workspaces.SectionLayoutSettings(columns=columns, rows=1)
         return workspaces.Section(name=title, panels=content, is_open=True, layout_settings=layout)
 
-    scores = sorted({headline_score(run.read_summary()["task"]) for run in runs})
+    scores = sorted({TASKS[run.read_summary()["task"]].score for run in runs} - {""})
     validation = [score.replace("test/", "val/") for score in scores]
     sections = [section("Scores", list(map(line, ["train/loss", *validation])))]
     if layers := dict.fromkeys(layer for run in runs for layer in run.read_geometry()["layer"]):

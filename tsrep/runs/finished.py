@@ -54,7 +54,7 @@ def _restore(request: Request) -> tuple[Task, int]:
         )
     checkpoint = read_checkpoint(folder, request.checkpoint)
     task = _task_of(checkpoint, request.config)
-    warn_if_edited(name, task.network, folder.read_summary())
+    warn_if_edited(name, folder.read_summary())
     return task, epoch_of(checkpoint)
 
 

@@ -4,15 +4,13 @@ import sys
 from collections.abc import Mapping
 from dataclasses import asdict, field, make_dataclass
 from inspect import Parameter, signature
-from pathlib import Path
 from typing import Any
 
 from omegaconf import MISSING
 from torch import nn
 
-from tsrep.data.files import sha256_of
 from tsrep.errors import UsageError, unknown
-from tsrep.importing import import_code
+from tsrep.importing import code_checksum, import_code
 from tsrep.registry import MODELS, model_class
 from tsrep.runs.config import typed_section
 
@@ -36,14 +34,8 @@ def network_class(name: str) -> type[nn.Module]:
     return classes[class_name]
 
 
-def code_checksum(name: str, network: nn.Module) -> str | None:
-    """Of the file that defines a user's class. tsrep's version says it for a bundled one."""
-    file = getattr(sys.modules[type(network).__module__], "__file__", None)
-    return None if name in MODELS or file is None else sha256_of(Path(file))
-
-
-def warn_if_edited(name: str, network: nn.Module, summary: Mapping[str, Any]) -> None:
-    if summary and summary["model/sha256"] != code_checksum(name, network):
+def warn_if_edited(name: str, summary: Mapping[str, Any]) -> None:
+    if summary and summary["model/sha256"] != code_checksum(name):
         print(f"tsrep: The file of {name} has been edited since the run began.", file=sys.stderr)
 
 

@@ -1,9 +1,9 @@
 """Starts a run's network from the best checkpoint of the run in `init`."""
 
-import hashlib
 import json
 from pathlib import Path
 
+from tsrep.digests import digest
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.registry import JOBS
@@ -73,5 +73,5 @@ def _kind(folder: RunFolder) -> str:
         key: x for key, x in folder.read_settings().items() if not key.startswith(_INCIDENTAL)
     }
     settings |= {key: summary.get(key) for key in ("data/sha256", "model/sha256", "init/kind")}
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
-    return f"{summary['task']} on {summary['data/name']} {digest[:6]}"
+    checksum = digest(json.dumps(settings, sort_keys=True))
+    return f"{summary['task']} on {summary['data/name']} {checksum[:6]}"

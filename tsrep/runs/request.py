@@ -54,23 +54,16 @@ def read_request(run: Path, arguments: Sequence[str], keys: Sequence[str]) -> Re
     config = saved_config(folder, settings)
     file = Path(out).expanduser() if out else None
     if file:
-        _check_out(file, [RunFolder(run), folder], [config.data.path, own.data.path])
-    return Request(
-        folder,
-        config,
-        checkpoint,
-        device,
-        file,
-        "model.name" in settings,
-        "data.path" in settings,
-        output,
-    )
+        _check_out(file, [config.data.path, own.data.path])
+    names_model, names_data = "model.name" in settings, "data.path" in settings
+    return Request(folder, config, checkpoint, device, file, names_model, names_data, output)
 
 
-def _check_out(file: Path, folders: Sequence[RunFolder], data_files: Sequence[str | None]) -> None:
+def _check_out(file: Path, data_files: Sequence[str | None]) -> None:
     is_data = any(path and Path(path).resolve() == file.resolve() for path in data_files)
-    if is_data or any(folder.owns(file) for folder in folders):
-        raise UsageError(f"out={file} would overwrite the run's data or one of its files.")
+    around = filter(RunFolder.is_run, map(RunFolder, file.resolve().parents))
+    if is_data or any(folder.owns(file) for folder in around):
+        raise UsageError(f"out={file} would overwrite a run's data or one of its files.")
     if file.suffix.lower() != ".csv" or file.is_dir():
         raise UsageError(f"out= must name a .csv file, not {file}.")
     try:  # now, and not after the work

@@ -15,10 +15,11 @@ from rich.console import Console
 
 from tsrep.folder import RunFolder, locked
 from tsrep.geometry.search import choose_search
+from tsrep.importing import code_checksum
 from tsrep.probing.isolation import isolated
 from tsrep.reports.page import write_report
 from tsrep.runs.config import as_yaml
-from tsrep.runs.models import code_checksum, warn_if_edited
+from tsrep.runs.models import warn_if_edited
 from tsrep.runs.parts import build_task
 from tsrep.runs.ranks import other_ranks
 from tsrep.runs.resuming import earlier_summary, has_ended
@@ -47,7 +48,7 @@ def plan(config: RunConfig, *, elsewhere: bool = False) -> Plan:
     with quiet_lightning():
         _describe(config, Training(config, task, data, RunFolder(Path()), Console(quiet=True)))
     choose_mode(config.wandb.mode)
-    return Plan(config.model, data.provenance, code_checksum(config.model["name"], task.network))
+    return Plan(config.model, data.provenance, code_checksum(config.model["name"]))
 
 
 def run(config: RunConfig, console: Console, *, report: bool = True) -> RunFolder:
@@ -66,7 +67,7 @@ def run(config: RunConfig, console: Console, *, report: bool = True) -> RunFolde
                     write_report(folder)
                 return folder
             training.check_epochs()
-            warn_if_edited(config.model["name"], task.network, earlier)
+            warn_if_edited(config.model["name"], earlier)
             summary["wandb/id"] = earlier.get("wandb/id") or token_hex(4)
             _begin(folder, config, summary)
             for note in data.notes:
@@ -125,7 +126,7 @@ def _describe(config: RunConfig, training: Training) -> dict[str, Any]:
         **{f"version/{library}": version(library) for library in _LIBRARIES},
         "task": config.task,
         "model": config.model_label,
-        "model/sha256": code_checksum(config.model["name"], task.network),
+        "model/sha256": code_checksum(config.model["name"]),
         "parameters": sum(parameter.numel() for parameter in task.parameters()),
         **data.provenance,
         "data/notes": "\n".join(data.notes),

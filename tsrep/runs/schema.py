@@ -11,8 +11,8 @@ from tsrep.data.cases.settings import (
     PretrainingDataConfig,
     RegressionDataConfig,
 )
+from tsrep.data.forecast.settings import ForecastDataConfig
 from tsrep.data.location import Location, absolute
-from tsrep.data.settings import DataConfig
 from tsrep.errors import UsageError, at_least, unknown
 from tsrep.limits import MAX_POINTS
 from tsrep.registry import entry
@@ -150,7 +150,7 @@ class RunConfig(Config):
 
 @dataclass
 class ForecastConfig(RunConfig):
-    data: DataConfig = field(default_factory=DataConfig)
+    data: ForecastDataConfig = field(default_factory=ForecastDataConfig)
 
 
 @dataclass

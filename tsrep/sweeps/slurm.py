@@ -1,4 +1,4 @@
-"""Runs a sweep's jobs as Slurm arrays, through submitit."""
+"""Starts a sweep's runs as Slurm arrays, through submitit."""
 
 import getpass
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tsrep.errors import UsageError, unknown
-from tsrep.sweeps.grid import Job, Sweep
+from tsrep.sweeps.grid import Member, Sweep
 from tsrep.sweeps.launch import log_of, prepare
 from tsrep.writing import write_text
 
@@ -45,26 +45,26 @@ def slurm_options(given: Mapping[str, str]) -> dict[str, Any]:
     return options
 
 
-def run_on_slurm(sweep: Sweep, jobs: Sequence[Job]) -> Generator[Job, None, None]:
-    """Yields each job when it has left the queue. The jobs outlive this process."""
+def run_on_slurm(sweep: Sweep, members: Sequence[Member]) -> Generator[Member, None, None]:
+    """Yields each member when it has left the queue. The jobs outlive this process."""
     record = sweep.out / ".slurm" / "jobs.json"
     ids = json.loads(record.read_text(encoding="utf-8")) if record.exists() else {}
     if (queued := _queued()) is None:
         raise UsageError("squeue fails, so Slurm seems to be down.")
-    fresh = [job for job in jobs if ids.get(job.name) not in queued]
+    fresh = [member for member in members if ids.get(member.name) not in queued]
     for first in range(0, len(fresh), _MAX_ARRAY):
         ids |= _submit(sweep, fresh[first : first + _MAX_ARRAY])
         write_text(record, json.dumps(ids))
 
-    waiting = list(jobs)
+    waiting = list(members)
     while waiting:
         time.sleep(_POLL_SECONDS)
         if (queued := _queued()) is not None:
-            yield from (job for job in waiting if ids[job.name] not in queued)
-            waiting = [job for job in waiting if ids[job.name] in queued]
+            yield from (member for member in waiting if ids[member.name] not in queued)
+            waiting = [member for member in waiting if ids[member.name] in queued]
 
 
-def _submit(sweep: Sweep, jobs: Sequence[Job]) -> dict[str, str]:
+def _submit(sweep: Sweep, members: Sequence[Member]) -> dict[str, str]:
     try:
         from submitit import SlurmExecutor
         from submitit.core.utils import FailedJobError
@@ -78,10 +78,12 @@ def _submit(sweep: Sweep, jobs: Sequence[Job]) -> dict[str, str]:
         **slurm_options(sweep.slurm),
     )
     try:
-        submitted = executor.map_array(Command(), list(map(prepare, jobs)), list(map(log_of, jobs)))
+        submitted = executor.map_array(
+            Command(), list(map(prepare, members)), list(map(log_of, members))
+        )
     except FailedJobError as error:
         raise UsageError(f"Slurm refused the jobs: {error}") from error
-    return {job.name: each.job_id for job, each in zip(jobs, submitted, strict=True)}
+    return {member.name: each.job_id for member, each in zip(members, submitted, strict=True)}
 
 
 def _queued() -> set[str] | None:

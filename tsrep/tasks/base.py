@@ -49,6 +49,12 @@ class Prediction(NamedTuple):
     notes: list[str]
 
 
+def call(network: nn.Module, inputs: Tensor, **offered: Tensor) -> Any:
+    """With those of the `offered` arguments that its `forward` names."""
+    wanted = offered.keys() & signature(network.forward).parameters.keys()
+    return network(inputs, **{name: offered[name] for name in wanted})
+
+
 class Task(LightningModule):
     """The settings are plain values, so that a checkpoint loads with `weights_only=True`.
 
@@ -124,8 +130,8 @@ class Task(LightningModule):
     def log_loss(self, loss: Tensor, batch_size: int, name: str = "train/loss") -> None:
         self.log(name, loss, on_step=False, on_epoch=True, sync_dist=True, batch_size=batch_size)
 
-    def log_scores(self, prefix: str, scores: Mapping[str, float]) -> None:
-        self.log_dict({f"{prefix}/{name}": each for name, each in scores.items()}, sync_dist=True)
+    def log_scores(self, prefix: str, scores: Mapping[str, float], *only: str) -> None:
+        self.log_dict({f"{prefix}/{name}": scores[name] for name in only or scores}, sync_dist=True)
 
     def configure_optimizers(self) -> Any:
         settings = self.hparams["optim"]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from inspect import signature
 from typing import Any, Self
 
 import torch
@@ -13,7 +12,7 @@ from tsrep.data.cases.frame import Frame
 from tsrep.errors import UsageError
 from tsrep.models.forecaster import steps
 from tsrep.probing.isolation import isolated
-from tsrep.tasks.base import Task
+from tsrep.tasks.base import Task, call
 
 
 class CaseTask(Task):
@@ -33,8 +32,7 @@ class CaseTask(Task):
         return {"steps": self.frame.steps, "channels": len(self.frame.mean), "is_book": is_book}
 
     def probe(self, network: nn.Module, batch: Batch) -> Tensor:
-        takes_real = "real" in signature(network.forward).parameters
-        encoded = network(batch.values, **{"real": batch.real} if takes_real else {})
+        encoded = call(network, batch.values, real=batch.real)
         if not isinstance(encoded, Tensor) or encoded.ndim < 2 or len(encoded) != len(batch.real):
             raise UsageError("The model must return a tensor of (batch, …, features).")
         return encoded

@@ -57,8 +57,7 @@ class ClassifyTask(SupervisedTask):
     on_test_epoch_start, test_step = on_validation_epoch_start, validation_step
 
     def on_validation_epoch_end(self) -> None:
-        scores = self._scores.scores()
-        self.log_scores("val", {name: scores[name] for name in ("loss", "accuracy", "f1")})
+        self.log_scores("val", self._scores.scores(), "loss", "accuracy", "f1")
 
     def on_test_epoch_end(self) -> None:
         self.log_scores("test", self._scores.scores())

@@ -63,9 +63,8 @@ def component_table(
 def component_exhibits(network: NeuralProphet, data: ProphetData) -> dict[str, Any]:
     """Of the first series. A multiplicative effect is in % of the trend above the shift."""
     facts, rows = data.facts, data.train.rows
-    shift, scale, _ = (
-        rows.gather(torch.tensor([max([network.lookback, *network.lags])])).units[0].tolist()
-    )
+    first_window = rows.gather(torch.tensor([max([network.lookback, *network.lags])]))
+    shift, scale, _ = first_window.units[0].tolist()
     arrays, dated = _forecast(network, data), isinstance(rows.times, pd.DatetimeIndex)
     for settings, term in zip(facts["terms"], network.terms, strict=True):
         assert isinstance(term, Term)
@@ -104,9 +103,8 @@ def _forecast(network: NeuralProphet, data: ProphetData) -> dict[str, Any]:
     part = next(filter(None, [data.test, data.val, data.train]))
     firsts = part.firsts.numpy()
     firsts = firsts[part.rows.owner[firsts] == part.rows.owner[firsts[0]]]
-    firsts = firsts[(firsts - firsts[0]) % network.horizon == 0][
-        : -(-_MAX_SHOWN // network.horizon)
-    ]
+    firsts = firsts[(firsts - firsts[0]) % network.horizon == 0]
+    firsts = firsts[: -(-_MAX_SHOWN // network.horizon)]
     table = component_table(network, WindowSet(part.rows, firsts), data.facts, is_past=True)
     columns = table.iloc[:, -len(network.names) - len(network.levels) - 2 : -len(network.names)]
     return {

@@ -9,7 +9,7 @@ from torch import Tensor
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.cases import Cases, Steps
 from tsrep.data.cases.module import cut_note, inputs, numbered
-from tsrep.data.table.notes import counted
+from tsrep.data.notes import counted
 from tsrep.tasks.base import Prediction
 from tsrep.tasks.cases import CaseTask
 

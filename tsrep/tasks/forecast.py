@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, fields, replace
 from functools import cached_property
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tsrep.data.forecasting import ForecastData, check_length
-from tsrep.data.settings import DataConfig
-from tsrep.data.sources import load_series, without_constants
+from tsrep.data.forecast.module import ForecastData, check_length
+from tsrep.data.forecast.settings import ForecastDataConfig
+from tsrep.data.forecast.sources import load_series, without_constants
+from tsrep.data.forecast.windows import WindowCutter, Windows, last_window, times_after
 from tsrep.data.steps import Step
 from tsrep.data.table.options import NO_TIME
-from tsrep.data.windows import WindowCutter, Windows, last_window, times_after
 from tsrep.errors import UsageError
 from tsrep.models.forecaster import Shape
-from tsrep.tasks.base import Prediction, Query, Task
+from tsrep.tasks.base import Prediction, Query, Task, call
 from tsrep.tasks.scores import Errors
 
 
@@ -31,7 +30,7 @@ class ForecastTask(Task):
     outputs = ("forecast",)
 
     @staticmethod
-    def load_data(settings: DataConfig, seed: int) -> ForecastData:
+    def load_data(settings: ForecastDataConfig, seed: int) -> ForecastData:
         lookback, horizon = settings.lookback, settings.horizon
         assert lookback is not None
         assert horizon is not None
@@ -62,8 +61,7 @@ class ForecastTask(Task):
         return self.probe(self.network, batch)
 
     def probe(self, network: nn.Module, batch: Windows) -> Tensor:
-        takes_calendar = "calendar" in signature(network.forward).parameters
-        forecast = network(batch.past, **{"calendar": batch.calendar} if takes_calendar else {})
+        forecast = call(network, batch.past, calendar=batch.calendar)
         if not isinstance(forecast, Tensor) or forecast.shape != batch.future.shape:
             found = tuple(forecast.shape) if isinstance(forecast, Tensor) else type(forecast)
             raise UsageError(  # the loss would broadcast
@@ -96,8 +94,7 @@ class ForecastTask(Task):
     test_step = validation_step
 
     def on_validation_epoch_end(self) -> None:
-        scores = self._errors.scores()
-        self.log_scores("val", {"mse": scores["mse"], "mae": scores["mae"]})
+        self.log_scores("val", self._errors.scores(), "mse", "mae")
 
     def on_test_epoch_end(self) -> None:
         self.log_scores("test", self._errors.scores() | {"windows": self._errors.samples()})

@@ -11,11 +11,12 @@ import torch
 from torch import Tensor, nn
 from torchmetrics import MeanMetric
 
-from tsrep.data.cases.batches import EpochDraws
 from tsrep.data.prophet.future import future_windows, panel_to_predict, past_windows
 from tsrep.data.prophet.module import ProphetData
 from tsrep.data.prophet.settings import ProphetSettings
 from tsrep.data.prophet.windows import Windows
+from tsrep.data.sampling import EpochDraws
+from tsrep.importing import code_checksum
 from tsrep.models.neuralprophet import NeuralProphet
 from tsrep.tasks.base import Prediction, Query, Task
 from tsrep.tasks.components import component_exhibits, component_table
@@ -50,6 +51,7 @@ class ProphetTask(Task):
         steps = len(data.train_dataloader())
         self.trainer_defaults = {"max_epochs": max(_LEAST_EPOCHS, math.ceil(_STEPS / steps))}
         self.loss(self.network, data.train.take([0]))  # a mistake in a user's own shows now
+        data.provenance["loss/sha256"] = code_checksum(self.hparams["model"]["loss"] or "")
         if self.hparams["optim"]["lr"] is None:
             self.hparams["optim"]["lr"] = min(_RATES, key=lambda rate: self._trial(data, rate))
         data.notes.append(
@@ -109,8 +111,8 @@ class ProphetTask(Task):
     on_test_epoch_start, test_step = on_validation_epoch_start, validation_step
 
     def on_validation_epoch_end(self) -> None:
-        scores = self._errors.scores()
-        self.log_scores("val", {"mse": scores["mse"], "mae": scores["mae"]} | self._coverage())
+        coverage = self._coverage()
+        self.log_scores("val", self._errors.scores() | coverage, "mse", "mae", *coverage)
 
     def on_test_epoch_end(self) -> None:
         self.log_scores("test", self._errors.scores() | self._coverage())
@@ -133,9 +135,8 @@ class ProphetTask(Task):
         return component_exhibits(self.network, data)
 
     def _coverage(self) -> dict[str, float]:
-        return (
-            {"coverage": float(self._covered[0].compute())} if len(self.network.levels) > 1 else {}
-        )
+        has_interval = len(self.network.levels) > 1
+        return {"coverage": float(self._covered[0].compute())} if has_interval else {}
 
     def _trial(self, data: ProphetData, rate: float) -> float:
         """The training loss after a short cycle at this rate."""

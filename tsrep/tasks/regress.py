@@ -58,8 +58,7 @@ class RegressTask(SupervisedTask):
         _score(self._baseline, last.new_zeros(len(last), 1) if self.predicts_label else last, batch)
 
     def on_validation_epoch_end(self) -> None:
-        scores = self._errors.scores()
-        self.log_scores("val", {"mse": scores["mse"], "mae": scores["mae"]})
+        self.log_scores("val", self._errors.scores(), "mse", "mae")
 
     def on_test_epoch_end(self) -> None:
         self.log_scores("test", with_baseline(self._errors, self._baseline))

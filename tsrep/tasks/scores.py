@@ -55,9 +55,8 @@ class ClassScores:
 
     def __init__(self, weights: Tensor) -> None:
         self._weights, device = weights.double(), weights.device
-        self._counts = MulticlassStatScores(len(weights), average=None, validate_args=False).to(
-            device
-        )
+        self._counts = MulticlassStatScores(len(weights), average=None, validate_args=False)
+        self._counts.to(device)
         self._loss = MeanMetric(nan_strategy="disable").to(device).set_dtype(torch.float64)
 
     def add(self, logits: Tensor, target: Tensor) -> None:

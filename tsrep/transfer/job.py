@@ -1,11 +1,11 @@
 """The folder and the cache of a job that selects sources."""
 
-import hashlib
 from dataclasses import replace
 
 from rich.console import Console
 
-from tsrep.data.table.notes import names
+from tsrep.data.notes import names
+from tsrep.digests import digest
 from tsrep.folder import mark_as_cache
 from tsrep.runs.job import Work, run_job
 from tsrep.transfer.schema import SelectionConfig
@@ -19,7 +19,7 @@ def run_selection_job(
     targets = ", ".join(each.name for each in selection.targets)
     provenance = {
         "data/name": targets,
-        "data/sha256": hashlib.sha256(checksums.encode()).hexdigest(),
+        "data/sha256": digest(checksums),
     }
     mark_as_cache(selection.cache)
     console.print(f"{targets} → {config.out}, cached in {selection.cache}")

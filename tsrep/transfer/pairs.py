@@ -1,9 +1,9 @@
 """Which pairs of sets train and choose the selector, and their labels."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from tsrep.digests import digest
 from tsrep.errors import UsageError
 from tsrep.transfer.schema import SelectorConfig
 from tsrep.transfer.sets import DataSet, unrelated
@@ -28,8 +28,8 @@ class Groups(NamedTuple):
 def planned_pairs(groups: Groups, plan: int, settings: SelectorConfig) -> dict[str, list[Pair]]:
     """For `train` and `val`. A validation set is in no training pair, in either role."""
 
-    def rank(*names: str) -> bytes:  # the same whatever else the pool holds, for the cache's sake
-        return hashlib.sha256(repr((settings.seed, names)).encode()).digest()
+    def rank(*names: str) -> str:  # the same whatever else the pool holds, for the cache's sake
+        return digest(repr((settings.seed, names)))
 
     def sampled(targets: Iterable[DataSet], sources: Sequence[DataSet]) -> list[Pair]:
         return [

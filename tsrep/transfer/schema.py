@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
-from tsrep.data.cases.settings import CaseConfig, completed_sets, label_of
+from tsrep.data.cases.settings import CaseConfig, completed_sets
 from tsrep.data.location import Location, absolute
 from tsrep.dotted import dotted
 from tsrep.errors import UsageError, at_least, unknown
@@ -26,10 +26,6 @@ class TargetConfig(Location):
     """Of the final regression."""
 
     usual_name: ClassVar[str] = "ECG200"
-
-    @property
-    def label(self) -> str:
-        return label_of(self.name or self.path or "")
 
 
 @dataclass

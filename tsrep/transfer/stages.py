@@ -1,6 +1,5 @@
 """The configs of a job's runs, and each one's place in the cache."""
 
-import hashlib
 import json
 import re
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from tsrep.digests import digest
 from tsrep.dotted import dotted
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
@@ -110,7 +110,7 @@ class Stages:
     def _cached(self, config: RunConfig, target: DataSet, inputs: Sequence[str]) -> RunConfig:
         key = json.dumps([version("tsrep"), self._code, inputs, _settings(config)], sort_keys=True)
         readable = re.sub(r"[^\w-]", "_", target.name)[:60]
-        name = f"{readable}-{config.task}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+        name = f"{readable}-{config.task}-{digest(key)[:16]}"
         return replace(
             config,
             out=str(self._cache / name),

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tsrep.data.books.book import OTHER_FORMATS, Book
-from tsrep.data.cases.lines import numbered_lines, numbers, on_line
+from tsrep.data.lines import numbered_lines, numbers, on_line
 from tsrep.errors import UsageError, unknown
 
 EVENTS_PER_SAMPLE = 10

@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tsrep.data.books.book import OTHER_FORMATS, UNKNOWN, Book
-from tsrep.data.cases.lines import numbered_lines, numbers, on_line
-from tsrep.data.table.notes import counted
+from tsrep.data.lines import numbered_lines, numbers, on_line
+from tsrep.data.notes import counted
 from tsrep.data.text import encoding_of
 from tsrep.errors import UsageError
-from tsrep.limits import MAX_CASE_VALUES
+from tsrep.limits import MAX_VALUES
 
 _EMPTY = 9_999_999_999
 _LAYOUT = "each line has ask price, ask size, bid price and bid size for each level, between commas"
@@ -58,7 +58,7 @@ def _numbers(file: Path) -> NDArray[np.float64]:
         raise UsageError(
             f"Line {number} has {counted(width, 'cell')}, but {_LAYOUT}. {OTHER_FORMATS}"
         )
-    most = MAX_CASE_VALUES // width
+    most = MAX_VALUES // width
     try:
         read = pd.read_csv(
             file, header=None, dtype=float, encoding=encoding_of(file), nrows=most + 1
@@ -67,7 +67,7 @@ def _numbers(file: Path) -> NDArray[np.float64]:
     except ValueError:
         table = np.full((1, 1), np.nan)
     if len(table) > most:
-        raise UsageError(f"It exceeds the limit of {MAX_CASE_VALUES:,} values.")
+        raise UsageError(f"It exceeds the limit of {MAX_VALUES:,} values.")
     if not np.isfinite(table).all():
         _explain(file, width)
     return np.ascontiguousarray(table)

@@ -1,6 +1,5 @@
 """An order book's training, validation and test windows."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from itertools import accumulate, pairwise
@@ -16,13 +15,12 @@ from tsrep.data.books.finding import BookFiles
 from tsrep.data.cases.frame import Frame
 from tsrep.data.cases.settings import ClassificationDataConfig
 from tsrep.data.examples import ExampleData
-from tsrep.data.files import sha256_of
-from tsrep.data.splits import USUAL_SHARES, split_by_shares
+from tsrep.data.splits import PARTS, USUAL_SHARES, split_by_shares
 from tsrep.data.text import reading
+from tsrep.digests import digest, sha256_of
 from tsrep.errors import UsageError
 
 _LOOKBACK = _HORIZON = 10
-_PARTS = ("training", "validation", "test")
 
 
 class BookData(ExampleData):
@@ -37,7 +35,7 @@ class BookData(ExampleData):
         }
         self._checksums: list[str] = []
         split = self._by_days if books.layout == "FI-2010" else self._by_shares
-        parts = dict(zip(_PARTS, split(books.files), strict=True))
+        parts = dict(zip(PARTS, split(books.files), strict=True))
         windows = {name: BookWindows(each, lookback) for name, each in parts.items() if each}
         for name, each in windows.items():
             if not each.size:
@@ -47,7 +45,7 @@ class BookData(ExampleData):
 
         frame = asdict(_fitted_frame(windows["training"], lookback))
         self.train = windows["training"].scaled_by(frame)
-        self.val, self.test = (windows.get(n) and windows[n].scaled_by(frame) for n in _PARTS[1:])
+        self.val, self.test = (windows.get(n) and windows[n].scaled_by(frame) for n in PARTS[1:])
         counts = self.train.target.bincount(minlength=len(CLASSES)).tolist()
         if not all(counts):
             raise UsageError(
@@ -62,7 +60,7 @@ class BookData(ExampleData):
             f"Windows of {lookback} rows and {len(frame['mean'])} columns: {sizes}.",
             f"Training labels, {self._labelling['horizon']} events ahead: {shares}.",
         ]
-        checksum = hashlib.sha256(" ".join(self._checksums).encode()).hexdigest()
+        checksum = digest(" ".join(self._checksums))
         self.provenance = {"data/name": books.name, "data/sha256": checksum}
 
     def _read(self, file: Path) -> Book:

@@ -1,29 +1,26 @@
 """Finds a set's TRAIN and TEST files, by name or by path, and reads them."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from zipfile import BadZipFile
-
-import numpy as np
 
 from tsrep.data.cases.cases import Cases
-from tsrep.data.cases.settings import is_path, label_of
+from tsrep.data.cases.npz import read_npz
+from tsrep.data.cases.settings import is_path
 from tsrep.data.cases.synthetic import is_synthetic, synthetic_cases
 from tsrep.data.cases.ts import read_ts
 from tsrep.data.cases.tsv import read_tsv
-from tsrep.data.files import data_root, files_below, sha256_of
-from tsrep.data.location import Location
+from tsrep.data.files import data_root, files_below
+from tsrep.data.location import Location, label_of
 from tsrep.data.text import reading
+from tsrep.digests import digest, sha256_of
 from tsrep.errors import UsageError, closest
-from tsrep.limits import MAX_CASE_VALUES
 
 _ARCHIVE = "https://timeseriesclassification.com/aeon-toolkit"
 # Where a set comes in several formats, the first is used.
-_SUFFIXES = (".tsv", ".ts", ".npz")
-_PART = re.compile(r"(.*?_?)(TRAIN|TEST)\.(tsv|ts|npz)", re.IGNORECASE)
+READERS = {".tsv": read_tsv, ".ts": read_ts, ".npz": read_npz}
+_PART = re.compile(rf"(.*?_?)(TRAIN|TEST)({'|'.join(map(re.escape, READERS))})", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,7 @@ class CaseSet:
     def checksum(self, *, test: bool) -> str:
         files = filter(None, [self.train_file, self.test_file if test else None])
         text = " ".join(map(sha256_of, files)) or self.name
-        return hashlib.sha256(text.encode()).hexdigest()
+        return digest(text)
 
     def _read(self, file: Path | None, test: bool) -> Cases:
         cases = read_cases(file) if file else synthetic_cases(self.name, test=test)
@@ -72,28 +69,10 @@ def names_below(root: Path) -> list[str]:
 
 
 def read_cases(file: Path) -> Cases:
-    readers = {".tsv": read_tsv, ".ts": read_ts, ".npz": _read_npz}
     with reading(file):
-        if file.suffix.lower() not in readers:
-            raise UsageError("Separate series are read from .ts, .tsv and .npz files.")
-        return readers[file.suffix.lower()](file)
-
-
-def _read_npz(file: Path) -> Cases:
-    try:
-        with np.load(file) as arrays:
-            if sum(entry.file_size for entry in arrays.zip.infolist()) > 8 * MAX_CASE_VALUES:
-                raise UsageError(f"Its arrays exceed the limit of {MAX_CASE_VALUES:,} values.")
-            if not {"x"} <= set(arrays) <= {"x", "y"}:
-                raise UsageError("Save it with np.savez(file, x=series, y=labels).")
-            return Cases.from_arrays(arrays["x"], arrays.get("y"))
-    except UsageError:
-        raise
-    except (ValueError, TypeError, EOFError, BadZipFile) as error:
-        raise UsageError(
-            "It must hold plain arrays: numbers padded with NaN, and labels as numbers or "
-            "as y.astype(str)."
-        ) from error
+        if file.suffix.lower() not in READERS:
+            raise UsageError(f"Separate series are read from these files: {', '.join(READERS)}.")
+        return READERS[file.suffix.lower()](file)
 
 
 def _by_path(path: Path) -> CaseSet:
@@ -145,7 +124,7 @@ def _training_files(root: Path) -> Iterable[Path]:
 def _preferred(files: Iterable[Path]) -> list[Path]:
     """Those in the first format that occurs."""
     files = sorted(files)
-    suffix = min((file.suffix.lower() for file in files), key=_SUFFIXES.index, default=None)
+    suffix = min((file.suffix.lower() for file in files), key=list(READERS).index, default=None)
     return [file for file in files if file.suffix.lower() == suffix]
 
 

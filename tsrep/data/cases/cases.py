@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tsrep.data.lines import MISSING
 from tsrep.errors import UsageError
 
 Steps: TypeAlias = NDArray[np.float64]
@@ -15,7 +16,6 @@ Steps: TypeAlias = NDArray[np.float64]
 Kind: TypeAlias = Literal["classes", "values", "integers"]
 """What the labels are. Whole numbers may be classes or values, unless the file says which."""
 
-MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "null", "none"))
 _WHOLE_FLOAT = re.compile(r"[+-]?\d+\.\d*(e[+-]?\d+)?", re.IGNORECASE)
 
 

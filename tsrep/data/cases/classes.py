@@ -7,7 +7,7 @@ import torch
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.cases import Cases, in_order
 from tsrep.data.cases.module import CaseData
-from tsrep.data.table.notes import counted, names
+from tsrep.data.notes import counted, names
 from tsrep.errors import UsageError
 
 

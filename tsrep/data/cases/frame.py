@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tsrep.data.cases.cases import Steps, without_padding
 from tsrep.errors import UsageError
-from tsrep.limits import MAX_CASE_VALUES
+from tsrep.limits import MAX_VALUES
 
 
 class Padded(NamedTuple):
@@ -56,10 +56,10 @@ class Frame:
     def padded(self, scaled: Sequence[Steps]) -> Padded:
         """Longer series lose their end."""
         shape = (len(scaled), self.steps, len(self.mean))
-        if np.prod(shape) > MAX_CASE_VALUES:
+        if np.prod(shape) > MAX_VALUES:
             raise UsageError(
                 "{:,} series of {:,} steps and {:,} channels".format(*shape)
-                + f" exceed the limit of {MAX_CASE_VALUES:,} values."
+                + f" exceed the limit of {MAX_VALUES:,} values."
             )
         values, known = np.zeros(shape, np.float32), np.zeros(shape, bool)
         real = np.zeros(shape[:2], bool)

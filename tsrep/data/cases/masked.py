@@ -1,6 +1,5 @@
 """Cases with hidden values, from one set or several."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import Self
 
@@ -8,16 +7,17 @@ import numpy as np
 import torch
 
 from tsrep.data.cases.archive import find_listed, find_set
-from tsrep.data.cases.batches import Batch, Draw
+from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.cases import Cases
 from tsrep.data.cases.frame import Frame
 from tsrep.data.cases.masks import draw_masks
 from tsrep.data.cases.module import CaseData, inputs
 from tsrep.data.cases.settings import CaseConfig, PretrainingDataConfig
-from tsrep.data.table.notes import names
+from tsrep.data.notes import names
+from tsrep.data.sampling import Draw
+from tsrep.data.splits import PARTS
+from tsrep.digests import digest
 from tsrep.errors import UsageError
-
-_PARTS = ("training", "validation", "test")
 
 
 class PretrainingData(CaseData):
@@ -36,7 +36,7 @@ class PretrainingData(CaseData):
                 raise UsageError("data.sources includes the target, validation series and all.")
             data.add_sources([each.train() for each in sets])
             checksums.append(data.provenance["data/sha256"])
-            data.provenance["data/sha256"] = hashlib.sha256("".join(checksums).encode()).hexdigest()
+            data.provenance["data/sha256"] = digest("".join(checksums))
             data.notes.append(f"Sources: {names([each.name for each in sets])}.")
         return data
 
@@ -52,7 +52,7 @@ class PretrainingData(CaseData):
 
     def prepared(self, cases: Cases, part: str) -> Batch:
         batch = super().prepared(cases, part)
-        random = np.random.default_rng([self.seed, 1 + _PARTS.index(part)])
+        random = np.random.default_rng([self.seed, 1 + PARTS.index(part)])
         while True:  # a tiny set may draw a mask that leaves nothing to score
             masked = self._masked(batch, random)
             if masked.hidden is not None and masked.hidden.any():

@@ -15,7 +15,7 @@ from tsrep.data.cases.frame import Frame
 from tsrep.data.cases.holdout import hold_out
 from tsrep.data.cases.settings import CaseConfig
 from tsrep.data.examples import ExampleData
-from tsrep.data.table.notes import counted
+from tsrep.data.notes import counted
 from tsrep.errors import UsageError
 
 

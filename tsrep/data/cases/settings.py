@@ -1,7 +1,6 @@
 """The `data.*` keys of the tasks that work on cases."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import ClassVar, Literal
 
 from tsrep.data.location import Location, absolute
@@ -25,10 +24,6 @@ class CaseConfig(Location):
     """False leaves the test file unopened."""
 
     usual_name: ClassVar[str] = "JapaneseVowels"
-
-    @property
-    def label(self) -> str:
-        return label_of(self.name or self.path or "")
 
     def complete(self) -> None:
         super().complete()
@@ -108,7 +103,3 @@ def completed_sets(sets: list[str], key: str) -> list[str]:
 def is_path(name_or_path: str) -> bool:
     """In a list of sets, a path has a slash or a suffix."""
     return not set(name_or_path).isdisjoint("/\\.")
-
-
-def label_of(name_or_path: str) -> str:
-    return Path(name_or_path).stem.removesuffix("_TRAIN")

@@ -12,10 +12,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tsrep.data.cases.cases import Cases, Kind, Steps, as_label, checked
-from tsrep.data.cases.lines import number, numbered_lines, numbers, on_line
-from tsrep.data.table.notes import counted
+from tsrep.data.lines import number, numbered_lines, numbers, on_line
+from tsrep.data.notes import counted
 from tsrep.errors import UsageError
-from tsrep.limits import MAX_CASE_VALUES
+from tsrep.limits import MAX_VALUES
 
 _COMMENT = ("#", "%")
 _PAIR = re.compile(r"\(([^(),]*),([^(),]*)\)")
@@ -147,6 +147,6 @@ def _times(texts: list[str]) -> NDArray[Any]:
 
 
 def _missing(steps: int, channels: int) -> Steps:
-    if steps * channels > MAX_CASE_VALUES:
+    if steps * channels > MAX_VALUES:
         raise ValueError(f"{steps:,} steps of {channels:,} channels exceed the limit")
     return np.full((steps, channels), np.nan)

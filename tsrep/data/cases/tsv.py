@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tsrep.data.cases.cases import Cases, as_label, checked, kind_of, stray_label, without_padding
-from tsrep.data.cases.lines import numbered_lines, numbers, on_line
+from tsrep.data.lines import numbered_lines, numbers, on_line
 from tsrep.errors import UsageError
 
 _LAYOUT = "each line holds a label and then the values, between tabs, with no header"

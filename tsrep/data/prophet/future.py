@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tsrep.data.notes import counted, names
 from tsrep.data.prophet.settings import ProphetDataConfig
 from tsrep.data.prophet.sources import load_panel
 from tsrep.data.prophet.windows import Rows, WindowSet
 from tsrep.data.series import Series
 from tsrep.data.steps import Step
-from tsrep.data.table.notes import counted, names
 from tsrep.data.table.panel import Known, Panel
 from tsrep.errors import UsageError
 
@@ -106,11 +106,8 @@ def _check_known(series: Series, targets: NDArray[np.int64], facts: Mapping[str,
     assert series.times is not None
     causes = []
     for column in facts["known_ahead"]:
-        if len(
-            missing := series.times[
-                targets[np.isnan(series.values[targets, series.index_of(column)])]
-            ]
-        ):
+        empty = np.isnan(series.values[targets, series.index_of(column)])
+        if len(missing := series.times[targets[empty]]):
             causes.append(
                 f"{column!r} at {counted(len(missing), 'time')}, {missing[0]} to {missing[-1]}"
             )

@@ -10,18 +10,16 @@ from typing import Any
 import numpy as np
 
 from tsrep.data.examples import ExampleData
+from tsrep.data.notes import names
 from tsrep.data.prophet.normalizing import normalization
 from tsrep.data.prophet.settings import ProphetSettings
 from tsrep.data.prophet.sources import load_panel
 from tsrep.data.prophet.terms import as_days, choose_terms
 from tsrep.data.prophet.windows import Rows, WindowSet
 from tsrep.data.series import Series
-from tsrep.data.splits import USUAL_SHARES, split_by_shares
-from tsrep.data.table.notes import names
+from tsrep.data.splits import PARTS, USUAL_SHARES, split_by_shares
 from tsrep.data.table.panel import Panel
 from tsrep.errors import UsageError
-
-_PARTS = ("training", "validation", "test")
 
 
 class ProphetData(ExampleData):
@@ -47,7 +45,7 @@ class ProphetData(ExampleData):
         days = as_days(rows.times)
         ends = days[np.minimum(np.arange(len(days)) + rows.horizon, len(days)) - 1]
         parts: dict[str, WindowSet] = {}
-        for part, (start, stop) in zip(_PARTS, pairwise([-np.inf, *cuts]), strict=True):
+        for part, (start, stop) in zip(PARTS, pairwise([-np.inf, *cuts]), strict=True):
             if start < stop:
                 firsts = rows.usable(np.flatnonzero((days >= start) & (ends < stop)), scored=True)
                 if not len(firsts):
@@ -57,11 +55,8 @@ class ProphetData(ExampleData):
                     )
                     raise UsageError("\n".join([*self.notes, cause]))
                 parts[part] = WindowSet(rows, firsts)
-        self.train, self.val, self.test = (
-            parts["training"],
-            parts.get("validation"),
-            parts.get("test"),
-        )
+        self.train = parts["training"]
+        self.val, self.test = parts.get("validation"), parts.get("test")
         if idle := rows.idle_terms(days < cuts[0]):
             self.notes.append(f"Never seen in the training rows, so without effect: {names(idle)}.")
         self.notes += [

@@ -64,9 +64,8 @@ def _trend(model: ProphetModelConfig, start: float, span: float, dated: bool) ->
         if not ((points > 0) & (points < 1)).all():
             raise UsageError("model.changepoint_dates must lie within the training rows.")
     points = points[:0] if model.growth == "flat" else points
-    width = {"flat": 1, "linear": 3 + len(points), "discontinuous": 3 + 2 * len(points)}[
-        model.growth
-    ]
+    widths = {"flat": 1, "linear": 3 + len(points), "discontinuous": 3 + 2 * len(points)}
+    width = widths[model.growth]
     return _term(
         "trend", "trend", width, "additive", model.trend_penalty, changepoints=points.tolist()
     )

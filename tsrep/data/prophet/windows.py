@@ -12,7 +12,7 @@ from tsrep.data.prophet.design import design
 from tsrep.data.prophet.terms import as_days
 from tsrep.data.series import Series
 from tsrep.errors import UsageError
-from tsrep.limits import MAX_CASE_VALUES
+from tsrep.limits import MAX_VALUES
 
 
 class Windows(NamedTuple):
@@ -43,10 +43,10 @@ class Rows:
         self.lookback, self.horizon = facts["lookback"], facts["horizon"]
         self._terms = facts["terms"]
         lengths = [len(series.values) for series in panel.values()]
-        if sum(lengths) * (width := sum(t["width"] for t in facts["terms"])) > MAX_CASE_VALUES:
+        if sum(lengths) * (width := sum(t["width"] for t in facts["terms"])) > MAX_VALUES:
             raise UsageError(
                 f"{sum(lengths):,} rows of {width:,} features exceed the limit of "
-                f"{MAX_CASE_VALUES:,} values."
+                f"{MAX_VALUES:,} values."
             )
         parts = [_normalized(name, series, facts) for name, series in panel.items()]
         self._design, self._observed, self._inputs, self._time = (

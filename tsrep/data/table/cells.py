@@ -9,10 +9,10 @@ import clevercsv
 import pandas as pd
 from pyarrow import ArrowException, parquet
 
-from tsrep.data.table import notes
+from tsrep.data import notes
 from tsrep.data.table.header import with_header
 from tsrep.data.table.options import TableOptions
-from tsrep.data.text import SAMPLE_BYTES, check_file, encoding_of
+from tsrep.data.text import SAMPLE_BYTES, encoding_of
 from tsrep.errors import UsageError
 from tsrep.limits import MAX_CELLS
 
@@ -27,7 +27,6 @@ class Cells(NamedTuple):
 
 
 def read_cells(file: Path, options: TableOptions, found: list[str]) -> Cells:
-    check_file(file)
     if file.suffix.lower() in _OTHER_FORMATS:
         raise UsageError("Save it as CSV, TSV or Parquet.")
     try:

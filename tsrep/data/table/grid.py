@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tsrep.data import notes
 from tsrep.data.steps import Step
-from tsrep.data.table import notes
 from tsrep.data.table.cells import check_size
 from tsrep.data.table.options import NO_TIME
 from tsrep.errors import UsageError

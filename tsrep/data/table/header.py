@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tsrep.data.table import notes
+from tsrep.data import notes
 from tsrep.data.table.numbers import is_missing, is_number
 from tsrep.data.table.times import is_date, is_time_name
 from tsrep.errors import UsageError

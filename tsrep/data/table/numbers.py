@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from tsrep.data.table import notes
+from tsrep.data import notes
 from tsrep.errors import UsageError
 
 Texts: TypeAlias = "pd.Series[str]"

@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tsrep.data.files import sha256_of
+from tsrep.data import notes
 from tsrep.data.series import Series
 from tsrep.data.splits import split_by_shares
 from tsrep.data.steps import Step
-from tsrep.data.table import notes
 from tsrep.data.table.grid import in_time_order, on_grid
 from tsrep.data.table.options import TableOptions
 from tsrep.data.table.reader import (
@@ -25,6 +24,7 @@ from tsrep.data.table.reader import (
     timed,
 )
 from tsrep.data.text import reading
+from tsrep.digests import sha256_of
 from tsrep.errors import UsageError
 
 _NOTED_SERIES = 3

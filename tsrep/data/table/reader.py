@@ -7,16 +7,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tsrep.data.files import sha256_of
+from tsrep.data import notes
 from tsrep.data.series import Series
 from tsrep.data.splits import split_by_shares
 from tsrep.data.steps import Step
-from tsrep.data.table import notes
 from tsrep.data.table.cells import Cells, read_cells
 from tsrep.data.table.grid import in_time_order, on_grid
 from tsrep.data.table.numbers import read_numbers
 from tsrep.data.table.options import NO_TIME, TableOptions
 from tsrep.data.table.times import Ids, Times, is_calendar_part, looks_like_time, read_times
+from tsrep.data.text import reading
+from tsrep.digests import sha256_of
 from tsrep.errors import UsageError, unknown
 
 _INDEX_NAME = re.compile(r"(?i)|#|index|idx|id|row|record|nr|no\.?|unnamed: ?\d+")
@@ -31,10 +32,8 @@ def read_table(
     step: Step | None = None,
 ) -> Series:
     """`channels` are matched by name. A known `step` is checked, and otherwise it is found."""
-    try:
+    with reading(file):
         return _read(file, options, channels, step)
-    except UsageError as error:
-        raise UsageError(f"Cannot read {file}. {error}") from error
 
 
 def _read(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
-from tsrep.data.table import notes
+from tsrep.data import notes
 from tsrep.data.table.numbers import Texts, is_missing, is_number, read_numbers
 from tsrep.data.table.options import NO_TIME, TableOptions
 from tsrep.errors import UsageError, unknown

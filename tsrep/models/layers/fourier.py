@@ -62,9 +62,8 @@ class FourierCross(FourierBlock):
         self.register_buffer("key_modes", _draw_modes(key_length, modes))
 
     def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
-        q = _complex(
-            self._select(queries, self.modes).transpose(1, 2)
-        )  # (batch, head, mode, feature)
+        # (batch, head, mode, feature)
+        q = _complex(self._select(queries, self.modes).transpose(1, 2))
         k = _complex(self._select(keys, self.key_modes).transpose(1, 2))
         scores = q @ k.mT
         # The complex tanh has poles; that of each part is bounded.

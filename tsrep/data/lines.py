@@ -1,4 +1,4 @@
-"""What the readers of .ts and .tsv files share: numbered lines and their numbers."""
+"""Reads a text file line by line, so that a refusal can name its line."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tsrep.data.cases.cases import MISSING
 from tsrep.data.text import encoding_of
 from tsrep.errors import UsageError
+
+MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "null", "none"))
 
 
 def numbered_lines(file: Path) -> Iterator[tuple[int, str]]:

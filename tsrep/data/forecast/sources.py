@@ -5,17 +5,17 @@ from pathlib import Path
 
 import pandas as pd
 
+from tsrep.data import notes
+from tsrep.data.forecast.settings import ForecastDataConfig
 from tsrep.data.named import load_named
 from tsrep.data.series import Series
-from tsrep.data.settings import DataConfig
 from tsrep.data.splits import split_by_shares
 from tsrep.data.steps import Step
-from tsrep.data.table import notes
 from tsrep.data.table.reader import read_table
 from tsrep.errors import UsageError
 
 
-def load_series(settings: DataConfig, step: Step | None = None) -> Series:
+def load_series(settings: ForecastDataConfig, step: Step | None = None) -> Series:
     if settings.path is not None:
         series = read_table(Path(settings.path), settings, settings.channels, step)
     else:

@@ -11,17 +11,16 @@ from lightning import LightningDataModule
 from numpy.typing import NDArray
 from torch.utils.data import DataLoader
 
-from tsrep.data.calendar import features_for
+from tsrep.data.forecast.calendar import features_for
+from tsrep.data.forecast.windows import WindowCutter, Windows
 from tsrep.data.sampling import EpochShuffle
 from tsrep.data.series import Series
-from tsrep.data.splits import USUAL_SHARES, Split, rows_needed
+from tsrep.data.splits import PARTS, USUAL_SHARES, Split, rows_needed
 from tsrep.data.table.options import NO_TIME
-from tsrep.data.windows import WindowCutter, Windows
 from tsrep.errors import UsageError
 
 # Fixed, so that the measured windows do not depend on the training batch size.
 _PROBE_BATCH_SIZE = 32
-_PARTS = ("training", "validation", "test")
 
 
 class ForecastData(LightningDataModule):
@@ -59,9 +58,7 @@ class ForecastData(LightningDataModule):
         self._devices, self._rank = 1, 0
         self.validates, self.tests = series.split.val > 0, True
         stops = list(accumulate(series.split))
-        self._train, self._val, self._test = map(
-            self._starts, _PARTS, [lookback, *stops[:2]], stops
-        )
+        self._train, self._val, self._test = map(self._starts, PARTS, [lookback, *stops[:2]], stops)
 
     def share_among(self, devices: int, rank: int) -> None:
         if self.batch_size % devices or len(self._train) < devices:
@@ -138,7 +135,7 @@ def check_length(
     """A set of `fixed` length is not told to grow."""
     shares = shares or USUAL_SHARES
     least = Split(lookback + horizon, horizon if shares[1] else 0, horizon)
-    for part, rows, needed in zip(_PARTS, series.split, least, strict=True):
+    for part, rows, needed in zip(PARTS, series.split, least, strict=True):
         if rows < needed:
             total = (
                 f"The file has {len(series.values):,} rows and needs {rows_needed(least, shares):,}"

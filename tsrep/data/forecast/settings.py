@@ -11,7 +11,7 @@ from tsrep.errors import UsageError, at_least
 
 
 @dataclass
-class DataConfig(TableOptions, Location):
+class ForecastDataConfig(TableOptions, Location):
     lookback: int | None = None
     horizon: int | None = None
     """Both default to the data set's published ones."""

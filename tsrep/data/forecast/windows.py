@@ -9,7 +9,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from tsrep.data.calendar import calendar_features
+from tsrep.data.forecast.calendar import calendar_features
 from tsrep.data.series import Series
 from tsrep.errors import UsageError
 

@@ -1,0 +1,1 @@
+"""One long series, cut into the windows that forecasters learn from."""
