@@ -1,0 +1,99 @@
+"""Each of the study's questions as a table, from rows of a run and a layer."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tsrep.reports.correlations import correlations
+
+GROUP = ["variant", "data"]
+# Ratios of two estimates have a standard error near 3%.
+_LEVEL = 1.1
+_STANDARD_ERRORS = 3
+_PROFILES = (
+    *("id", "id_distinct", "untrained/id", "paper/id", "paper/id_distinct"),
+    *("mapc", "knn4/mapc", "svd4/mapc", "untrained/mapc", "paper/mapc"),
+)
+
+
+def profiles(tested: pd.DataFrame) -> pd.DataFrame:
+    """The factor by which a measure changes through the encoder, and from its end to the last
+    decoder layer and to the output. A run `agrees` if the first is no rise and the last is one.
+    """
+    rows = []
+    for key, group in tested.groupby(GROUP):
+        for measure in group.filter(_PROFILES).dropna(axis=1, how="all"):
+            values = group.pivot(index="run", columns="layer", values=measure)
+            values = values[group.sort_values("depth")["layer"].unique()]
+            encoder, decoder = (values.filter(regex=f"^{part}") for part in ("encoder", "decoder"))
+            end = encoder.iloc[:, -1]
+            factors = pd.DataFrame(
+                {
+                    "encoder": end / encoder.iloc[:, 0],
+                    "decoder": math.nan if decoder.empty else decoder.iloc[:, -1] / end,
+                    "output": values.iloc[:, -1] / end,
+                }
+            ).dropna(subset=["encoder", "output"])
+            agrees = (factors["encoder"] <= _LEVEL) & (factors["output"] > _LEVEL)
+            means = [geometric_mean(factors[part]) for part in factors]
+            rows.append([measure, *key, *means, agrees.sum(), len(factors)])
+    columns = ["measure", *GROUP, "encoder", "decoder", "output", "agree", "runs"]
+    return pd.DataFrame(rows, columns=columns).set_index(columns[:3]).sort_index()
+
+
+def correlations_with_error(tested: pd.DataFrame) -> pd.DataFrame:
+    """The report's, for each way to read the last layer's curvature, and for its radius."""
+    measures = ("mapc", "knn4/mapc", "svd4/mapc", "knn4/mapc_flat", "radius", "untrained/mapc")
+    readings = {name: tested[name] for name in measures}
+    readings["knn4/mapc × radius"] = tested["knn4/mapc"] * tested["radius"]
+    table = pd.concat(
+        {name: correlations(tested.assign(mapc=each)) for name, each in readings.items()},
+        names=["measure"],
+    ).droplevel(1)
+    columns = ["runs", "r_over_horizons", "r_within_horizons"]
+    return table[table["horizons"] > 1].set_index(GROUP, append=True)[columns]
+
+
+def settling(geometry: pd.DataFrame) -> pd.DataFrame:
+    """By epoch, how far a layer's number is from its run's last, in % and on average."""
+    measures = ["id", "id_distinct", "mapc"]
+    logs = geometry[measures].apply(np.log)
+    last = logs.groupby([geometry["run"], geometry["layer"]]).transform("last", skipna=False)
+    by_epoch = (logs - last).abs().groupby([geometry[key] for key in (*GROUP, "epoch")]).mean()
+    percent: Any = 100 * by_epoch.apply(np.expm1).rename_axis(columns="measure")
+    return percent.stack().unstack("epoch").reorder_levels(["measure", *GROUP]).sort_index()
+
+
+def thickness(tested: pd.DataFrame) -> pd.DataFrame:
+    """`mapc` over `mapc_flat`, and the runs in which it is clearly above or below."""
+    rows = tested.dropna(subset=["mapc", "mapc_flat"])
+    # The flat cloud's error is taken to be the same.
+    margin = _STANDARD_ERRORS * math.sqrt(2) * rows["mapc_se"]
+    excess = rows["mapc"] - rows["mapc_flat"]
+    rows = rows.assign(
+        ratio=rows["mapc"] / rows["mapc_flat"], above=excess > margin, below=excess < -margin
+    )
+    return rows.groupby([*GROUP, "depth", "layer"]).agg(
+        ratio=("ratio", geometric_mean),
+        above=("above", "sum"),
+        below=("below", "sum"),
+        runs=("run", "count"),
+    )
+
+
+def neighbourhoods(tested: pd.DataFrame) -> pd.DataFrame:
+    """`svd` over `knn` at one dimension, and whether they rank a layer's runs alike."""
+
+    def compared(rows: pd.DataFrame) -> "pd.Series[float]":
+        knn, svd = rows["knn4/mapc"], rows["svd4/mapc"]
+        rank = knn.rank().corr(svd.rank()) if len(rows) > 2 else math.nan
+        return pd.Series({"ratio": geometric_mean(svd / knn), "spearman": rank, "runs": len(rows)})
+
+    both = tested.dropna(subset=["knn4/mapc", "svd4/mapc"])
+    return pd.DataFrame(both.groupby([*GROUP, "depth", "layer"]).apply(compared))
+
+
+def geometric_mean(values: "pd.Series[float]") -> float:
+    return math.exp(values.map(math.log).mean())
