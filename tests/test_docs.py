@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +50,7 @@ def test_the_readmes_own_model():
 
 
 def test_adding_a_model():
-    code, recipe, command = blocks("docs/adding-a-model.md", "In your own project")
+    code, recipe, command = blocks("docs/adding-a-model.md", "A forecaster")
     Path("mixer.py").write_text(code)
     Path("mixer.yaml").write_text(recipe)
     run_commands(command)
@@ -69,7 +70,22 @@ def test_a_loss_that_penalises_undershooting():
     Path("costs.py").write_text(code)
     table(1000).to_csv("load.csv", index=False)
     run_commands(f"{command.strip()} trainer.max_epochs=25 geometry.enabled=false")
+    assert (
+        RunFolder(Path("runs/safe")).read_summary()["loss/sha256"]
+        == sha256(code.encode()).hexdigest()
+    )
     Path("costs.py").unlink()  # which predicting does not need
     run_commands("tsrep predict runs/safe output=history out=past.csv")
     past = pd.read_csv("past.csv")[:700]
     assert (past["actual"] > past["y"]).mean() == pytest.approx(0.1, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+        target = page.parent / (file or page.name)
+        assert target.is_file()
+        headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+        assert anchor in ("", *(re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings))
