@@ -18,7 +18,9 @@ def test_a_profile_agrees_only_if_the_encoder_does_not_rise_and_the_output_does(
     profiles = {"a": [4, 2, 4, 8], "b": [1, 2, 2, 4], "c": [2, 2, 8, 2], "d": [2, 2, 2, np.nan]}
     tested = pd.concat(rows(run, id=values) for run, values in profiles.items())
     [row] = tables.profiles(tested).to_dict("records")
-    assert row == pytest.approx({"encoder": 1, "decoder": 2, "output": 2, "agree": 1, "runs": 3})
+    assert row == pytest.approx(
+        {"encoder": 1, "decoder": 2, "output": 2, "to_decoder": 2, "to_output": 1, "runs": 3}
+    )
 
 
 def test_settling_is_the_distance_from_a_runs_own_last_epoch():
@@ -26,11 +28,11 @@ def test_settling_is_the_distance_from_a_runs_own_last_epoch():
         [
             rows(run, epoch=epoch, id=scale * value, id_distinct=1.0, mapc=1 / value)
             for run, scale in (("a", 1), ("b", 7))
-            for epoch, value in enumerate([1, 2.2, 2])
+            for epoch, value in enumerate([1, 2.2, 2] if run == "a" else [1, 2.2, 9, 2])
         ],
         ignore_index=True,
     )
-    expected = [[100, 10, 0], [0, 0, 0], [100, 10, 0]]
+    expected = [[100, 10], [0, 0], [100, 10]]
     np.testing.assert_allclose(tables.settling(geometry), expected, atol=1e-9)
 
 
@@ -60,5 +62,6 @@ def test_a_correlation_over_horizons_need_not_hold_within_them():
         ],
         ignore_index=True,
     )
+    tested = tested.assign(**{f"{source}/dim": 4 for source in ("knn4", "svd4", "untrained")})
     table = tables.correlations_with_error(tested).droplevel(tables.GROUP).filter(like="r_")
     np.testing.assert_allclose(table.loc[["mapc", "svd4/mapc"]], [[1, -1], [-1, -1]])

@@ -28,6 +28,15 @@ examples:
 
 sections: data, model, optim, trainer, geometry, wandb
 """
+_PREDICT_EXAMPLES = """\
+example:
+  tsrep predict runs/a data.path=new.csv out=result.csv
+"""
+_MEASURE_EXAMPLES = """\
+examples:
+  tsrep measure runs/a geometry.points=500000 out=result.csv
+  tsrep measure runs/grid geometry.dim=4 'runs=*seed=0' out=result.csv
+"""
 _SWEEP_EXAMPLES = """\
 examples:
   tsrep sweep conf=forecast/dlinear 'grid.seed=[0,1]' 'grid.data.horizon=[96,192]' out=runs/grid
@@ -76,15 +85,15 @@ def _parser() -> ArgumentParser:
 
     run = add(_run, "train and measure a model", _RUN_EXAMPLES)
     run.add_argument("settings", nargs="*", metavar="key=value", help="conf=RECIPE, and overrides")
-    for command, purpose, example in (
-        (_predict, "forecast, classify or fill in new data", "predict runs/a data.path=new.csv"),
+    for command, purpose, examples in (
+        (_predict, "forecast, classify or fill in new data", _PREDICT_EXAMPLES),
         (
             _measure,
             "measure a run again, or every run below a folder",
-            "measure runs/a geometry.points=500000",
+            _MEASURE_EXAMPLES,
         ),
     ):
-        again = add(command, purpose, f"example:\n  tsrep {example} out=result.csv")
+        again = add(command, purpose, examples)
         again.add_argument("folder", type=Path, metavar="RUN")
         again.add_argument("settings", nargs="*", metavar="key=value")
     sweep = add(_sweep, "run a grid, here or on Slurm", _SWEEP_EXAMPLES)
@@ -143,8 +152,7 @@ def _measure(options: Namespace) -> int:
     if options.folder.is_dir() and not RunFolder(options.folder).is_run():
         from tsrep.sweeps.measuring import measure_below
 
-        measure_below(options.folder, options.settings, _console(stderr=True))
-        return 0
+        return 0 if measure_below(options.folder, options.settings, _console(stderr=True)) else 1
     request = read_request(options.folder, options.settings, MEASURE_KEYS)
 
     from tsrep.reports.terminal import print_geometry

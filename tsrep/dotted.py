@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 
-def dotted(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def dotted(
+    values: Mapping[Any, Any], prefix: str = "", *, keep_empty: bool = False
+) -> Iterator[tuple[str, Any]]:
     for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from dotted(value, f"{prefix}{key}.")
+        if isinstance(value, Mapping) and (value or not keep_empty):
+            yield from dotted(value, f"{prefix}{key}.", keep_empty=keep_empty)
         else:
             yield f"{prefix}{key}", value

@@ -4,6 +4,7 @@ They and the figure are also saved in DIR/findings. The same command continues w
 """
 
 import sys
+from argparse import ArgumentParser
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,7 @@ from matplotlib import rc_context
 from experiments.findings import tables
 from experiments.findings.figure import overview
 from tsrep.cli import main as tsrep
+from tsrep.errors import UsageError
 from tsrep.reports.axes import STYLE
 from tsrep.reports.collection import collect
 from tsrep.writing import write_text
@@ -34,8 +36,7 @@ def measured_again(root: Path, name: str) -> pd.DataFrame:
     return pd.read_csv(file).set_index(["run", "layer"]).add_prefix(f"{name}/")
 
 
-def main(folder: str) -> None:
-    root = Path(folder)
+def main(root: Path) -> None:
     collection = collect(root)
     tested = collection.tested
     for name in MEASUREMENTS:
@@ -48,17 +49,27 @@ def main(folder: str) -> None:
         "profiles": tables.profiles(tested),
         "correlations": tables.correlations_with_error(tested),
         "settling": tables.settling(collection.geometry),
-        "thickness": tables.thickness(tested),
         "neighbourhoods": tables.neighbourhoods(tested),
+        "thickness_knn4": tables.thickness(tested, "knn4/"),
+        "left_out": pd.DataFrame({"run": collection.left_out}),
     }
+    settings = (collection.folder(run).read_settings() for run in collection.runs["run"])
+    if all(each["geometry.neighborhood"] == "knn" for each in settings):  # as mapc_flat's is
+        results["thickness"] = tables.thickness(tested)
     for name, table in results.items():
         write_text(root / "findings" / f"{name}.csv", table.to_csv())
-        print(f"\n{name}\n{table.round(2).to_string()}")
-    for number, (_, rows) in enumerate(tested.groupby("data"), start=1):
+        print(f"\n{name}\n{'none' if table.empty else table.round(2).to_string()}")
+    layers = tested.groupby("run")["layer"].transform(" ".join)
+    for number, (_, rows) in enumerate(tested.groupby(["data", layers]), start=1):
         with rc_context(STYLE | {"svg.fonttype": "none"}):
             figure = overview(rows, results["settling"])
             figure.savefig(root / "findings" / f"overview{number}.svg", metadata={"Date": None})
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = ArgumentParser("python -m experiments.findings")
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    try:
+        main(parser.parse_args().folder)
+    except UsageError as error:
+        parser.error(str(error))

@@ -1,4 +1,4 @@
-"""The study on one data set, in six panels."""
+"""The study on one data set and one list of layers, in six panels."""
 
 from typing import Any
 
@@ -41,4 +41,5 @@ def overview(tested: pd.DataFrame, settling: pd.DataFrame) -> Figure:
     log_axis(neighbourhoods, "x")
     log_axis(neighbourhoods, "y")
     figure.legend(*profiles[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    figure.suptitle(data)
     return figure

@@ -14,13 +14,14 @@ _LEVEL = 1.1
 _STANDARD_ERRORS = 3
 _PROFILES = (
     *("id", "id_distinct", "untrained/id", "paper/id", "paper/id_distinct"),
-    *("mapc", "knn4/mapc", "svd4/mapc", "untrained/mapc", "paper/mapc"),
+    *("mapc", "knn4/mapc", "knn4/mapc_flat", "svd4/mapc", "untrained/mapc", "paper/mapc"),
 )
 
 
 def profiles(tested: pd.DataFrame) -> pd.DataFrame:
     """The factor by which a measure changes through the encoder, and from its end to the last
-    decoder layer and to the output. A run `agrees` if the first is no rise and the last is one.
+    decoder layer and to the output. The counts are of runs with no rise in the encoder and
+    then a rise up to there. The paper's profiles end at the output, which has another width.
     """
     rows = []
     for key, group in tested.groupby(GROUP):
@@ -28,6 +29,8 @@ def profiles(tested: pd.DataFrame) -> pd.DataFrame:
             values = group.pivot(index="run", columns="layer", values=measure)
             values = values[group.sort_values("depth")["layer"].unique()]
             encoder, decoder = (values.filter(regex=f"^{part}") for part in ("encoder", "decoder"))
+            if encoder.empty:
+                continue
             end = encoder.iloc[:, -1]
             factors = pd.DataFrame(
                 {
@@ -36,10 +39,10 @@ def profiles(tested: pd.DataFrame) -> pd.DataFrame:
                     "output": values.iloc[:, -1] / end,
                 }
             ).dropna(subset=["encoder", "output"])
-            agrees = (factors["encoder"] <= _LEVEL) & (factors["output"] > _LEVEL)
+            rises = factors[factors["encoder"] <= _LEVEL][["decoder", "output"]] > _LEVEL
             means = [geometric_mean(factors[part]) for part in factors]
-            rows.append([measure, *key, *means, agrees.sum(), len(factors)])
-    columns = ["measure", *GROUP, "encoder", "decoder", "output", "agree", "runs"]
+            rows.append([measure, *key, *means, *rises.sum(), len(factors)])
+    columns = ["measure", *GROUP, "encoder", "decoder", "output", "to_decoder", "to_output", "runs"]
     return pd.DataFrame(rows, columns=columns).set_index(columns[:3]).sort_index()
 
 
@@ -48,27 +51,35 @@ def correlations_with_error(tested: pd.DataFrame) -> pd.DataFrame:
     measures = ("mapc", "knn4/mapc", "svd4/mapc", "knn4/mapc_flat", "radius", "untrained/mapc")
     readings = {name: tested[name] for name in measures}
     readings["knn4/mapc × radius"] = tested["knn4/mapc"] * tested["radius"]
-    table = pd.concat(
-        {name: correlations(tested.assign(mapc=each)) for name, each in readings.items()},
-        names=["measure"],
-    ).droplevel(1)
-    columns = ["runs", "r_over_horizons", "r_within_horizons"]
+    found = {}
+    for name, each in readings.items():
+        source, slash, _ = name.rpartition("/")
+        found[name] = correlations(tested.assign(mapc=each, dim=tested[f"{source}{slash}dim"]))
+    table = pd.concat(found, names=["measure"]).droplevel(1)
+    columns = ["runs", "horizons", "dims", "r_over_horizons", "r_within_horizons"]
     return table[table["horizons"] > 1].set_index(GROUP, append=True)[columns]
 
 
 def settling(geometry: pd.DataFrame) -> pd.DataFrame:
-    """By epoch, how far a layer's number is from its run's last, in % and on average."""
+    """By epoch, how far a layer's number is from its run's last, in % and on average.
+
+    Only for epochs before every run's last, or stopping early would pass for settling.
+    """
     measures = ["id", "id_distinct", "mapc"]
     logs = geometry[measures].apply(np.log)
     last = logs.groupby([geometry["run"], geometry["layer"]]).transform("last", skipna=False)
-    by_epoch = (logs - last).abs().groupby([geometry[key] for key in (*GROUP, "epoch")]).mean()
+    ends = geometry.groupby("run")["epoch"].transform("max")
+    shared = geometry["epoch"] < ends.groupby([geometry[key] for key in GROUP]).transform("min")
+    distances = (logs - last).abs()[shared]
+    by_epoch = distances.groupby([geometry[key] for key in (*GROUP, "epoch")]).mean()
     percent: Any = 100 * by_epoch.apply(np.expm1).rename_axis(columns="measure")
     return percent.stack().unstack("epoch").reorder_levels(["measure", *GROUP]).sort_index()
 
 
-def thickness(tested: pd.DataFrame) -> pd.DataFrame:
-    """`mapc` over `mapc_flat`, and the runs in which it is clearly above or below."""
-    rows = tested.dropna(subset=["mapc", "mapc_flat"])
+def thickness(tested: pd.DataFrame, source: str = "") -> pd.DataFrame:
+    """A `knn` measurement's `mapc` over `mapc_flat`, and the runs clearly above or below it."""
+    own = {name: tested[source + name] for name in ("mapc", "mapc_flat", "mapc_se")}
+    rows = tested.assign(**own).dropna(subset=["mapc", "mapc_flat"])
     # The flat cloud's error is taken to be the same.
     margin = _STANDARD_ERRORS * math.sqrt(2) * rows["mapc_se"]
     excess = rows["mapc"] - rows["mapc_flat"]

@@ -31,7 +31,7 @@ def test_a_folder_is_measured_as_its_runs_are_and_only_once(trained, tmp_path, c
     assert main(["measure", str(root / "seed=1"), *SMALL, f"out={tmp_path}/one.csv"]) == 0
     second = table.iloc[1:, 2:].reset_index(drop=True)
     pd.testing.assert_frame_equal(second, pd.read_csv(tmp_path / "one.csv"))
-    assert left_to_measure() == 0
+    assert left_to_measure("runs=seed=0") == 0
     assert out.read_bytes() == written
 
     shutil.rmtree(root / "seed=0")
@@ -41,13 +41,20 @@ def test_a_folder_is_measured_as_its_runs_are_and_only_once(trained, tmp_path, c
     assert pd.read_csv(out)["dim"].tolist() == [2, 2]
 
 
+def test_a_run_that_cannot_be_measured_stops_no_other(trained, tmp_path, capsys):
+    root = shutil.copytree(trained, tmp_path / "runs")
+    (root / "seed=0/checkpoints/best.ckpt").write_text("damaged")
+    assert main(["measure", str(root), *SMALL, f"out={tmp_path}/all.csv"]) == 1
+    assert "failed: seed=0" in capsys.readouterr().err
+    assert pd.read_csv(tmp_path / "all.csv")["run"].tolist() == ["seed=1"]
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ([], "out=FILE.csv"),
         (["runs=other"], "No finished run"),
         (["runs=seed=0", "out={root}/seed=1/metrics.csv"], "would overwrite"),
-        (["geometry.layers=[none]", "out={root}/a.csv"], "In the run seed=0: Unknown layer"),
     ],
 )
 def test_mistakes(trained, capsys, settings, message):

@@ -70,8 +70,13 @@ arms:
             {"arm=plain,data.horizon=4,seed=3": 1, "arm=long,data.horizon=4,seed=3": 1},
         ),
         (
-            ["grid.arm=[new]", "arms.new.trainer.max_epochs=4", "trainer.max_epochs=1"],
-            {"arm=new,seed=0": 4, "arm=new,seed=1": 4},
+            [
+                "grid.arm=[plain]",
+                "arms.plain.trainer.max_epochs=4",
+                "trainer.max_epochs=1",
+                "seed=1",
+            ],
+            {"arm=plain,seed=1": 4},
         ),
     ],
 )
@@ -80,6 +85,15 @@ def test_an_arm_wins_over_its_recipe_and_the_command_over_both(tmp_path, setting
     members = read_sweep([f"conf={tmp_path}/arms.yaml", *settings, "out=x"]).members
     assert {each.name: each.config.trainer["max_epochs"] for each in members} == expected
     assert all((each.config.optim.lr == 0.5) == ("long" in each.name) for each in members)
+
+
+def test_an_arm_keeps_a_section_that_is_only_named(tmp_path):
+    (tmp_path / "arms.yaml").write_text(
+        "extends: forecast/neuralprophet\n"
+        "arms: {bare: {}, warm: {model: {future_regressors: {heat: {}}}}}"
+    )
+    members = read_sweep([f"conf={tmp_path}/arms.yaml", "out=x"]).members
+    assert [list(each.config.model["future_regressors"]) for each in members] == [[], ["heat"]]
 
 
 def test_the_papers_grid_has_each_model_set_and_horizon_once():
@@ -128,7 +142,8 @@ def test_values_stay_text_and_never_leave_the_folder(tmp_path):
         ([], "something to vary"),
         (["arms.long.seed=1", "grid.arm=[lung]"], "Did you mean 'long'"),
         (["arms.long=3"], "with settings below it"),
-        (["arms.long.seed=1", "grid.seed=[1]"], "cannot vary it"),
+        (["conf=studies/geometry", "arms.ful.seed=1"], "Did you mean 'full'"),
+        (["arm=long", "grid.seed=[1]"], "Unknown key 'arm'"),
         (["grid.seed=[1]", "sweep.check=maybe"], "sweep.check=true"),
     ],
 )

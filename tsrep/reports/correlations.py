@@ -29,7 +29,7 @@ def correlations(tested: pd.DataFrame) -> pd.DataFrame:
                 "layer": runs["layer"].iloc[0],
                 "runs": len(runs),
                 "horizons": len(means),
-                "dims": ", ".join(map(str, sorted(runs["dim"].unique()))),
+                "dims": ", ".join(map(str, sorted(runs["dim"].dropna().unique()))),
                 "r_over_horizons": _pearson(means, len(means)),
                 # Each horizon's mean uses up one run.
                 "r_within_horizons": _pearson(deviations, len(runs) - len(means) + 1),

@@ -86,13 +86,10 @@ def recipe_sections(recipe: str, names: Sequence[str]) -> dict[str, str]:
     """These sections of a recipe, as they would be typed on the command line."""
     with _explained():
         merged: Any = OmegaConf.to_container(OmegaConf.merge(*read_recipe(recipe)), resolve=True)
-    sections = {name: merged[name] for name in names if name in merged}
-    # An arm with nothing of its own is still an arm.
-    arms = sections["arms"] if isinstance(sections.get("arms"), dict) else {}
-    arms.update({name: "{}" for name, arm in arms.items() if not arm})
+    sections = {name: merged[name] for name in names if merged.get(name)}
     return {
         key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        for key, value in dotted(sections)
+        for key, value in dotted(sections, keep_empty=True)
     }
 
 

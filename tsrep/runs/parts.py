@@ -41,7 +41,9 @@ def geometry_arguments(config: RunConfig, task: Task, data: TaskData) -> dict[st
     settings = asdict(config.geometry)
     del settings["enabled"], settings["every"]
     if settings["layers"] is None and not list(task.network.children()):
-        raise UsageError(f"{config.model_label} has no layers: set geometry.enabled=false.")
+        raise UsageError(
+            f"{config.model_label} has no layers to measure. Train it with geometry.enabled=false."
+        )
     settings |= {"moments": task.moments, "mask": task.mask, "seed": config.seed}
     check_model(Protocol(**settings), task.network, data.probe_batches(), task.probe)
     return settings | {

@@ -3,11 +3,10 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar
 
-from tsrep.data.location import absolute
 from tsrep.data.prophet.settings import ProphetDataConfig, ProphetModelConfig, ProphetSettings
 from tsrep.errors import UsageError
 from tsrep.runs.config import typed_section
-from tsrep.runs.schema import OptimConfig, RunConfig
+from tsrep.runs.schema import OptimConfig, RunConfig, with_absolute_file
 
 
 @dataclass
@@ -51,7 +50,5 @@ class ProphetConfig(RunConfig):
             raise UsageError("YAML reads NO as false. Norway is also NOR, and no holidays is null.")
         model = self.data_settings().model
         model.check(self.data.lookback)
-        where, _, name = (model.loss or "").rpartition(":")
-        if where.endswith(".py"):
-            model.loss = f"{absolute(where)}:{name}"
+        model.loss = model.loss and with_absolute_file(model.loss)
         self.model = asdict(model)

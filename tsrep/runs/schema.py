@@ -118,8 +118,7 @@ class Config:
         where, _, name = str(self.model.get("name", "")).rpartition(":")
         if not where and name not in models:
             raise unknown("model.name", name, [*models, "FILE.py:Class", "module:Class"])
-        if where.endswith(".py"):
-            self.model["name"] = f"{absolute(where)}:{name}"
+        self.model["name"] = with_absolute_file(self.model["name"])
         if self.resume and not self.out:
             raise UsageError("resume=true needs out=, the folder of the run to continue.")
         check_seed("seed", self.seed)
@@ -215,6 +214,12 @@ class MapStageConfig(RunConfig):
 
     def task_settings(self) -> dict[str, Any]:
         return {"map": asdict(self.map), "stage": self.stage}
+
+
+def with_absolute_file(code: str) -> str:
+    """Any name but `FILE.py:name` stays as it is."""
+    where, _, name = code.rpartition(":")
+    return f"{absolute(where)}:{name}" if where.endswith(".py") else code
 
 
 def source_of(name: str) -> Path | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from tsrep.digests import digest
 from tsrep.errors import UsageError, at_least, unknown
@@ -21,6 +21,9 @@ from tsrep.runs.config import (
     split_settings,
 )
 from tsrep.runs.schema import RunConfig
+
+Settings: TypeAlias = dict[str, str]
+"""By dotted key, as they are typed on the command line."""
 
 _MAX_NAME = 120
 
@@ -49,7 +52,7 @@ class Sweep:
 
 class _Grid(NamedTuple):
     axes: dict[str, list[str]]
-    fixed: dict[str, str]
+    fixed: Settings
 
 
 def read_sweep(arguments: Sequence[str]) -> Sweep:
@@ -61,7 +64,7 @@ def read_sweep(arguments: Sequence[str]) -> Sweep:
         raise UsageError("Name the sweep's folder with out=, so that it can be started again.")
     folder = Path(out).expanduser().absolute()
 
-    grids = [_grid(settings, recipe) for settings in _by_arm(written, given)]
+    grids = [_grid(layers, recipe) for layers in _by_arm(written, given)]
     if (size := sum(prod(map(len, grid.axes.values())) for grid in grids)) > MAX_SWEEP_RUNS:
         raise UsageError(f"The grid has {size:,} runs, and the limit is {MAX_SWEEP_RUNS:,}.")
     members = [member for grid in grids for member in _members(grid, recipe, folder)]
@@ -69,44 +72,55 @@ def read_sweep(arguments: Sequence[str]) -> Sweep:
     return Sweep(folder, members, parallel, slurm, only_check)
 
 
-def _by_arm(written: dict[str, str], given: dict[str, str]) -> Iterator[dict[str, str]]:
-    """An arm's settings win over the shared ones, and the command line over the recipe."""
-    sources = [(_take(settings, "arms"), settings) for settings in (written, given)]
-    names = list(dict.fromkeys(key.partition(".")[0] for arms, _ in sources for key in arms))
-    chosen = (written | given).get("grid.arm")
-    if not names and chosen is None:
-        yield written | given
-    for name in names if chosen is None else _axis("arm", chosen):
-        if name not in names:
-            raise unknown("arm", name, names)
-        settings: dict[str, str] = {}
-        for arms, shared in sources:
-            if not name.isidentifier() or arms.get(name, "{}") != "{}":
-                raise UsageError(f"arms.{name} must be one word, with settings below it.")
-            settings |= shared | _take(arms, name)
-        yield settings | {"grid.arm": f"['{name}']"}
+def _by_arm(written: Settings, given: Settings) -> Iterator[list[Settings]]:
+    """For each arm its settings in layers, of which the later win."""
+    chosen = given.pop("grid.arm", written.pop("grid.arm", None))
+    in_recipe, in_command = _take(written, "arms"), _take(given, "arms")
+    names = _arm_names(in_recipe) or _arm_names(in_command)
+    wanted = names if chosen is None else _axis("arm", chosen)
+    for name in {*wanted, *_arm_names(in_command)} - {*names}:
+        raise unknown("arm", name, names)
+    if not names:
+        yield [written, given]
+    for name in wanted:
+        own, typed = _take(in_recipe, name), _take(in_command, name)
+        yield [written, own, given, typed, {"grid.arm": f"['{name}']"}]
 
 
-def _grid(settings: dict[str, str], recipe: str | None) -> _Grid:
-    listed = _take(settings, "grid")
-    if not listed:
+def _arm_names(arms: Settings) -> list[str]:
+    for key, text in arms.items():
+        name, _, below = key.partition(".")
+        if not name.isidentifier() or not (below or text == "{}"):
+            raise UsageError(f"arms.{name} must be one word, with settings below it.")
+    return list(dict.fromkeys(key.partition(".")[0] for key in arms))
+
+
+def _grid(layers: Sequence[Settings], recipe: str | None) -> _Grid:
+    axes: dict[str, list[str]] = {}
+    fixed: Settings = {}
+    for layer in map(dict, layers):
+        listed = _take(layer, "grid")
+        for key in listed.keys() & {"out", "resume", *layer}:
+            raise UsageError(f"{key} is fixed, so grid.{key} cannot vary it.")
+        # An axis that is set to one value stays an axis, so that its runs keep their folders.
+        axes |= {key: [text] for key, text in layer.items() if key in axes}
+        axes |= {key: _axis(key, text) for key, text in listed.items()}
+        fixed = {key: text for key, text in (fixed | layer).items() if key not in axes}
+    if not axes:
         raise UsageError("Give the sweep something to vary, such as 'grid.seed=[0,1,2]'.")
-    axes = {key: _axis(key, listed[key]) for key in sorted(listed)}
-    for key in axes.keys() & {"out", "resume", *settings}:
-        raise UsageError(f"{key} is fixed, so grid.{key} cannot vary it.")
-    if "conf" in axes | settings:
-        if "model.name" in settings | (recipe_sections(recipe, ["model"]) if recipe else {}):
+    if "conf" in axes | fixed:
+        if "model.name" in fixed | (recipe_sections(recipe, ["model"]) if recipe else {}):
             raise UsageError("conf= or model.name= fixes the model, so grid.conf cannot vary it.")
     elif recipe is None:
         raise UsageError("Name a recipe with conf=, or several with grid.conf=[A,B].")
-    return _Grid(axes, settings)
+    return _Grid(dict(sorted(axes.items())), fixed)
 
 
 def _members(grid: _Grid, recipe: str | None, folder: Path) -> Iterator[Member]:
     for values in product(*grid.axes.values()):
         point = dict(zip(grid.axes, values, strict=True))
-        name, settings = _folder_name(point), grid.fixed | point
-        settings.pop("arm", None)
+        name = _folder_name(point)
+        settings = grid.fixed | {key: text for key, text in point.items() if key != "arm"}
         recipes = [each for each in (settings.pop("conf", None), recipe) if each]
         try:
             config = merged_config(recipes, settings, without=SWEEP_SECTIONS)
@@ -118,7 +132,7 @@ def _members(grid: _Grid, recipe: str | None, folder: Path) -> Iterator[Member]:
         yield Member(name, replace(config, out=str(folder / name), resume=True, wandb=wandb))
 
 
-def _take(settings: dict[str, str], section: str) -> dict[str, str]:
+def _take(settings: Settings, section: str) -> Settings:
     keys = [key for key in settings if key.startswith(f"{section}.")]
     return {key.removeprefix(f"{section}."): settings.pop(key) for key in keys}
 
@@ -130,7 +144,7 @@ def _axis(key: str, text: str) -> list[str]:
     return values
 
 
-def _own_settings(own: dict[str, str]) -> tuple[int | None, bool]:
+def _own_settings(own: Settings) -> tuple[int | None, bool]:
     jobs, check = own.pop("jobs", "null"), own.pop("check", "false").lower()
     if own or not (jobs == "null" or jobs.isdecimal()) or check not in ("true", "false"):
         raise UsageError(

@@ -20,43 +20,44 @@ from tsrep.writing import as_csv, write_text
 _HEADER = b"run,key,epoch,layer,"
 
 
-def measure_below(root: Path, arguments: Sequence[str], console: Console) -> None:
-    """Rows that `out` already holds are kept if their checkpoint and settings are the same."""
-    requests = _requests(root, arguments)
-    if (out := next(iter(requests.values())).out) is None:
+def measure_below(root: Path, arguments: Sequence[str], console: Console) -> bool:
+    """Whether every run could be measured. Rows in `out` that are still right are kept."""
+    pattern = split_settings(arguments).get("runs", "*")
+    requests = _requests(root, [each for each in arguments if not each.startswith("runs=")])
+    if not (wanted := [name for name in requests if fnmatchcase(name, pattern)]):
+        raise UsageError(f"No finished run below {root} matches runs={pattern}.")
+    if (out := requests[wanted[0]].out) is None:
         raise UsageError("Name the table with out=FILE.csv, so that the work can be continued.")
     keys, earlier = {name: _key(request) for name, request in requests.items()}, _rows_by_key(out)
     tables = {name: earlier[key] for name, key in keys.items() if key in earlier}
 
     def save() -> None:
-        parts = (tables[name].assign(run=name, key=keys[name]) for name in keys if name in tables)
-        write_text(out, as_csv(pd.concat(parts).set_index(["run", "key"]).reset_index()))
+        if parts := [tables[n].assign(run=n, key=keys[n]) for n in keys if n in tables]:
+            write_text(out, as_csv(pd.concat(parts).set_index(["run", "key"]).reset_index()))
 
-    console.print(f"{root}: {len(keys) - len(tables)} of {len(keys)} finished runs to measure")
+    pending = [name for name in wanted if name not in tables]
+    console.print(f"{root}: {len(pending)} of {len(wanted)} finished runs to measure")
     with ProgressBar(console) as bar:
-        for name in [name for name in keys if name not in tables]:
+        for name in pending:
             try:
                 tables[name] = measure_again(requests[name], bar.measuring)
             except UsageError as error:
-                raise UsageError(f"In the run {name}: {error}") from error
-            save()
-            console.print(f"measured: {name}")
+                console.print(f"failed: {name}: {error}")
+            else:
+                save()
+                console.print(f"measured: {name}")
     save()
-    console.print(f"Wrote {sum(map(len, tables.values())):,} rows to {out}")
+    console.print(f"{out} has the rows of {len(tables)} of {len(requests)} finished runs.")
+    return all(name in tables for name in wanted)
 
 
 def _requests(root: Path, arguments: Sequence[str]) -> dict[str, Request]:
-    pattern = split_settings(arguments).get("runs", "*")
-    shared = [each for each in arguments if not each.startswith("runs=")]
-    requests = {
-        name: read_request(folder.path, shared, MEASURE_KEYS)
+    keys = (*MEASURE_KEYS, "runs")
+    return {
+        folder.path.relative_to(root).as_posix(): read_request(folder.path, arguments, keys)
         for folder in find_runs(root)
-        if fnmatchcase(name := folder.path.relative_to(root).as_posix(), pattern)
-        and folder.read_summary()["status"] == "finished"
+        if folder.read_summary()["status"] == "finished"
     }
-    if not requests:
-        raise UsageError(f"No finished run below {root} matches runs={pattern}.")
-    return requests
 
 
 def _key(request: Request) -> str:
