@@ -3,6 +3,9 @@
 from dataclasses import asdict, replace
 from typing import Any
 
+from lightning_utilities.core.apply_func import apply_to_collection
+from torch import Tensor
+
 from tsrep.data.sampling import seed_all
 from tsrep.errors import UsageError
 from tsrep.probing.isolation import isolated
@@ -31,7 +34,7 @@ def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
     if config.init:
         start_from(config, task, data)
     with isolated(task, config.seed):  # a model that does not fit its data fails before any work
-        task.probe(task.network, next(iter(data.probe_batches())))
+        task.probe(task.network, _trial_batch(data))
     task.suit(data)
     return config, task, data
 
@@ -45,9 +48,14 @@ def geometry_arguments(config: RunConfig, task: Task, data: TaskData) -> dict[st
             f"{config.model_label} has no layers to measure. Train it with geometry.enabled=false."
         )
     settings |= {"moments": task.moments, "mask": task.mask, "seed": config.seed}
-    check_model(Protocol(**settings), task.network, data.probe_batches(), task.probe)
+    check_model(Protocol(**settings), task.network, [_trial_batch(data)], task.probe)
     return settings | {
         "model": task.network,
         "batches": data.probe_batches(),
         "forward": task.probe,
     }
+
+
+def _trial_batch(data: TaskData) -> Any:
+    """Small, since a sweep tries hundreds of full-size models before it starts."""
+    return apply_to_collection(next(iter(data.probe_batches())), Tensor, lambda rows: rows[:2])
