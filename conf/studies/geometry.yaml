@@ -18,17 +18,10 @@ arms:
       data.horizon: &horizons [720, 336, 192, 96]
     trainer: &capped
       max_epochs: 3
-      limit_train_batches: 200
+      limit_train_batches: 150
   full:
     grid:
       conf: [forecast/autoformer, forecast/fedformer]
-    trainer:
-      max_epochs: 10
-  # The usual schedule halves the rate at every epoch, which would make anything settle.
-  constant:
-    conf: forecast/autoformer
-    optim:
-      decay: 1
     trainer:
       max_epochs: 10
   published:
@@ -36,3 +29,10 @@ arms:
     grid:
       data.horizon: *horizons
     trainer: *capped
+  # The usual schedule halves the rate at every epoch, which would make anything settle.
+  constant:
+    conf: forecast/autoformer
+    optim:
+      decay: 1
+    trainer:
+      max_epochs: 10
