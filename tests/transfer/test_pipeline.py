@@ -172,14 +172,7 @@ def test_the_ablation_runs_each_arm_in_worker_processes(root):
     job = transfer(root, *settings, out="ablation")
     results = job.read_table("results").set_index("arm")
     assert list(results.index) == [
-        "scratch",
-        "TST",
-        "RATE",
-        "RS",
-        "RPW",
-        "all",
-        "random",
-        "selected, plan 1",
+        *("scratch", "TST", "RATE", "RS", "RPW", "all", "random", "selected, plan 1")
     ]
     assert results["sources"].fillna("").map(len).tolist()[:7] == [0, 0, 0, 0, 0, 7, 4]
     assert results["test/mae"][:7].nunique() == 7
@@ -199,7 +192,8 @@ def test_a_gain_has_the_paired_interval_over_targets(tmp_path):
     labels = {"plan": 1, "part": ["train"] * 3 + ["unseen"] * 4}
     labels |= {"helps": [1, 1, 0, 0, 0, 0, 1], "selected": [1, 1, 0, 0, 0, 1, 1]}
     folder.write_table("labels", pd.DataFrame(labels).astype({"helps": bool, "selected": bool}))
-    *_, gains, selector, _ = ablation_tables(folder).values()
+    *_, gains, selector, cautions, _ = ablation_tables(folder).values()
+    assert not cautions
 
     means = 100 * results["test/accuracy"].groupby(["arm", "target"]).mean()
     low, high = ttest_rel(means["TST"], means["scratch"]).confidence_interval()

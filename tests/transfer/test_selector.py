@@ -57,3 +57,11 @@ def test_selector_data_is_split_by_family_under_each_plan(plan, seed):
 def test_too_few_families_are_refused():
     with pytest.raises(UsageError, match="at least three unrelated"):
         planned_pairs(Groups(sets(range(1, 5)), [], []), 1, SelectorConfig())
+
+
+def test_a_selector_that_saw_no_source_help_selects_none():
+    weights = torch.randn(6, 4, 12, generator=torch.Generator().manual_seed(0))
+    pairs = torch.cartesian_prod(torch.arange(6), torch.arange(6))
+    train = Examples(pairs[:24], torch.zeros(24, dtype=torch.long))
+    network = fit_selector(weights, train, Examples(pairs[24:], torch.arange(12) % 2), seed=0)
+    assert network.eval()(*weights[pairs].unbind(1)).softmax(1)[:, 1].max() < 0.1

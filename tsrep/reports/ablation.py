@@ -7,7 +7,7 @@ from scipy import stats
 
 from tsrep.folder import RunFolder
 from tsrep.reports.tables import Cells
-from tsrep.reports.transfer import selector_cells
+from tsrep.reports.transfer import doubts, selector_cells
 
 _SCORES = {"test/accuracy": "Test accuracy", "test/mae": "Test MAE"}
 
@@ -24,6 +24,11 @@ def ablation_tables(folder: RunFolder) -> dict[str, Cells]:
         {"plan": str(plan)} | row
         for plan, rows in labels.groupby("plan")
         for row in selector_cells(rows)
+    ]
+    tables["Caution"] = [
+        {"plan": str(plan), "": doubt}
+        for plan, rows in labels[labels["part"] != "unseen"].groupby("plan")
+        for doubt in doubts(rows)
     ]
     chosen = results[results["arm"].str.startswith("selected")].drop_duplicates(["target", "arm"])
     tables["Selected sources"] = [

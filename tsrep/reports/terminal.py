@@ -37,8 +37,9 @@ def print_geometry(geometry: pd.DataFrame, epoch: int, console: Console) -> None
 
 def print_tables(tables: Mapping[str, Cells], console: Console) -> None:
     for title, cells in tables.items():
-        console.print(f"\n{title}", style="bold")
-        console.print(as_table(cells))
+        if cells:
+            console.print(f"\n{title}", style="bold")
+            console.print(as_table(cells))
 
 
 def _without(row: Mapping[str, str], *columns: str) -> dict[str, str]:

@@ -52,7 +52,7 @@ def selector_cells(labels: pd.DataFrame) -> Cells:
 
 def doubts(labels: pd.DataFrame) -> list[str]:
     return [
-        f"All {part} pairs have one label, so the selector's scores cannot tell sources apart. "
+        f"All {part} pairs have one label, so the selector's scores cannot be trusted. "
         "Use a larger pool, or sets with more validation series."
         for part, pairs in labels.groupby("part", sort=False)["helps"]
         if pairs.nunique() == 1

@@ -30,6 +30,8 @@ class Examples(NamedTuple):
 
 def fit_selector(weights: Tensor, train: Examples, val: Examples, seed: int) -> SourceSelector:
     """`weights` is (set, head, size). Keeps the epoch with the least balanced validation loss."""
+    if len(train.labels.unique()) == 1:  # validation would keep a network that answers by chance
+        val = train
     with seeded(nn.Module(), seed):
         network = SourceSelector(*weights.shape[1:])
         optimizer = torch.optim.Adam(network.parameters(), lr=1e-3)
