@@ -22,3 +22,9 @@ def real_data():
     if not root or not any(Path(root).rglob("ETTh1.csv")):
         pytest.skip("needs the benchmark files below $TSREP_DATA")
     return Path(root)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """So that no test depends on which ran before it."""
+    torch.manual_seed(0)

@@ -79,7 +79,7 @@ def test_a_tsv_file_pads_with_nan_and_may_spell_a_class_as_a_float(tmp_path):
         ("a.tsv", "0\t1\t2\t3\n0\t5\t3\t4", "first line numbers the columns"),
         ("a.tsv", "".join(f"{n}\t1\t5\n" for n in range(9)), "first column numbers the lines"),
         ("a.npz", "text", "plain arrays"),
-        ("a.csv", "1,2", r"from \.ts, \.tsv and \.npz"),
+        ("a.csv", "1,2", r"these files: .tsv, .ts, .npz"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_line(tmp_path, name, text, message):

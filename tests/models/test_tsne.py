@@ -65,6 +65,8 @@ def test_trustworthiness_is_scikit_learns(count, k):
     assert expected < trustworthiness(tensor, tensor, k) == 1
 
 
-def test_a_map_that_keeps_copies_together_loses_no_trust():
+@pytest.mark.parametrize("seed", range(20))
+def test_a_map_that_keeps_copies_together_loses_no_trust(seed):
+    torch.manual_seed(seed)
     points = torch.randn(3, 4).repeat(50, 1)
     assert trustworthiness(points, points[:, :2] + 1e-4 * torch.randn(150, 2)) == 1

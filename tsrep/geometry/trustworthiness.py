@@ -6,6 +6,7 @@ from torch import Tensor
 from tsrep.geometry.neighbors import nearest_neighbors
 
 _QUERIES = 256
+_ROUNDING = 1e-12
 
 
 def trustworthiness(points: Tensor, placed: Tensor, k: int = 12) -> float:
@@ -20,7 +21,9 @@ def trustworthiness(points: Tensor, placed: Tensor, k: int = 12) -> float:
         # Squared distances, less the query's own norm, which changes no rank.
         squares = torch.addmm(norms, centred[rows], centred.T, alpha=-2)
         squares.scatter_(1, rows[:, None], torch.inf)
-        limits = squares.gather(1, neighbours[rows]).sort().values
+        # The product may round two copies of one point differently.
+        slack = _ROUNDING * (norms[rows, None] + norms[neighbours[rows]])
+        limits = (squares.gather(1, neighbours[rows]) - slack).sort().values
         bins = torch.searchsorted(limits, squares, right=True)
         closer = torch.zeros(len(rows), k + 1, dtype=torch.long, device=points.device)
         closer.scatter_add_(1, bins, bins.new_ones(()).expand_as(bins))

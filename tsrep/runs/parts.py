@@ -13,7 +13,7 @@ from tsrep.probing.measurement import check_model
 from tsrep.probing.protocol import Protocol
 from tsrep.registry import task_class
 from tsrep.runs.models import model_arguments, network_class
-from tsrep.runs.pretrained import start_from
+from tsrep.runs.pretrained import origin_of, start_from
 from tsrep.runs.schema import RunConfig
 from tsrep.tasks.base import Task, TaskData
 
@@ -23,6 +23,7 @@ def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
     kind, network = task_class(config.task), network_class(config.model["name"])
     if not config.checks_model:
         config = replace(config, model=model_arguments(network, config.model, kind.supplied))
+    origin = origin_of(config)  # before the data, which a right `init` would have named
     data = kind.load_data(config.data_settings(), config.seed)
     seed_all(config.seed)
     try:
@@ -32,7 +33,7 @@ def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
     except ValueError as error:  # torch's own layers refuse bad arguments this way
         raise UsageError(f"Cannot build {config.model_label}: {error}") from error
     if config.init:
-        start_from(config, task, data)
+        start_from(origin, config, task, data)
     with isolated(task, config.seed):  # a model that does not fit its data fails before any work
         task.probe(task.network, _trial_batch(data))
     task.suit(data)

@@ -14,13 +14,18 @@ from tsrep.tasks.base import Task, TaskData
 _INCIDENTAL = ("seed", "out", "init", "data.path", "data.root", "geometry.", "wandb.")
 
 
-def start_from(config: RunConfig, task: Task, data: TaskData) -> None:
-    own = RunFolder(Path(config.out or "").expanduser())
-    if config.out and own.checkpoint("last").exists():  # a run that resumes no longer needs it
+def origin_of(config: RunConfig) -> RunFolder | None:
+    """The run in `init`, which one that resumes no longer needs."""
+    resumes = config.out and RunFolder(Path(config.out).expanduser()).checkpoint("last").exists()
+    return ended_run(Path(config.init)) if config.init and not resumes else None
+
+
+def start_from(folder: RunFolder | None, config: RunConfig, task: Task, data: TaskData) -> None:
+    if folder is None:
+        own = RunFolder(Path(str(config.out)).expanduser())
         data.provenance["init/kind"] = own.read_summary().get("init/kind")
         data.notes.append(f"Started from {config.init}.")
         return
-    folder = ended_run(Path(str(config.init)))
     data.provenance["init/kind"] = _kind(folder)
     checkpoint = read_checkpoint(folder, "best")
     earlier = checkpoint["hyper_parameters"]["model"]
