@@ -17,8 +17,8 @@ arms:
       conf: [forecast/autoformer, forecast/fedformer]
       data.horizon: &horizons [720, 336, 192, 96]
     trainer: &capped
-      max_epochs: 3
-      limit_train_batches: 150
+      max_epochs: 5
+      limit_train_batches: 200
   full:
     grid:
       conf: [forecast/autoformer, forecast/fedformer]
@@ -31,7 +31,8 @@ arms:
     trainer: *capped
   # The usual schedule halves the rate at every epoch, which would make anything settle.
   constant:
-    conf: forecast/autoformer
+    grid:
+      conf: [forecast/autoformer, forecast/fedformer]
     optim:
       decay: 1
     trainer:

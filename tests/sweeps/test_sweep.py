@@ -114,7 +114,7 @@ def test_the_small_study_can_be_checked_without_starting_it(tmp_path, capsys):
     assert "Start it with tsrep sweep" in capsys.readouterr().err
     smaller = ["data.name=synthetic", "grid.data.horizon=[24]", "sweep.check=true"]
     assert main(["sweep", *settings, *smaller]) == 0
-    assert "18 of 18 runs to go" in capsys.readouterr().out
+    assert "21 of 21 runs to go" in capsys.readouterr().out
     assert not list(tmp_path.iterdir())
 
 
