@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from experiments.findings.tables import geometric_mean
 from tsrep.reports.axes import label_layers, log_axis, panel_grid
 from tsrep.reports.correlations import last_layers
 
@@ -16,7 +17,7 @@ def overview(tested: pd.DataFrame, settling: pd.DataFrame) -> Figure:
     *profiles, error, epochs, neighbourhoods = figure.axes
     for number, (variant, rows) in enumerate(tested.groupby("variant")):
         style: dict[str, Any] = {"color": f"C{number}", "markersize": 3, "linewidth": 1.3}
-        means = rows.groupby("depth")[[*_PROFILES, "knn4/mapc_flat"]].mean()
+        means = rows.groupby("depth")[[*_PROFILES, "knn4/mapc_flat"]].agg(geometric_mean)
         for axes, measure in zip(profiles, _PROFILES, strict=True):
             axes.plot(means[measure], "o-", label=variant, **style)
         profiles[-1].plot(means["knn4/mapc_flat"], ":", **style)
