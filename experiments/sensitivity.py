@@ -7,8 +7,9 @@ from pathlib import Path
 import torch
 
 from tsrep import measure
-from tsrep.folder import RunFolder
-from tsrep.geometry import Cloud, curvature, flat_curvature
+from tsrep.folder import PROFILES, RunFolder
+from tsrep.geometry import Cloud
+from tsrep.geometry.caml import flat_mapc, mapc
 from tsrep.probing.isolation import isolated
 from tsrep.probing.layers import select_layers
 from tsrep.probing.taps import Taps
@@ -34,16 +35,16 @@ def main(run: str, layer: str) -> None:
             points=points,
             dim=DIM,
         )
-        columns = ["points", "points_distinct", "id", "id_distinct", "mapc", "mapc_flat"]
+        columns = ["points", "points_distinct", *PROFILES, "mapc_flat"]
         print(table[columns].to_string(index=False, float_format="{:.3g}".format))
 
     taps = Taps(task.network, select_layers(task.network, [layer]), task)
     with isolated(task, seed=0):
-        outputs = (taps.run(batch)[layer] for batch in islice(data.probe_batches(), 17))
+        outputs = (taps.run(batch).outputs[layer] for batch in islice(data.probe_batches(), 17))
         rows = [each.values.flatten(0, -2) for each in outputs if not isinstance(each, str)]
     cloud = Cloud.of(torch.cat(rows))
     for dim, neighbors in ((DIM, 32), (DIM, 64), (DIM, 128), (DIM - 1, 64), (DIM + 1, 64)):
-        bent, flat = (fit(cloud, dim, neighbors=neighbors) for fit in (curvature, flat_curvature))
+        bent, flat = (fit(cloud, dim, neighbors=neighbors) for fit in (mapc, flat_mapc))
         print(f"{len(cloud)} points, d={dim} K={neighbors}: {bent.mapc:.3g}, flat {flat.mapc:.3g}")
 
 

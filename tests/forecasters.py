@@ -34,4 +34,4 @@ def inputs(batch, shape=SHAPE):
 def outputs(model, *arguments, layers=None):
     """The probes' outputs, in the order that they run."""
     taps = Taps(model, select_layers(model, layers), lambda batch: model(*batch))
-    return {name: output.values for name, output in taps.run(arguments).items()}
+    return {name: output.values for name, output in taps.run(arguments).outputs.items()}

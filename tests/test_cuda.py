@@ -9,7 +9,7 @@ from tests.clouds import cube, rotated, sphere
 from tests.running import run
 from tsrep import measure
 from tsrep.cli import main
-from tsrep.geometry import curvature, flat_curvature, intrinsic_dimension, nearest_neighbors
+from tsrep.geometry import curvature, flat_mapc, intrinsic_dimension, nearest_neighbors
 from tsrep.geometry.search import choose_search
 from tsrep.models.autoformer import Autoformer
 from tsrep.models.forecaster import Shape
@@ -58,7 +58,7 @@ def test_estimates_equal_the_cpus(search, width):
     gpu, cpu = curvature(on_gpu, search=search), curvature(on_cpu)
     assert (gpu.mapc, gpu.norm, gpu.dim) == pytest.approx((cpu.mapc, cpu.norm, cpu.dim), rel=1e-4)
     # Each device draws its own Gaussian cloud.
-    gpu, cpu = flat_curvature(on_gpu, 3, search=search), flat_curvature(on_cpu, 3)
+    gpu, cpu = flat_mapc(on_gpu, 3, search=search), flat_mapc(on_cpu, 3)
     assert gpu.mapc == pytest.approx(cpu.mapc, abs=5 * cpu.stderr)
 
 

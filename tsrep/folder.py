@@ -19,7 +19,7 @@ from tsrep.errors import UsageError
 from tsrep.registry import JOBS
 from tsrep.writing import as_csv, replacing, write_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _LOCK = ".lock"
 _CACHE_TAG = "CACHEDIR.TAG"
@@ -31,7 +31,7 @@ _LATER_KEYS = {
     "optim.min_lr": 0.0,
 }
 _OWN = (
-    *("config.yaml", "metrics.csv", "geometry.csv", "curvatures.npz", "summary.json"),
+    *("config.yaml", "metrics.csv", "geometry.csv", "input.csv", "curvatures.npz", "summary.json"),
     *("checkpoints", "exhibits.npz", "report.html", "wandb"),
 )
 _OF_A_JOB = (
@@ -40,13 +40,24 @@ _OF_A_JOB = (
     *("autoencode", "frozen", "joint", "refit", "unsupervised"),
 )
 
-ESTIMATES = ("id", "id_se", "id_distinct", "mapc", "mapc_se", "mapc_flat", "curvature", "radius")
-PROFILES = ("id", "id_distinct", "mapc")
-"""The estimates that are drawn against depth."""
+ESTIMATES = (
+    *("id_distinct", "id_distinct_se", "curvature_x_radius", "curvature", "curvature_se", "radius"),
+    *("id", "id_se", "mapc", "mapc_se", "mapc_flat"),
+)
+PROFILES = {
+    "id_distinct": "id_distinct",
+    "curvature_x_radius": "curvature × radius",
+    "id": "id (paper's)",
+    "mapc": "mapc (paper's)",
+}
+"""The estimates that are drawn against depth, and what a reader sees them called."""
 BOOKKEEPING = (
     *("windows", "points", "width", "dim", "neighbors", "skipped", "reason"),
-    *("duplicates", "nonfinite", "points_distinct"),
+    *("duplicates", "nonfinite", "points_distinct", "stride", "curvature_dim"),
 )
+FORMAT_1_PREFIX = "format1_"
+# Format 1 measured something else under these names.
+_REDEFINED = ("id_distinct", "points_distinct", "curvature")
 _GEOMETRY_TYPES = (
     {"epoch": "int64", "layer": "str"}
     | dict.fromkeys(ESTIMATES, "float64")
@@ -65,13 +76,24 @@ class Histograms(NamedTuple):
         return {layer: counts for (at, layer), counts in self.by_row.items() if at == epoch}
 
 
+def in_current_format(row: dict[Any, Any]) -> dict[str, Any]:
+    """A row of geometry, with format 1's values moved out of the columns that were redefined."""
+    if "curvature_se" in row:
+        return row
+    moved = {
+        f"{FORMAT_1_PREFIX}{name}" if name in _REDEFINED else name: value
+        for name, value in row.items()
+    }
+    return dict.fromkeys(ESTIMATES, math.nan) | moved
+
+
 def geometry_table(rows: list[dict[str, Any]] | pd.DataFrame) -> pd.DataFrame:
     """The fixed columns, then `id_<name>` and `points_<name>` for each further estimator."""
     table = pd.DataFrame(rows)
     further = {
-        column: "float64" if column.startswith("id_") else "Int64"
+        column: "Int64" if "points_" in column else "float64"
         for column in table.columns
-        if column.startswith(("id_", "points_"))
+        if column.startswith(("id_", "points_", FORMAT_1_PREFIX))
     }
     types = _GEOMETRY_TYPES | further
     return table.reindex(columns=list(types)).astype(types)
@@ -79,7 +101,8 @@ def geometry_table(rows: list[dict[str, Any]] | pd.DataFrame) -> pd.DataFrame:
 
 def geometry_scalars(table: pd.DataFrame) -> dict[str, float]:
     """One epoch's numbers under the names that loggers get."""
-    numbers = table.drop(columns=["epoch", "reason"]).set_index("layer").astype(float)
+    unsent = ["epoch", "reason", *table.filter(like=FORMAT_1_PREFIX)]
+    numbers = table.drop(columns=unsent).set_index("layer").astype(float)
     return {
         f"geometry/{column}/{layer}": value
         for column in numbers
@@ -159,6 +182,9 @@ class RunFolder:
         """The names that W&B has been given, by epoch."""
         write_text(self.wandb / "sent.json", json.dumps(sent, default=sorted))
 
+    def forget_sent(self) -> None:
+        (self.wandb / "sent.json").unlink(missing_ok=True)
+
     def read_sent(self) -> dict[int, set[str]]:
         file = self.wandb / "sent.json"
         sent = json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
@@ -185,7 +211,17 @@ class RunFolder:
 
     def read_geometry(self) -> pd.DataFrame:
         """Empty if the run measured nothing."""
-        file = self.path / "geometry.csv"
+        return self._read_rows(self.path / "geometry.csv")
+
+    def write_input(self, table: pd.DataFrame) -> None:
+        if not table.empty:
+            write_text(self.path / "input.csv", table.to_csv(index=False))
+
+    def read_input(self) -> pd.DataFrame:
+        """The geometry of the model's input, as one row. Empty if it was not measured."""
+        return self._read_rows(self.path / "input.csv")
+
+    def _read_rows(self, file: Path) -> pd.DataFrame:
         if not file.exists():
             return geometry_table([])
         table = pd.read_csv(
@@ -194,7 +230,8 @@ class RunFolder:
             keep_default_na=False,
             na_values=[""],
         )
-        return geometry_table(table.fillna({"reason": ""}))
+        rows = table.fillna({"reason": ""}).to_dict("records")
+        return geometry_table(list(map(in_current_format, rows)))
 
     def read_histograms(self) -> Histograms:
         file = self.path / "curvatures.npz"
@@ -244,10 +281,10 @@ class RunFolder:
         if not file.is_file():
             raise UsageError(f"{self.path} is not a run folder: it has no summary.json.")
         summary = json.loads(file.read_text(encoding="utf-8"))
-        if summary.get("format_version") != FORMAT_VERSION:
+        if summary.get("format_version") not in range(1, FORMAT_VERSION + 1):
             raise UsageError(
                 f"{self.path} has format {summary.get('format_version')}, and this tsrep reads "
-                f"format {FORMAT_VERSION}. Upgrade tsrep."
+                f"formats 1 to {FORMAT_VERSION}. Upgrade tsrep."
             )
         return summary
 

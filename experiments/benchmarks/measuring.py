@@ -14,9 +14,11 @@ from rich.console import Console
 
 from experiments.benchmarks.timing import DEVICE, timed
 from experiments.benchmarks.trained import trained_task
+from tsrep.folder import PROFILES
 from tsrep.probing.columns import as_table
 from tsrep.probing.measurement import measure_rows
 from tsrep.probing.protocol import Protocol
+from tsrep.reports.tables import standard_error
 from tsrep.runs.config import load_config
 from tsrep.runs.runner import run
 
@@ -44,8 +46,8 @@ def share_of_a_run() -> Iterator[str]:
     total, measuring = summary["seconds/total"], summary["seconds/geometry"]
     yield f"{measuring:.1f} s of {total:.0f} s: {measuring / total:.1%}"
     yield f"test MSE: {summary['test/mse']:.4f}"
-    for column in ("id", "mapc"):
-        errors = geometry[f"{column}_se"] / geometry[column]
+    for column in PROFILES:
+        errors = standard_error(geometry, column) / geometry[column]
         yield f"median standard error of {column}: {errors.median():.1%}"
 
 

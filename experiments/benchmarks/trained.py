@@ -46,7 +46,9 @@ def latents(points: int = 100_000) -> dict[str, Tensor]:
     taps = Taps(task.network, layers, task)
     with isolated(task, seed=0):
         batches = islice(data.probe_batches(), 1 + points // (32 * 96))
-        passes = [taps.run(task.transfer_batch_to_device(batch, DEVICE, 0)) for batch in batches]
+        passes = [
+            taps.run(task.transfer_batch_to_device(batch, DEVICE, 0)).outputs for batch in batches
+        ]
     return {
         name: torch.cat([each.pop(name).values.flatten(0, 1) for each in passes])[:points].clone()  # type: ignore[union-attr]
         for name in layers

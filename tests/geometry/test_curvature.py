@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from tests.clouds import both_searches, brute_force, cube, cylinder, rotated, sphere
-from tsrep.geometry import Cloud, IntrinsicDimension, curvature, eigen, flat_curvature
+from tsrep.geometry import Cloud, IntrinsicDimension, curvature, eigen, flat_mapc
 from tsrep.geometry.histogram import BIN_EDGES
 
 seeds = pytest.mark.parametrize("seed", range(3))
@@ -119,7 +119,7 @@ def test_an_impossible_fit_gives_nan_and_a_reason(shape, dim, reason):
 def test_the_flat_reference_of_a_gaussian_is_its_own_curvature():
     rng = np.random.default_rng(0)
     gaussian = rotated(rng.normal(size=(8000, 6)) * [5, 4, 3, 1, 0.5, 0.2], 10) + 7
-    own, flat = curvature(gaussian, 3), flat_curvature(gaussian, 3)
+    own, flat = curvature(gaussian, 3), flat_mapc(gaussian, 3)
     assert flat.mapc == pytest.approx(own.mapc, abs=4 * own.stderr)
 
 
@@ -130,7 +130,7 @@ def test_the_flat_reference_sees_nothing_but_size_and_covariance():
 
     bent = whitened(sphere(2, n=3000).astype(np.float64))
     solid = whitened(np.random.default_rng(0).random((3000, 3)))
-    assert flat_curvature(bent, 2).mapc == pytest.approx(flat_curvature(solid, 2).mapc, rel=1e-6)
+    assert flat_mapc(bent, 2).mapc == pytest.approx(flat_mapc(solid, 2).mapc, rel=1e-6)
 
 
 def test_eigenproblems_shared_among_threads_equal_torchs(monkeypatch):

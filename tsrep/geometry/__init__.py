@@ -1,11 +1,11 @@
 """Point cloud in, estimate out. Work stays on the points' device."""
 
-from tsrep.geometry.caml import curvature, flat_curvature
+from tsrep.geometry.bending import Curvature, curvature
 from tsrep.geometry.cloud import Cloud
+from tsrep.geometry.dimension import intrinsic_dimension
 from tsrep.geometry.estimators import estimate_dimension
-from tsrep.geometry.fits import Curvature
 from tsrep.geometry.neighbors import nearest_neighbors
-from tsrep.geometry.twonn import IntrinsicDimension, intrinsic_dimension
+from tsrep.geometry.twonn import IntrinsicDimension
 
 __all__ = [
     "Cloud",
@@ -13,7 +13,6 @@ __all__ = [
     "IntrinsicDimension",
     "curvature",
     "estimate_dimension",
-    "flat_curvature",
     "intrinsic_dimension",
     "nearest_neighbors",
 ]

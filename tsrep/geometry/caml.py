@@ -9,45 +9,46 @@ from torch import Tensor
 
 from tsrep.errors import UsageError
 from tsrep.geometry.cloud import Cloud
-from tsrep.geometry.fits import NEIGHBORS, Curvature, Fits
+from tsrep.geometry.fits import NEIGHBORS, Fits, Mapc
 from tsrep.geometry.neighbors import differences
 from tsrep.geometry.search import SearchName
 from tsrep.geometry.tensors import Points, chunks, random_subset
-from tsrep.geometry.twonn import IntrinsicDimension, intrinsic_dimension
+from tsrep.geometry.twonn import IntrinsicDimension, twonn
 
 DimRule: TypeAlias = int | Literal["round", "ceil"]
+
+QUERIES = 512
 
 _MIN_POINTS_PER_NEIGHBOR = 8
 
 
-def curvature(
+def mapc(
     points: Points | Cloud,
-    dim: DimRule | None = None,
+    rule: DimRule = "round",
     *,
     estimate: IntrinsicDimension | None = None,
     neighbors: int = NEIGHBORS,
-    queries: int = 512,
+    queries: int = QUERIES,
     seed: int = 0,
     search: SearchName = "auto",
-) -> Curvature:
-    """Curvature at up to `queries` seeded points, each fitted to its nearest neighbours.
+) -> Mapc:
+    """MAPC at up to `queries` seeded points, each fitted to its nearest neighbours.
 
-    `dim` is the manifold's dimension, or how to get it from the intrinsic dimension: "round"
-    (the default) or "ceil". Pass the cloud's `estimate` if you have it already. `neighbors` is
-    raised where the fit needs more.
+    `rule` is the manifold's dimension, or how to get it from the paper's ID: "round" or "ceil".
+    Pass the cloud's `estimate` if you have it already. `neighbors` is raised where the fit needs
+    more.
     """
-    rule = "round" if dim is None else dim
     check_dim_rule(rule)
     if queries < 2:
         raise ValueError(f"queries must be at least 2, not {queries}.")
     cloud = Cloud.of(points)
     if cloud.reason:
-        return Curvature(used=len(cloud), reason=cloud.reason)
+        return Mapc(used=len(cloud), reason=cloud.reason)
     rows = random_subset(len(cloud), queries, seed, cloud.points.device)
     if isinstance(rule, str):
-        estimate = estimate or intrinsic_dimension(cloud, seed=seed, search=search)
+        estimate = estimate or twonn(cloud, seed=seed, search=search)
         if estimate.reason:
-            return Curvature(used=len(cloud), reason=estimate.reason)
+            return Mapc(used=len(cloud), reason=estimate.reason)
 
     fits = Fits(first_dim(rule, estimate), cloud.width, len(cloud), neighbors)
     if fits.obstacle:
@@ -68,19 +69,19 @@ def curvature(
         fits = fits.lowered()
 
 
-def flat_curvature(
+def flat_mapc(
     points: Points | Cloud,
     dim: int,
     *,
     neighbors: int = NEIGHBORS,
-    queries: int = 512,
+    queries: int = QUERIES,
     seed: int = 0,
     search: SearchName = "auto",
-) -> Curvature:
-    """`curvature` of a Gaussian cloud of equal size and covariance: what thickness alone reads."""
+) -> Mapc:
+    """MAPC of a Gaussian cloud of equal size and covariance: what thickness alone reads."""
     cloud = Cloud.of(points)
     twin = cloud if cloud.reason else _gaussian_twin(cloud, seed)
-    return curvature(twin, dim, neighbors=neighbors, queries=queries, seed=seed, search=search)
+    return mapc(twin, dim, neighbors=neighbors, queries=queries, seed=seed, search=search)
 
 
 def check_dim_rule(rule: DimRule) -> None:

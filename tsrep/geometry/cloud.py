@@ -25,6 +25,8 @@ class Cloud:
     """Finite, distinct points. Give one to several estimators to clean only once."""
 
     points: Tensor
+    rows: Tensor
+    """Where each point stood among those given."""
     mean: Tensor
     radius: float
     """Root-mean-square distance from the mean."""
@@ -38,13 +40,15 @@ class Cloud:
         if isinstance(points, Cloud):
             return points
         given = as_points(points)
+        rows = torch.arange(len(given), device=given.device)
         finite, survey = given, _survey(given)
         if not survey.lengths.isfinite().all():
-            finite = given[given.amax(1).isfinite() & given.amin(1).isfinite()]
+            rows = rows[given.amax(1).isfinite() & given.amin(1).isfinite()]
+            finite = given[rows]
             survey = _survey(finite)
         nonfinite, distinct = len(given) - len(finite), finite
         if (repeated := _repeated_rows(finite, survey)).any():
-            distinct = finite[~repeated]
+            distinct, rows = finite[~repeated], rows[~repeated]
             survey = _survey(distinct)
         mean, radius = survey.mean, survey.radius
 
@@ -55,7 +59,7 @@ class Cloud:
             reason = f"fewer than {MIN_POINTS} distinct points"
         elif radius <= 16 * torch.finfo(given.dtype).eps * float(mean.norm()):
             reason = "the points differ only by rounding"
-        return cls(distinct, mean, radius, len(finite) - len(distinct), nonfinite, reason)
+        return cls(distinct, rows, mean, radius, len(finite) - len(distinct), nonfinite, reason)
 
     def __len__(self) -> int:
         return len(self.points)

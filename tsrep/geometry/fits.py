@@ -1,4 +1,4 @@
-"""Sums local quadric fits into a cloud's curvature, wherever the neighbourhoods come from."""
+"""Sums local quadric fits into a cloud's MAPC, wherever the neighbourhoods come from."""
 
 import math
 from collections.abc import Iterable
@@ -15,12 +15,12 @@ NEIGHBORS = 64
 
 
 @dataclass(frozen=True, kw_only=True)
-class Curvature:
+class Mapc:
+    """The mean absolute principal curvature of the geometry paper, and how it was fitted."""
+
     mapc: float = math.nan
     stderr: float = math.nan
     """Standard error of `mapc` over the queries."""
-    norm: float = math.nan
-    """Mean of √(Σ‖H‖² / dim): 1/r for a sphere, however many normals it has."""
     dim: int | None = None
     neighbors: int | None = None
     used: int
@@ -39,10 +39,9 @@ class Fits:
     def __init__(self, dim: int, width: int, used: int, least_neighbors: int = NEIGHBORS) -> None:
         self.dim, self._width, self._least_neighbors = dim, width, least_neighbors
         self.neighbors = max(least_neighbors, math.ceil(1.5 * unknowns(dim)))
-        self.blank = Curvature(dim=dim, neighbors=self.neighbors, used=used)
+        self.blank = Mapc(dim=dim, neighbors=self.neighbors, used=used)
         self._queries = 0
         self._means: list[Tensor] = []
-        self._norms: list[Tensor] = []
         self._counts: list[Tensor] = []
 
     @property
@@ -70,10 +69,9 @@ class Fits:
         self._queries += queries
         principal = fit_quadrics(differences, self.dim)  # (fitted, normals, dim)
         self._means.append(principal.abs().mean((1, 2)))
-        self._norms.append((principal.square().sum((1, 2)) / self.dim).sqrt())
         self._counts.append(histogram(principal))
 
-    def result(self, *, by_batch: bool = False) -> Curvature:
+    def result(self, *, by_batch: bool = False) -> Mapc:
         """With `by_batch`, only separate calls of `add` count as independent for the error."""
         if self.obstacle or not self._queries:
             return replace(self.blank, reason=self.obstacle or "there are no neighbourhoods")
@@ -89,7 +87,6 @@ class Fits:
             self.blank,
             mapc=float(per_query.mean()),
             stderr=spread / math.sqrt(len(independent)),
-            norm=float(torch.cat(self._norms).mean()),
             skipped=self.skipped,
             histogram=tuple(torch.stack(self._counts).sum(0).tolist()),
         )

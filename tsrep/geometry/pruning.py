@@ -37,18 +37,23 @@ def shadow_of(cloud: Tensor, centre: Tensor, scale: float) -> Shadow | None:
 
 
 def main_axes(sample: Tensor) -> Tensor | None:
-    """Orthonormal columns that hold nearly all of a centred sample, if few enough do.
-
-    The search is exact for any such columns, so a few steps of subspace iteration are enough.
-    """
+    """Orthonormal columns that hold nearly all of a centred sample, if few enough do."""
     most = min(_MOST_AXES, 3 * sample.shape[1] // 4)
     if most == 0 or not sample.isfinite().all():
         return None
-    basis = sample[:: len(sample) // most][:most].T
+    axes, variances = leading_axes(sample, most)
+    count = int((variances.cumsum(0) < _KEPT_VARIANCE * sample.square().sum()).sum()) + 1
+    return axes[:, :count].float() if count <= most else None
+
+
+def leading_axes(sample: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Roughly the first principal axes of a centred sample, and its sums of squares along them.
+
+    The columns are exactly orthonormal, which is all that an exact search needs of them.
+    """
+    basis = sample[:: len(sample) // count][:count].T
     for _ in range(_POWER_STEPS):
-        basis = torch.linalg.qr((sample.T @ (sample @ basis.float())).double()).Q
-    inside = (sample @ basis.float()).double()
+        basis = torch.linalg.qr((sample.T @ (sample @ basis.to(sample.dtype))).double()).Q
+    inside = (sample @ basis.to(sample.dtype)).double()
     variances, turns = torch.linalg.eigh(inside.T @ inside)
-    short = variances.flip(0).cumsum(0) < _KEPT_VARIANCE * sample.square().sum()
-    count = int(short.sum()) + 1
-    return (basis @ turns.flip(1)[:, :count]).float() if count <= most else None
+    return basis @ turns.flip(1), variances.flip(0)

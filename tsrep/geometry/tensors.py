@@ -56,6 +56,13 @@ def random_subset(population: int, size: int, seed: int, device: torch.device) -
     return torch.randperm(population, generator=generator, device="cpu")[:size].to(device)
 
 
+def squared_distances(first: Tensor, second: Tensor) -> Tensor:
+    """Between all pairs of rows, by one product. Centre them first, or rounding swamps it."""
+    lengths = torch.linalg.vector_norm(second, dim=1).square()
+    squares = torch.addmm(lengths, first, second.T, alpha=-2)
+    return squares.add_(torch.linalg.vector_norm(first, dim=1).square()[:, None]).clamp_(min=0)
+
+
 @contextmanager
 def full_precision() -> Iterator[None]:
     """Turn off autocast and TF32, whose rounding would read as extra dimensions."""

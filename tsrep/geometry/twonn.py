@@ -1,4 +1,4 @@
-"""Intrinsic dimension by TwoNN (Facco et al. 2017)."""
+"""Intrinsic dimension by TwoNN (Facco et al. 2017), as the geometry paper uses it."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,9 @@ from torch import Tensor
 
 from tsrep.geometry.cloud import MIN_POINTS, Cloud
 from tsrep.geometry.search import SearchName
-from tsrep.geometry.tensors import Points, random_subset
+from tsrep.geometry.tensors import random_subset
+
+QUERIES = 4096
 
 _KEPT_SHARE = 0.9
 _RESAMPLES = 200
@@ -22,36 +24,44 @@ _MAX_TIED_SHARE = 0.1
 class IntrinsicDimension:
     value: float
     stderr: float
-    """Bootstrap standard error over the queries."""
     used: int
-    """Points left after merging duplicates and dropping non-finite rows."""
+    """The distinct, finite points; with times, their moments."""
     reason: str | None = None
     """Why the value is NaN, if it is."""
+    stride: int | None = None
+    """With times: neighbours were sought among every so-manyth moment."""
 
 
-def intrinsic_dimension(
-    points: Points | Cloud, *, queries: int = 4096, seed: int = 0, search: SearchName = "auto"
+def twonn(
+    cloud: Cloud, *, queries: int = QUERIES, seed: int = 0, search: SearchName = "auto"
 ) -> IntrinsicDimension:
     """TwoNN from up to `queries` seeded points, each searched against the whole cloud."""
-    if queries < MIN_POINTS:
-        raise ValueError(f"queries must be at least {MIN_POINTS}, not {queries}.")
-    cloud = Cloud.of(points)
     if cloud.reason:
         return IntrinsicDimension(math.nan, math.nan, len(cloud), cloud.reason)
-
     rows = random_subset(len(cloud), queries, seed, cloud.points.device)
     distances, _ = cloud.index.nearest(2, rows, search)
-    ratios = distances[:, 1] / distances[:, 0]
-    tied = float((ratios < _TIED_RATIO).double().mean())
+    return from_distances(distances, len(cloud), seed)
+
+
+def from_distances(distances: Tensor, used: int, seed: int) -> IntrinsicDimension:
+    """TwoNN from each query's two least distances, with a bootstrap error over the queries."""
+    if reason := obstacle(distances):
+        return IntrinsicDimension(math.nan, math.nan, used, reason)
+    log_ratios = (distances[:, 1] / distances[:, 0]).log().sort().values
+    return IntrinsicDimension(float(slope(log_ratios)), _stderr(log_ratios, seed), used)
+
+
+def obstacle(distances: Tensor) -> str | None:
+    """Why these pairs of distances give no estimate, if so."""
+    if len(distances) < MIN_POINTS:
+        return f"fewer than {MIN_POINTS} queries have two distinct neighbours"
+    tied = float((distances[:, 1] < _TIED_RATIO * distances[:, 0]).double().mean())
     if tied > _MAX_TIED_SHARE:
-        reason = f"{tied:.0%} of the queries have two equally near neighbours, as on a lattice"
-        return IntrinsicDimension(math.nan, math.nan, len(cloud), reason)
-
-    log_ratios = ratios.log().sort().values
-    return IntrinsicDimension(float(_slope(log_ratios)), _stderr(log_ratios, seed), len(cloud))
+        return f"{tied:.0%} of the queries have two equally near neighbours, as on a lattice"
+    return None
 
 
-def _slope(sorted_log_ratios: Tensor) -> Tensor:
+def slope(sorted_log_ratios: Tensor) -> Tensor:
     """The slope through the origin of −ln(1 − i/n) against ln μᵢ, along the last axis."""
     n = sorted_log_ratios.shape[-1]
     x = sorted_log_ratios[..., : int(_KEPT_SHARE * n)]
@@ -61,7 +71,7 @@ def _slope(sorted_log_ratios: Tensor) -> Tensor:
 
 def _stderr(sorted_log_ratios: Tensor, seed: int) -> float:
     draws = _resamples(len(sorted_log_ratios), seed, sorted_log_ratios.device)
-    return float(torch.stack([_slope(sorted_log_ratios[part]) for part in draws.split(20)]).std())
+    return float(torch.stack([slope(sorted_log_ratios[part]) for part in draws.split(20)]).std())
 
 
 @lru_cache(maxsize=2)

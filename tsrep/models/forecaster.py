@@ -37,9 +37,9 @@ class Forecaster(nn.Module):
         self.shape = shape
 
     def moments(self, layer: str, starts: Tensor) -> Tensor | None:
-        """A number for each of the layer's points, equal where they show the same moment.
+        """The row of the series that each of the layer's points shows.
 
-        `starts` is each window's first row in the series. None means unknown.
+        `starts` is each window's first row in the series. None has it worked out.
         """
         return None
 
@@ -54,8 +54,11 @@ def steps(starts: Tensor, first: int, stop: int, stride: int = 1) -> Tensor:
 
 
 def per_channel(moments: Tensor, channels: int) -> Tensor:
-    """(batch, channel, steps), for a layer that keeps the channels apart."""
-    return moments[:, None] * channels + torch.arange(channels, device=moments.device)[:, None]
+    """(batch, channel, steps), for a layer that keeps the channels apart.
+
+    The channels of one moment are one moment, since they may repeat one another.
+    """
+    return moments[:, None].expand(-1, channels, -1)
 
 
 def require_positive(**sizes: float) -> None:

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pickle import UnpicklingError
@@ -13,19 +13,21 @@ from lightning import Callback, LightningModule, Trainer
 from torch import nn
 
 from tsrep.errors import UsageError
-from tsrep.folder import Histograms, geometry_scalars
+from tsrep.folder import Histograms, geometry_scalars, in_current_format
 from tsrep.geometry.caml import DimRule
 from tsrep.geometry.histogram import BIN_EDGES
 from tsrep.geometry.search import SearchName
 from tsrep.probing.capture import Moments
 from tsrep.probing.columns import Row, as_table
+from tsrep.probing.generators import seeded_generators
 from tsrep.probing.isolation import isolated, seeded
-from tsrep.probing.layers import select_layers
-from tsrep.probing.measurement import Forward, Progress, measure_rows
+from tsrep.probing.layers import INPUT, select_layers
+from tsrep.probing.measurement import EXTRA_INPUT, Forward, Progress, measure_rows
 from tsrep.probing.protocol import Neighborhood, Protocol
-from tsrep.probing.rehearsal import StepRunner, rehearsal, weights_from
+from tsrep.probing.rehearsal import StepRunner, rehearsal
 from tsrep.probing.taps import Mask
 from tsrep.probing.training import as_in_training, training_sample
+from tsrep.probing.weights import ValidatedWeights, weights_from
 
 
 class GeometryCallback(Callback):
@@ -33,12 +35,14 @@ class GeometryCallback(Callback):
 
     The last epoch is always measured, and so is the best checkpoint if it ends an epoch.
     `mapc_flat` is measured for the untrained model and for that checkpoint, or else the last epoch.
+    Where weights are averaged, those that are validated are measured.
 
     Args:
         model: The part of the LightningModule that `layers` are named in; by default all of it.
         batches: What to measure on; by default a seeded sample of the training set.
         forward: `forward(model, batch)` runs the model. By default `training_step` does.
         every: Measure only every so many epochs.
+        with_input: Also measure the model's input, once, as `input_row`.
 
     The other arguments are those of `tsrep.measure`.
     """
@@ -53,6 +57,7 @@ class GeometryCallback(Callback):
         moments: Moments | None = None,
         mask: Mask | None = None,
         every: int = 1,
+        with_input: bool = False,
         points: int = 50_000,
         dim: DimRule = "round",
         neighborhood: Neighborhood = "knn",
@@ -76,6 +81,9 @@ class GeometryCallback(Callback):
             seed=seed,
         )
         self._model, self._batches, self._forward, self._every = model, batches, forward, every
+        self._with_input = with_input
+        self._input: Row | None = None
+        self._validated = ValidatedWeights()
         self._fitting = False
         self._step: StepRunner | None = None
         self._rows: dict[int, dict[str, Row]] = {}
@@ -89,6 +97,11 @@ class GeometryCallback(Callback):
         return as_table(sorted(self._rows.items()))
 
     @property
+    def input_row(self) -> pd.DataFrame:
+        """The geometry of the model's input, in the columns of `history`. Needs `with_input`."""
+        return as_table([(0, {INPUT: self._input} if self._input else {})])
+
+    @property
     def histograms(self) -> Histograms:
         counts = {
             (epoch, layer): row["histogram"]
@@ -100,18 +113,31 @@ class GeometryCallback(Callback):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._fitting = stage == "fit"
-        self._step = None
+        self._step, self._validated = None, ValidatedWeights()
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.global_step == 0:
             self._rows, self._epoch_ending_at, self.seconds = {}, {}, 0.0
-            self._measure(trainer, epoch=0, step=0, flat=True)
+            self._input = None
+            self._measure(trainer, epoch=0, step=0, weights=None, flat=True)
+
+    def on_validation_batch_start(
+        self,
+        trainer: Trainer,
+        pl_module: LightningModule,
+        batch: Any,
+        batch_idx: int,
+        dataloader_idx: int = 0,
+    ) -> None:
+        if batch_idx == 0 and self._fitting and trainer.global_step and trainer.is_global_zero:
+            self._validated.note(trainer)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         epoch = trainer.current_epoch + 1
         self._epoch_ending_at[trainer.global_step] = epoch
         if epoch % self._every == 0:
-            self._measure(trainer, epoch, trainer.global_step, flat=False)
+            weights = self._validated.now(trainer)
+            self._measure(trainer, epoch, trainer.global_step, weights, flat=False)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         last_step = trainer.global_step
@@ -120,22 +146,38 @@ class GeometryCallback(Callback):
         last = self._epoch_ending_at[last_step]
         best = self._earlier_best_checkpoint(trainer)
         if best is None or last not in self._rows:
-            self._measure(trainer, last, last_step, flat=best is None)
+            self._measure(trainer, last, last_step, self._validated.now(trainer), flat=best is None)
         if best is not None:
             step = best["global_step"]
-            with weights_from(pl_module, best["state_dict"]):
-                self._measure(trainer, self._epoch_ending_at[step], step, flat=True)
+            self._measure(trainer, self._epoch_ending_at[step], step, best["state_dict"], flat=True)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"rows": self._rows, "epochs": self._epoch_ending_at, "seconds": self.seconds}
+        return {
+            "rows": self._rows,
+            "input": self._input,
+            "epochs": self._epoch_ending_at,
+            "seconds": self.seconds,
+        }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         # Lightning also restores callbacks to test a checkpoint, which would erase later epochs.
         if self._fitting:
-            self._rows, self._epoch_ending_at = state_dict["rows"], state_dict["epochs"]
-            self.seconds = state_dict["seconds"]
+            self._rows = {
+                epoch: {layer: in_current_format(row) for layer, row in rows.items()}
+                for epoch, rows in state_dict["rows"].items()
+            }
+            self._input = state_dict.get("input")
+            self._epoch_ending_at, self.seconds = state_dict["epochs"], state_dict["seconds"]
 
-    def _measure(self, trainer: Trainer, epoch: int, step: int, *, flat: bool) -> None:
+    def _measure(
+        self,
+        trainer: Trainer,
+        epoch: int,
+        step: int,
+        weights: Mapping[str, Any] | None,
+        *,
+        flat: bool,
+    ) -> None:
         if not trainer.is_global_zero:
             return
         started = time.perf_counter()
@@ -143,22 +185,26 @@ class GeometryCallback(Callback):
         model = module if self._model is None else self._model
         batches = training_sample(trainer, seed) if self._batches is None else self._batches
         known = self._rows.get(epoch)
-        with isolated(module, seed), ExitStack() as stack:
+        source = trainer.train_dataloader if self._batches is None else self._batches
+        with weights_from(module, weights), isolated(module, seed), ExitStack() as stack:
+            stack.enter_context(seeded_generators(source, seed))
             if self._forward is None:
                 stack.enter_context(rehearsal(module))
                 self._step = self._step or StepRunner(select_layers(model, self._protocol.layers))
                 forward: Callable[[Any], object] = partial(self._step, module)
             else:
                 forward = partial(self._forward, model)
-            self._rows[epoch] = measure_rows(
+            rows = measure_rows(
                 self._protocol,
                 model,
                 as_in_training(trainer, batches),
                 forward,
                 flat=flat,
+                with_input=self._with_input and self._input is None and known is None,
                 known=known,
                 progress=self.progress,
             )
+        self._input, self._rows[epoch] = rows.pop(EXTRA_INPUT, self._input), rows
         with seeded(module, seed):  # a logger may draw random numbers too
             self._log(trainer, epoch, step, only_flat=known is not None)
         self.seconds += time.perf_counter() - started

@@ -2,20 +2,23 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, tee
 from typing import Any, TypeAlias
 
 from torch import Tensor
 
 from tsrep.errors import UsageError
+from tsrep.geometry.moments import Times
 from tsrep.geometry.tensors import free_bytes
 from tsrep.limits import MAX_CLOUD_BYTES
 from tsrep.probing.isolation import HALF
 from tsrep.probing.outputs import Output, UnreadableOutputError, first_tensor
 from tsrep.probing.reservoir import Reservoir
-from tsrep.probing.taps import Taps
+from tsrep.probing.taps import Pass, Taps
+from tsrep.probing.timeline import Timeline
 
-# (batch, layer) -> an integer per point, equal where points show the same moment; None if unknown.
+# (batch, layer) -> each point's step in its series, or None to have it worked out.
 Moments: TypeAlias = Callable[[Any, str], Tensor | None]
 
 MIN_WINDOWS = 256
@@ -23,38 +26,50 @@ MIN_WINDOWS = 256
 
 @dataclass
 class Activations:
-    """One layer's sample. Equal seeds make the two reservoirs keep the same rows."""
+    """One layer's sample. Equal seeds make the reservoirs keep the same rows."""
 
     points: Reservoir
     moments: Reservoir
+    """As the user gave them."""
+    places: Reservoir
+    """On the timeline, where the user gave none."""
+    timeline: Timeline
     windows: int = 0
     width: int = 0
     reason: str | None = None
     """Why the layer could not be read, if so."""
+    timeless: str | None = None
+    """Why its points' moments are unknown, if so."""
     caveat: str | None = None
 
-    def known_moments(self) -> Tensor | None:
-        return self.moments.sample() if self.moments.seen == self.points.seen else None
+    def times(self) -> Times | None:
+        """Each point's step in its series. None where each stands for a series of its own."""
+        if self.moments.seen:
+            return self.moments.sample()
+        return self.timeline.times(self.points.sample(), self.places.sample())
 
-    def add(self, output: Output | str, batch: Any, moments: Tensor | None) -> None:
+    def add(self, output: Output | str, windows: int | None, moments: Tensor | None) -> None:
         if isinstance(output, str):
             self.reason = output
             return
         rows = output.without_padding(output.values.flatten(0, -2))
-        if self.points.seen and rows.shape[1] != self.width:
+        if self.width and rows.shape[1] != self.width:
             self.reason = "the output's width changes from batch to batch"
             return
         self.points.add(rows)
         self.width = rows.shape[1]
-        inputs = first_tensor(batch)
-        self.windows += (output.values if inputs is None else inputs).size(0)
+        self.windows += windows or len(output.values)
         if rows.dtype in HALF:
             self.caveat = f"the model computes it in {rows.dtype}, whose rounding raises id"
-        if moments is not None:
-            try:
+        try:
+            if moments is None:
+                self.places.add(output.without_padding(self.timeline.places(output)))
+            else:
                 self.moments.add(output.without_padding(output.per_point(moments, "moments")))
-            except UnreadableOutputError as error:
-                self.caveat = f"id_distinct: {error}"
+        except UnreadableOutputError as error:
+            self.timeless = str(error)
+        if self.moments.seen and self.places.seen:
+            self.timeless = "moments are given for only some of the batches"
 
 
 def fitting_in_memory(outputs: Mapping[str, Output | str], points: int) -> list[list[str]]:
@@ -82,41 +97,49 @@ def fitting_in_memory(outputs: Mapping[str, Output | str], points: int) -> list[
 def capture(
     taps: Taps,
     batches: Iterator[Any],
-    first_outputs: dict[str, Output | str],
+    first: Pass,
     moments: Moments | None,
     points: int,
     seed: int,
 ) -> Iterator[dict[str, Activations]]:
     """Each group's clouds, from as many batches as give the first layer `points` points.
 
-    `first_outputs` are the first batch's, and are used up. Each group's dict is emptied to make
-    room for the next.
+    `first` is the first batch's pass, and is used up. Each group's dict is emptied to make room for
+    the next.
     """
-    count = None
-    groups = fitting_in_memory(first_outputs, points)
+    count, sample = None, partial(Reservoir, points, seed)
+    # Measuring the input too must not change how many windows the layers get, so it comes last.
+    names = sorted(first.outputs, key=lambda name: name in taps.input_names)
+    groups = fitting_in_memory({name: first.outputs[name] for name in names}, points)
     # Batches are kept only if a later group needs them: together they can outweigh the clouds.
     streams = tee(batches, len(groups)) if len(groups) > 1 else [batches]
     for group, stream in zip(groups, streams, strict=True):
-        layers = {
-            name: Activations(Reservoir(points, seed), Reservoir(points, seed)) for name in group
-        }
+        timeline = Timeline()
+        layers = {name: Activations(sample(), sample(), sample(), timeline) for name in group}
         decides = count is None
         for number, batch in enumerate(islice(stream, count), start=1):
             if number == 1:
-                outputs = {name: first_outputs.pop(name) for name in group}
+                outputs, inputs = {name: first.outputs.pop(name) for name in group}, first.inputs
             else:
-                outputs = taps.run(batch, layers)
+                outputs, inputs = taps.run(batch, layers)
+            timeline.add(inputs)
             for name, output in outputs.items():
-                layers[name].add(output, batch, moments(batch, name) if moments else None)
-            first = next((layer for layer in layers.values() if not layer.reason), None)
-            if first is None:
+                given = moments(batch, taps.public_name(name)) if moments else None
+                layers[name].add(output, _windows(batch, inputs), given)
+            leader = next((layer for layer in layers.values() if not layer.reason), None)
+            if leader is None:
                 break
             if decides:
                 count = number
-                if first.points.seen >= points and first.windows >= MIN_WINDOWS:
+                if leader.points.seen >= points and leader.windows >= MIN_WINDOWS:
                     break
         yield layers
         layers.clear()
+
+
+def _windows(batch: Any, inputs: Output | str) -> int | None:
+    first = inputs.values if isinstance(inputs, Output) else first_tensor(batch)
+    return None if first is None else first.size(0)
 
 
 def _budget(output: Output | str) -> int:

@@ -4,21 +4,22 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor
 
 from tsrep.folder import BOOKKEEPING, ESTIMATES, geometry_table
-from tsrep.geometry import Cloud, IntrinsicDimension, curvature, flat_curvature, intrinsic_dimension
-from tsrep.geometry.caml import first_dim
-from tsrep.geometry.estimators import Estimate, estimate_dimension
-from tsrep.geometry.fits import Curvature, Fits
+from tsrep.geometry import Cloud, estimate_dimension, intrinsic_dimension
+from tsrep.geometry.caml import first_dim, flat_mapc, mapc
+from tsrep.geometry.crossfit import cross_fitted
+from tsrep.geometry.fits import Fits, Mapc
+from tsrep.geometry.moments import Moments, Times
+from tsrep.geometry.twonn import twonn
 from tsrep.probing.capture import Activations
 from tsrep.probing.protocol import Protocol
 
 # Plain Python values only, so that rows can be kept in a checkpoint.
 Row: TypeAlias = dict[str, Any]
+
+_SAME_RADIUS = 0.02
 
 
 def describe(layer: Activations, protocol: Protocol) -> tuple[Row, Fits | None]:
@@ -29,69 +30,81 @@ def describe(layer: Activations, protocol: Protocol) -> tuple[Row, Fits | None]:
         return row, None
 
     seed, search = protocol.seed, protocol.search
-    points = layer.points.sample()
-    cloud = Cloud.of(points)
-    dimension = intrinsic_dimension(cloud, seed=seed, search=search)
+    cloud = Cloud.of(layer.points.sample())
     row |= {
-        "id": dimension.value,
-        "id_se": dimension.stderr,
         "radius": cloud.radius,
         "points": len(cloud),
         "width": cloud.width,
         "duplicates": cloud.duplicates,
         "nonfinite": cloud.nonfinite,
     }
-    _add_reason(row, dimension.reason)
+    _add_reason(row, cloud.reason)
     _add_reason(row, layer.caveat)
-
-    others: dict[str, IntrinsicDimension | Estimate] = {
-        name: estimate_dimension(cloud, name, seed=seed, search=search)
-        for name in protocol.estimators
-    }
-    if (moments := layer.known_moments()) is not None and not cloud.reason:
-        chosen = points[one_per_moment(moments, seed)]
-        others["distinct"] = intrinsic_dimension(chosen, seed=seed, search=search)
-    for name, other in others.items():
+    for name in protocol.estimators:
+        other = estimate_dimension(cloud, name, seed=seed, search=search)
         row |= {f"id_{name}": other.value, f"points_{name}": other.used}
-        if other.reason and other.reason != dimension.reason:
-            _add_reason(row, f"id_{name}: {other.reason}")
+        _add_reason(row, other.reason, f"id_{name}")
+    if cloud.reason:
+        return row, None
 
-    if protocol.neighborhood == "knn":
-        add_curvature(
-            row, curvature(cloud, protocol.dim, estimate=dimension, seed=seed, search=search)
-        )
-    elif not cloud.reason and not (isinstance(protocol.dim, str) and dimension.reason):
-        return row, Fits(first_dim(protocol.dim, dimension), cloud.width, len(cloud))
+    if layer.timeless:
+        _add_reason(row, layer.timeless, "id_distinct, curvature")
+    else:
+        _add_distinct(row, cloud, layer.times(), protocol)
+
+    papers = twonn(cloud, seed=seed, search=search)
+    row |= {"id": papers.value, "id_se": papers.stderr}
+    _add_reason(row, papers.reason, "id")
+    if isinstance(protocol.dim, str) and papers.reason:
+        return row, None
+    if protocol.neighborhood == "svd":
+        return row, Fits(first_dim(protocol.dim, papers), cloud.width, len(cloud))
+    add_mapc(row, mapc(cloud, protocol.dim, estimate=papers, seed=seed, search=search))
     return row, None
 
 
-def add_curvature(row: Row, bend: Curvature) -> None:
+def _add_distinct(row: Row, cloud: Cloud, times: Times | None, protocol: Protocol) -> None:
+    """The dimension and the curvature that count each moment once."""
+    seed = protocol.seed
+    dimension = intrinsic_dimension(cloud, times, seed=seed, search=protocol.search)
+    bend = cross_fitted(cloud, None if times is None else Moments(cloud, times, seed), seed)
     row |= {
-        "mapc": bend.mapc,
-        "mapc_se": bend.stderr,
-        "curvature": bend.norm,
-        "dim": bend.dim,
-        "neighbors": bend.neighbors,
-        "skipped": bend.skipped,
-        "histogram": bend.histogram,
+        "id_distinct": dimension.value,
+        "id_distinct_se": dimension.stderr,
+        "points_distinct": dimension.used,
+        "stride": dimension.stride,
+        "curvature": bend.value,
+        "curvature_se": bend.stderr,
+        "curvature_dim": bend.dim,
+        "curvature_x_radius": bend.value * cloud.radius,
     }
-    _add_reason(row, bend.reason)
+    _add_reason(row, dimension.reason, "id_distinct")
+    _add_reason(row, bend.reason, "curvature")
+
+
+def add_mapc(row: Row, fitted: Mapc) -> None:
+    row |= {
+        "mapc": fitted.mapc,
+        "mapc_se": fitted.stderr,
+        "dim": fitted.dim,
+        "neighbors": fitted.neighbors,
+        "skipped": fitted.skipped,
+        "histogram": fitted.histogram,
+    }
+    _add_reason(row, fitted.reason, "mapc")
 
 
 def add_flat(row: Row, layer: Activations, protocol: Protocol) -> None:
     """Fill in `mapc_flat`, at the dimension that `mapc` was measured with."""
-    if math.isfinite(row["mapc"]):
-        points = layer.points.sample()
-        flat = flat_curvature(points, row["dim"], seed=protocol.seed, search=protocol.search)
+    if not math.isfinite(row["mapc"]):
+        return
+    cloud = Cloud.of(layer.points.sample())
+    if math.isclose(cloud.radius, row["radius"], rel_tol=_SAME_RADIUS):
+        flat = flat_mapc(cloud, row["dim"], seed=protocol.seed, search=protocol.search)
         row["mapc_flat"] = flat.mapc
-        _add_reason(row, flat.reason and f"mapc_flat: {flat.reason}")
-
-
-def one_per_moment(moments: Tensor, seed: int) -> Tensor:
-    """The index of one randomly chosen point for each moment."""
-    shuffled = np.random.default_rng(seed).permutation(len(moments))
-    _, first = np.unique(moments.cpu().numpy()[shuffled], return_index=True)
-    return torch.from_numpy(shuffled[first])
+        _add_reason(row, flat.reason, "mapc_flat")
+    else:
+        _add_reason(row, "the checkpoint does not give this epoch's cloud again", "mapc_flat")
 
 
 def as_table(epochs: Iterable[tuple[int, Mapping[str, Row]]]) -> pd.DataFrame:
@@ -104,6 +117,10 @@ def as_table(epochs: Iterable[tuple[int, Mapping[str, Row]]]) -> pd.DataFrame:
     )
 
 
-def _add_reason(row: Row, reason: str | None) -> None:
-    if reason and reason not in row["reason"]:
-        row["reason"] = f"{row['reason']}; {reason}" if row["reason"] else reason
+def _add_reason(row: Row, reason: str | None, column: str | None = None) -> None:
+    """`column` is what the reason concerns, where that is not the whole row."""
+    if not reason or reason in row["reason"].split("; "):
+        return
+    text = f"{column}: {reason}" if column else reason
+    if text not in row["reason"]:
+        row["reason"] = f"{row['reason']}; {text}" if row["reason"] else text

@@ -4,6 +4,7 @@ import random
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,14 @@ HALF = (torch.float16, torch.bfloat16)
 @contextmanager
 def isolated(model: nn.Module, seed: int) -> Iterator[None]:
     """Evaluation mode, full precision and seeded randomness; all undone on any exit."""
-    with seeded(model, seed), torch.no_grad(), _evaluating(model), _widened(model), _unfused():
+    with (
+        seeded(model, seed),
+        torch.no_grad(),
+        _evaluating(model),
+        _widened(model),
+        _unfused(),
+        _always_hooked(model),
+    ):
         yield
 
 
@@ -90,6 +98,34 @@ def _before_every_call(model: nn.Module, hook: Callable[[nn.Module, Any], None])
     with ExitStack() as hooks:
         for module in hookable(model):
             hooks.enter_context(module.register_forward_pre_hook(hook))
+        yield
+
+
+@contextmanager
+def _always_hooked(model: nn.Module) -> Iterator[None]:
+    """`module.forward(x)` passes over the module's hooks, so make it act as `module(x)`."""
+    called: set[nn.Module] = set()
+
+    def through_hooks(module: nn.Module) -> Callable[..., Any]:
+        original = module.forward
+
+        @wraps(original)
+        def forward(*args: Any, **kwargs: Any) -> Any:
+            if module not in called:
+                return nn.Module.__call__(module, *args, **kwargs)
+            called.remove(module)
+            return original(*args, **kwargs)
+
+        return forward
+
+    with _before_every_call(model, lambda module, _: called.add(module)), ExitStack() as undo:
+        for module in hookable(model):
+            own = vars(module)
+            if "forward" in own:
+                undo.callback(own.update, forward=own["forward"])
+            else:
+                undo.callback(own.pop, "forward")
+            own["forward"] = through_hooks(module)
         yield
 
 

@@ -8,6 +8,9 @@ from torch.jit import ScriptModule
 
 from tsrep.errors import UsageError, unknown
 
+INPUT = "input"
+"""The layer that stands for the model's input, unless one of its modules has that name."""
+
 _CONTAINERS = (nn.Sequential, nn.ModuleList, nn.ModuleDict)
 # In a plain stack these start a block, which then runs on through norms and activations.
 _MAPS = (nn.Linear, nn.modules.conv._ConvNd, nn.RNNBase, nn.Embedding)
@@ -16,7 +19,8 @@ _MAPS = (nn.Linear, nn.modules.conv._ConvNd, nn.RNNBase, nn.Embedding)
 def select_layers(model: nn.Module, patterns: Sequence[str] | None) -> dict[str, nn.Module]:
     """The modules that match; without patterns, the model's `probes` or else its blocks.
 
-    In a pattern, `*` matches within one dotted part of a name.
+    In a pattern, `*` matches within one dotted part of a name. The input is no module, so it is
+    left out here: see `names_input`.
     """
     modules = {
         plain: module
@@ -34,10 +38,17 @@ def select_layers(model: nn.Module, patterns: Sequence[str] | None) -> dict[str,
     for pattern in [wanted] if isinstance(wanted, str) else wanted:
         expression = re.compile("[^.]*".join(map(re.escape, _plain(pattern).split("*"))))
         matches = {name: module for name, module in modules.items() if expression.fullmatch(name)}
-        if not matches:
-            raise unknown("layer", pattern, modules)
+        if not matches and pattern != INPUT:
+            raise unknown("layer", pattern, [*modules, INPUT])
         selected |= matches
     return selected
+
+
+def names_input(model: nn.Module, patterns: Sequence[str] | None) -> bool:
+    """Whether the patterns, or else the model's `probes`, ask for the model's input."""
+    wanted = getattr(model, "probes", ()) if patterns is None else patterns
+    is_named = INPUT in ([wanted] if isinstance(wanted, str) else wanted or ())
+    return is_named and not select_layers(model, [INPUT])
 
 
 def _blocks(module: nn.Module) -> Iterator[nn.Module]:

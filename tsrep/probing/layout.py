@@ -23,10 +23,14 @@ class LayoutWatch:
         self._convolved: Tensor | None = None
         self._mapped: Tensor | None = None
         """The latest output with its features last, if no convolution has followed it."""
+        self._widths: set[int] = set()
+        """Of every output that had its features last."""
 
     @staticmethod
     def watches(module: nn.Module) -> bool:
-        return _channels_first(module) or isinstance(module, _FEATURES_LAST) or _neutral(module)
+        return (
+            reads_channels_first(module) or isinstance(module, _FEATURES_LAST) or _neutral(module)
+        )
 
     def note(self, module: nn.Module, inputs: Any, output: Any) -> None:
         tensor = first_tensor(output)
@@ -35,14 +39,37 @@ class LayoutWatch:
             return
         if isinstance(module, _FEATURES_LAST) and len(getattr(module, "normalized_shape", ())) < 2:
             self._mapped = tensor
-        elif _channels_first(module) or first_tensor(inputs) is self._convolved:
+            self._widths.add(tensor.shape[-1])
+        elif reads_channels_first(module) or first_tensor(inputs) is self._convolved:
             self._convolved, self._mapped = tensor, None
 
-    def channels_come_first(self, tensor: Tensor) -> bool:
+    def feature_axis(self, tensor: Tensor) -> int:
+        """-1 if the features come last."""
+        if tensor is self._convolved or tensor is self._mapped:
+            return 1 if tensor is self._convolved else -1
+        if tensor.ndim > 3 and (axis := self._axis_by_size(tensor)):
+            return axis
+        return 1 if self._channels_come_first(tensor) else -1
+
+    def _axis_by_size(self, tensor: Tensor) -> int | None:
+        """The axis that is as long as the latest layer was wide, if any is."""
+        latest, own = (self._convolved, 1) if self._mapped is None else (self._mapped, -1)
+        if latest is None:
+            return None
+        axes = [axis for axis in range(1, tensor.ndim) if tensor.shape[axis] == latest.shape[own]]
+        if len(axes) > 1:  # turning a tensor keeps each axis's stride
+            axes = [axis for axis in axes if tensor.stride(axis) == latest.stride(own)]
+            if len(axes) != 1:
+                raise _unclear(tensor)
+        if axes == [tensor.ndim - 1]:
+            return -1
+        if axes and self._mapped is not None and tensor.shape[-1] in self._widths:
+            raise _unclear(tensor)  # one of the linear layers worked along time, as in a mixer
+        return axes[0] if axes else None
+
+    def _channels_come_first(self, tensor: Tensor) -> bool:
         convolved, mapped = self._convolved, self._mapped
         second, last = tensor.shape[1], tensor.shape[-1]
-        if tensor is convolved or tensor is mapped:
-            return tensor is convolved
         if mapped is not None:
             square = tensor.ndim == 3 and second == last
             turned = (
@@ -62,13 +89,17 @@ class LayoutWatch:
                 return second == channels
             if channels != length and length in (second, last):
                 return last == length
-        raise UnreadableOutputError(
-            f"the feature axis of a {tuple(tensor.shape[1:])} output is unclear; "
-            "measure the convolution or linear layer before it"
-        )
+        raise _unclear(tensor)
 
 
-def _channels_first(module: nn.Module) -> bool:
+def _unclear(tensor: Tensor) -> UnreadableOutputError:
+    return UnreadableOutputError(
+        f"the feature axis of a {tuple(tensor.shape[1:])} output is unclear; "
+        "measure the convolution or linear layer before it"
+    )
+
+
+def reads_channels_first(module: nn.Module) -> bool:
     # A norm with a `forward` of its own may well turn its input.
     stock = type(module).forward.__module__.startswith("torch.")
     return isinstance(module, _ConvNd) or (stock and isinstance(module, _NormBase | nn.GroupNorm))

@@ -1,5 +1,6 @@
 """One measurement of a model: forward passes, then every layer's estimates."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
@@ -14,18 +15,21 @@ from tsrep.errors import UsageError
 from tsrep.geometry.caml import DimRule
 from tsrep.geometry.search import SearchName
 from tsrep.probing.capture import Moments, capture, fitting_in_memory
-from tsrep.probing.columns import Row, add_curvature, add_flat, as_table, describe
+from tsrep.probing.columns import Row, add_flat, add_mapc, as_table, describe
+from tsrep.probing.generators import seeded_generators
 from tsrep.probing.isolation import isolated, widened
-from tsrep.probing.layers import select_layers
-from tsrep.probing.outputs import Output
+from tsrep.probing.layers import INPUT, names_input, select_layers
 from tsrep.probing.perturbed import first_windows, perturbed_curvatures
 from tsrep.probing.protocol import Neighborhood, Protocol
-from tsrep.probing.taps import Mask, Taps
+from tsrep.probing.taps import Mask, Pass, Taps
 
 # (model, batch) -> anything: runs the model on one batch.
 Forward: TypeAlias = Callable[[Any, Any], object]
 # (steps done, steps in all): the forward passes are one step, and each layer is another.
 Progress: TypeAlias = Callable[[int, int], None]
+
+EXTRA_INPUT = "<input>"
+"""The row that `with_input` adds. No layer can have this name."""
 
 
 def measure_rows(
@@ -35,11 +39,14 @@ def measure_rows(
     forward: Callable[[Any], object],
     *,
     flat: bool,
+    with_input: bool = False,
     known: dict[str, Row] | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Row]:
     """A row per layer. Rows that are `known` for these weights are only completed."""
-    taps = Taps(model, select_layers(model, protocol.layers), forward, protocol.mask)
+    asked = {INPUT: names_input(model, protocol.layers), EXTRA_INPUT: with_input}
+    inputs = [name for name, is_asked in asked.items() if is_asked]
+    taps = Taps(model, select_layers(model, protocol.layers), forward, protocol.mask, inputs)
     report = progress or (lambda done, total: None)
     report(0, len(taps.layers) + 1)
     rows, done = known or {}, 0
@@ -50,14 +57,14 @@ def measure_rows(
             windows, stream = first_windows(stream)
         head = list(islice(stream, 1))
         first = _first_pass(taps, head, protocol)
-        total, stream = len(first) + 1, chain(head, stream)
+        order, stream = list(first.outputs), chain(head, stream)
         for clouds in capture(
             taps, stream, first, protocol.moments, protocol.points, protocol.seed
         ):
             plans = {}
             for name in [] if known else clouds:
                 done += 1
-                report(done, total)
+                report(done, len(order) + 1)
                 rows[name], plans[name] = describe(clouds[name], protocol)
             bends = perturbed_curvatures(
                 taps,
@@ -67,11 +74,11 @@ def measure_rows(
                 seed=protocol.seed,
             )
             for name, bend in bends.items():
-                add_curvature(rows[name], bend)
+                add_mapc(rows[name], bend)
             for name in clouds if flat else []:
                 add_flat(rows[name], clouds[name], protocol)
     report(len(rows) + 1, len(rows) + 1)
-    return rows
+    return {name: rows[name] for name in order}
 
 
 def check_model(
@@ -80,21 +87,20 @@ def check_model(
     """Raise what a measurement would, at the cost of one batch."""
     taps = Taps(model, select_layers(model, protocol.layers), partial(forward, model))
     with isolated(model, protocol.seed):
-        fitting_in_memory(_first_pass(taps, batches, protocol), protocol.points)
+        fitting_in_memory(_first_pass(taps, batches, protocol).outputs, protocol.points)
 
 
-def _first_pass(taps: Taps, batches: Iterable[Any], protocol: Protocol) -> dict[str, Output | str]:
+def _first_pass(taps: Taps, batches: Iterable[Any], protocol: Protocol) -> Pass:
     for batch in batches:
-        outputs = taps.run(batch)
-        # Blocks that were chosen for the user may belong to another path, such as inference.
-        silent = [name for name in taps.layers if name not in outputs]
-        named = protocol.layers is not None or hasattr(taps.model, "probes")
-        if silent and (named or not outputs):
-            raise UsageError(
-                f"These layers never ran: {', '.join(silent)}. "
-                "Check that the forward pass calls them."
-            )
-        return outputs
+        first = taps.run(batch)
+        if silent := [name for name in taps.layers if name not in first.outputs]:
+            message = f"These layers never ran: {', '.join(silent)}."
+            named = protocol.layers is not None or hasattr(taps.model, "probes")
+            if named or len(silent) == len(taps.layers):
+                raise UsageError(f"{message} Check that the forward pass calls them.")
+            # Blocks that were chosen for the user may belong to another path, such as inference.
+            warnings.warn(f"{message} They are not measured.", stacklevel=4)
+        return first
     raise UsageError("There are no batches to measure on.")
 
 
@@ -120,15 +126,15 @@ def measure(
 
     Args:
         layers: Patterns over `named_modules()`; `*` stays within one dotted part. By default
-            the model's blocks.
+            the model's blocks. "input" is the model's own input.
         forward: `forward(model, batch)` runs the model. The default is `model(batch)`.
-        moments: `moments(batch, layer)` gives an integer per point, equal for points that show
-            the same moment of the series. Without it `id_distinct` is empty.
+        moments: `moments(batch, layer)` gives each point's step in its series. By default that is
+            worked out from the steps that the windows share.
         mask: `mask(batch, layer)` gives (batch, time), True for real steps and False for padding.
-            By default it is the `*key_padding_mask` or `attention_mask` that modules are given.
+            By default it follows the padding, attention or observed mask that modules are given.
         points: The size of each layer's cloud.
-        dim: The dimension for the curvature fit, or how to get it from `id`.
-        neighborhood: "knn" fits to the nearest points. "svd" fits to perturbed copies of the
+        dim: The dimension for MAPC's fit, or how to get it from `id`.
+        neighborhood: "knn" fits MAPC to the nearest points, and "svd" to perturbed copies of the
             batch's first tensor, which must be (batch, time, channel).
         estimators: Further estimators of scikit-dimension, such as "MLE", as columns `id_<name>`.
     """
@@ -144,14 +150,15 @@ def measure(
         search=search,
         seed=seed,
     )
-    rows = measure_rows(
-        protocol,
-        model,
-        _on_device(batches, device),
-        partial(forward or _call, model),
-        flat=True,
-        progress=progress,
-    )
+    with seeded_generators(batches, seed):
+        rows = measure_rows(
+            protocol,
+            model,
+            _on_device(batches, device),
+            partial(forward or _call, model),
+            flat=True,
+            progress=progress,
+        )
     return as_table([(0, rows)]).drop(columns="epoch")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence, pad_sequence, unpack_sequence
 
 from tsrep.limits import MAX_WIDTH
 
@@ -63,7 +64,7 @@ def is_time_first(module: nn.Module) -> bool:
 
 
 def read_output(
-    output: Any, module: nn.Module, channels_first: Callable[[Tensor], bool], batch_size: int | None
+    output: Any, module: nn.Module, feature_axis: Callable[[Tensor], int], batch_size: int | None
 ) -> Output:
     """A copy, since the model may yet overwrite the original.
 
@@ -72,13 +73,15 @@ def read_output(
     tensor = first_tensor(output)
     if tensor is None or tensor.is_complex() or tensor.is_sparse:
         raise UnreadableOutputError("the output is not a dense, real tensor")
-    clear = True
-    if tensor.is_nested:
-        tensor = torch.cat([part.reshape(-1, part.shape[-1]) for part in tensor.unbind()])
+    clear, real = True, None
+    if sequences := _unpacked(output, tensor):
+        tensor = pad_sequence(sequences, batch_first=True)
+        lengths = torch.tensor(list(map(len, sequences)), device=tensor.device)
+        real = (torch.arange(tensor.shape[1], device=tensor.device) < lengths[:, None]).flatten()
     elif tensor.ndim == 1:
         tensor = tensor[:, None]
-    elif tensor.ndim > 2 and channels_first(tensor):
-        tensor = tensor.movedim(1, -1)
+    elif tensor.ndim > 2 and (axis := feature_axis(tensor)) != -1:
+        tensor = tensor.movedim(axis, -1)
     elif tensor.ndim > 2 and tensor.shape[1] == batch_size:
         time_first = len(tensor) != batch_size or is_time_first(module)
         clear = time_first or getattr(module, "batch_first", False)
@@ -87,4 +90,14 @@ def read_output(
         raise UnreadableOutputError(
             f"{tensor.shape[-1]:,} features exceed the limit of {MAX_WIDTH:,}"
         )
-    return Output(tensor.clone(memory_format=torch.contiguous_format), axes_are_clear=clear)
+    return Output(tensor.clone(memory_format=torch.contiguous_format), real, clear)
+
+
+def _unpacked(output: Any, first: Tensor) -> list[Tensor]:
+    """The sequences of a packed or nested output, each as (steps, features)."""
+    if first.is_nested:
+        return [part.reshape(-1, part.shape[-1]) for part in first.unbind()]
+    for item in (output, *(output if isinstance(output, tuple | list) else ())):
+        if isinstance(item, PackedSequence) and item.data is first:
+            return [part.reshape(len(part), -1) for part in unpack_sequence(item)]
+    return []

@@ -8,11 +8,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tsrep.probing.observed import real_tokens
 from tsrep.probing.outputs import UnreadableOutputError, is_time_first
 
 # Only these names fix whether True means padding: torch's do, and Hugging Face's means real.
 # Of those that a module takes, the first describes its output.
 _NAMES = ("tgt_key_padding_mask", "src_key_padding_mask", "attention_mask", "key_padding_mask")
+# These mark the input's values, not a layer's steps. True means observed.
+_OBSERVED = ("past_observed_mask", "observed_mask")
 
 
 class PaddingWatch:
@@ -21,11 +24,14 @@ class PaddingWatch:
     def __init__(self) -> None:
         self._open: list[Tensor | None] = []
         self._seen: list[Tensor] = []
+        self._observed: list[Tensor] = []
 
     def enter(self, module: nn.Module, args: Any, kwargs: dict[str, Any]) -> None:
         arguments = _arguments(type(module).forward)
         given = dict(zip(arguments, args, strict=False)) | kwargs
-        name = next(name for name in _NAMES if name in arguments)
+        observed = (given.get(name) for name in _OBSERVED)
+        self._observed += [m for m in observed if isinstance(m, Tensor) and m.ndim in (2, 3)]
+        name = next((name for name in _NAMES if name in arguments), "")
         real = None
         if isinstance(mask := given.get(name), Tensor) and _is_per_step(mask, name):
             real = mask > 0 if name == "attention_mask" else mask == 0
@@ -48,10 +54,12 @@ class PaddingWatch:
 
     def mask_for(self, steps: torch.Size, own: Tensor | None) -> Tensor | None:
         """Once the pass is over. A layer without its `own` takes the only mask of its size."""
-        if own is not None:
+        if own is not None and not (self._observed and own.all()):
             if any(mask.equal(~own) for mask in self._seen):
                 raise UnreadableOutputError("the model's masks contradict each other; give mask=")
             return own
+        if self._observed and all(mask.all() for mask in self._seen):
+            return real_tokens(self._observed[0], steps)
         fitting = [mask for mask in self._seen if mask.numel() == steps.numel()]
         if not all(mask.equal(fitting[0]) for mask in fitting):
             raise UnreadableOutputError("several padding masks fit this layer; give mask=")
@@ -61,7 +69,7 @@ class PaddingWatch:
 
 
 def takes_mask(module: nn.Module) -> bool:
-    return not set(_NAMES).isdisjoint(_arguments(type(module).forward))
+    return not {*_NAMES, *_OBSERVED}.isdisjoint(_arguments(type(module).forward))
 
 
 def _is_per_step(mask: Tensor, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Curvature from `svd` neighbourhoods: the same step in perturbed copies of one window."""
+"""MAPC from `svd` neighbourhoods: the same step in perturbed copies of one window."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,7 +11,7 @@ from lightning_utilities.core.apply_func import apply_to_collection
 from torch import Tensor
 
 from tsrep.errors import UsageError
-from tsrep.geometry.fits import Curvature, Fits
+from tsrep.geometry.fits import Fits, Mapc
 from tsrep.geometry.perturbation import perturbed_copies
 from tsrep.geometry.tensors import random_subset
 from tsrep.probing.outputs import Output, first_tensor
@@ -35,7 +35,7 @@ def first_windows(batches: Iterator[Any]) -> tuple[list[Any], Iterator[Any]]:
 
 def perturbed_curvatures(
     taps: Taps, windows: list[Any], plans: Mapping[str, Fits], *, may_lower: bool, seed: int
-) -> dict[str, Curvature]:
+) -> dict[str, Mapc]:
     """Carry out each layer's planned fits. Layers of equal dimension share their passes."""
     results = {name: fits.result() for name, fits in plans.items() if fits.obstacle}
     waiting = {name: fits for name, fits in plans.items() if name not in results}
@@ -81,7 +81,7 @@ def _fit_group(
             continue
         steps.clear()
         for part in torch.cat([values[None], copies]).split(_BATCH_SIZE):
-            for name, output in taps.run(_with_inputs(window, part), group).items():
+            for name, output in taps.run(_with_inputs(window, part), group).outputs.items():
                 keep_queries(number, len(part), name, output)
         for name in steps.keys() - obstacles.keys():
             points = torch.cat(steps[name]).transpose(0, 1)  # (queries, 1 + neighbours, width)

@@ -98,17 +98,6 @@ def rehearsal(module: LightningModule) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def weights_from(module: nn.Module, state: Mapping[str, Any]) -> Iterator[None]:
-    """Lend the module other weights."""
-    own = deepcopy(module.state_dict())
-    try:
-        module.load_state_dict(state)
-        yield
-    finally:
-        module.load_state_dict(own)
-
-
 def _reset(state: dict[str, Any], saved: dict[str, Any]) -> None:
     state.clear()
     state.update(saved)

@@ -1,15 +1,16 @@
 """Hooks that collect each chosen layer's output while the model runs."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from torch import Tensor, nn
 
-from tsrep.probing.layers import hookable
+from tsrep.probing.inputs import InputWatch
+from tsrep.probing.layers import INPUT, hookable
 from tsrep.probing.layout import LayoutWatch
 from tsrep.probing.outputs import (
     Output,
@@ -24,21 +25,30 @@ from tsrep.probing.padding import PaddingWatch, takes_mask
 Mask: TypeAlias = Callable[[Any, str], Tensor | None]
 
 
+class Pass(NamedTuple):
+    """What one forward pass gave. A string says why something cannot be read."""
+
+    outputs: dict[str, Output | str]
+    """In depth order."""
+    inputs: Output | str
+
+
 @dataclass(frozen=True)
 class Taps:
     model: nn.Module
     layers: Mapping[str, nn.Module]
     forward: Callable[[Any], object]
     mask: Mask | None = None
+    input_names: Sequence[str] = ()
+    """The names under which the model's input counts as a layer."""
 
-    def run(self, batch: Any, only: Collection[str] | None = None) -> dict[str, Output | str]:
-        """One forward pass: each layer's output, or why it cannot be read, in depth order."""
+    def run(self, batch: Any, only: Collection[str] | None = None) -> Pass:
         outputs: dict[str, Output | str] = {}
         masks: dict[str, Tensor | None] = {}
         calls: Counter[str] = Counter()
-        inputs = first_tensor(batch)
-        layout, watch = LayoutWatch(inputs), PaddingWatch()
-        size = len(inputs) if self._has_time_first and inputs is not None else None
+        first = first_tensor(batch)
+        layout, watch, given = LayoutWatch(first), PaddingWatch(), InputWatch(batch)
+        size = len(first) if self._has_time_first and first is not None else None
 
         def keep(name: str, module: nn.Module, _inputs: Any, output: Any) -> None:
             calls[name] += 1
@@ -46,12 +56,18 @@ class Taps:
                 name = f"{name}#{calls[name]}"
             if only is None or name in only:
                 masks[name] = watch.innermost()
-                try:
-                    outputs[name] = read_output(output, module, layout.channels_come_first, size)
-                except UnreadableOutputError as error:
-                    outputs[name] = str(error)
+                outputs[name] = _or_reason(read_output, output, module, layout.feature_axis, size)
+
+        def unpadded(name: str, output: Output) -> Output:
+            if output.real is not None:  # it was packed
+                return output
+            if self.mask:
+                return _unpadded(output, self.mask(batch, self.public_name(name)))
+            return _unpadded(output, watch.mask_for(output.values.shape[:-1], masks.get(name)))
 
         with ExitStack() as hooks:
+            for module in hookable(self.model):
+                hooks.enter_context(module.register_forward_pre_hook(given.enter, with_kwargs=True))
             for module in filter(layout.watches, self.model.modules()):
                 hooks.enter_context(module.register_forward_hook(layout.note))
             for name, module in self.layers.items():
@@ -61,20 +77,30 @@ class Taps:
                 hooks.enter_context(module.register_forward_hook(watch.leave))
             self.forward(batch)
 
-        for name, output in outputs.items():
-            if isinstance(output, Output):
-                try:
-                    found = watch.mask_for(output.values.shape[:-1], masks[name])
-                    outputs[name] = _unpadded(
-                        output, self.mask(batch, name) if self.mask else found
-                    )
-                except UnreadableOutputError as error:
-                    outputs[name] = str(error)
-        return outputs
+        inputs = _or_reason(given.read)
+        wanted = {name: inputs for name in self.input_names if only is None or name in only}
+        return Pass(
+            {
+                name: output if isinstance(output, str) else _or_reason(unpadded, name, output)
+                for name, output in (wanted | outputs).items()
+            },
+            inputs,
+        )
+
+    def public_name(self, name: str) -> str:
+        """What the user's `mask` and `moments` know a layer by."""
+        return INPUT if name in self.input_names else name
 
     @cached_property
     def _has_time_first(self) -> bool:
         return any(map(is_time_first, self.model.modules()))
+
+
+def _or_reason(read: Callable[..., Output], *arguments: Any) -> Output | str:
+    try:
+        return read(*arguments)
+    except UnreadableOutputError as error:
+        return str(error)
 
 
 def _unpadded(output: Output, real: Tensor | None) -> Output:

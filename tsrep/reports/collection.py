@@ -34,6 +34,8 @@ class Collection:
     """
     geometry: pd.DataFrame
     """The same with a row per epoch and layer, and the layer's `depth` from 1."""
+    inputs: pd.DataFrame
+    """The geometry of the input, by `run`."""
     left_out: list[str]
 
     @property
@@ -95,7 +97,8 @@ def collect(root: Path) -> Collection:
     ]
     runs = runs[~repeats].sort_values([*CELL, "seed"], ignore_index=True)
     geometry = pd.concat(geometries.values(), ignore_index=True)
-    return Collection(root, runs, runs.merge(geometry, on="run"), left_out)
+    inputs = pd.concat(RunFolder(root / name).read_input().assign(run=name) for name in runs["run"])
+    return Collection(root, runs, runs.merge(geometry, on="run"), inputs, left_out)
 
 
 def _record(name: str, summary: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:

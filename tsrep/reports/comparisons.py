@@ -21,9 +21,10 @@ from tsrep.reports.axes import (
 )
 from tsrep.reports.collection import NO_HORIZON, Collection
 from tsrep.reports.correlations import last_layers
+from tsrep.reports.tables import LEADING
 
 
-def profiles(tested: pd.DataFrame) -> Figure:
+def profiles(tested: pd.DataFrame, inputs: pd.DataFrame) -> Figure:
     figure, colours = _figure_of_rows(tested), _colours(tested["horizon"])
     for axes, measure, rows in _rows_of_measures(figure, tested):
         for horizon, runs in rows.groupby("horizon"):
@@ -32,6 +33,8 @@ def profiles(tested: pd.DataFrame) -> Figure:
                 flat = runs.groupby("depth")["mapc_flat"].mean()
                 axes.plot(flat, ":", color=colours[horizon], linewidth=1)
                 axes.plot(mean[_fit_varies(runs)], "s", color=colours[horizon], fillstyle="none")
+        if pd.notna(start := inputs.loc[inputs["run"].isin(rows["run"]), measure].mean()):
+            axes.axhline(start, color="black", linewidth=0.8, linestyle="--", label="input")
     last = figure.axes[-1]
     last.plot([], [], ":", color="black", label="mapc_flat")
     last.plot([], [], "s", color="black", fillstyle="none", label="d varies")
@@ -62,7 +65,9 @@ def error_against_curvature(tested: pd.DataFrame) -> Figure | None:
             style = {"color": colours[horizon], "label": _named(horizon), "alpha": 0.8}
             axes.plot(runs["mapc"], runs["score"], "o", markersize=4, **style)
         first = rows.iloc[0]
-        axes.set(title=data, xlabel=f"mapc of {first['layer']}", ylabel=first["score_name"])
+        axes.set(
+            title=data, xlabel=f"{PROFILES['mapc']} of {first['layer']}", ylabel=first["score_name"]
+        )
     return _finished(figure)
 
 
@@ -85,13 +90,13 @@ def histograms(collection: Collection, tested: pd.DataFrame) -> Figure | None:
 
 def estimators(tested: pd.DataFrame) -> Figure | None:
     tested = _shortest_horizon(tested).dropna(axis=1, how="all")
-    further = list(tested.filter(regex="^id_(?!se$|distinct$)").columns)
+    further = list(tested.filter(regex="^id_(?!se$|distinct)").columns)
     if not further or "id" not in tested:
         return None
     figure = _figure_of_panels(tested, height=3.4)
     colours = colormaps["tab10" if len(further) <= 10 else "tab20"]
     for axes, (data, rows) in zip(figure.axes, tested.groupby("data"), strict=True):
-        _band(axes, rows, "id", color="black", label="TwoNN")
+        _band(axes, rows, "id", color="black", label="TwoNN (paper's)")
         for number, name in enumerate(further):
             _band(axes, rows, name, color=colours(number), label=name.removeprefix("id_"))
         axes.set(title=_title(data, rows), ylabel="intrinsic dimension")
@@ -100,7 +105,7 @@ def estimators(tested: pd.DataFrame) -> Figure | None:
 
 
 def _measures(table: pd.DataFrame) -> list[str]:
-    return [name for name in PROFILES if name != "id_distinct" or table[name].notna().any()]
+    return [name for name in PROFILES if name not in LEADING or table[name].notna().any()]
 
 
 def _figure_of_rows(table: pd.DataFrame) -> Figure:
@@ -119,7 +124,7 @@ def _rows_of_measures(
     for data, rows in table.groupby("data"):
         for measure in _measures(table):
             axes = next(panels)
-            axes.set(title=_title(data, rows) if with_horizon else data, ylabel=measure)
+            axes.set(title=_title(data, rows) if with_horizon else data, ylabel=PROFILES[measure])
             _label(axes, rows)
             yield axes, measure, rows
 
@@ -165,7 +170,7 @@ def _colours(horizons: "pd.Series[int]") -> dict[Any, Any]:
 
 def _finished(figure: Figure) -> Figure:
     for axes in figure.axes:
-        if axes.get_ylabel() == "mapc":
+        if axes.get_ylabel() == PROFILES["mapc"]:
             log_axis(axes, "y")
     shared_legend(figure)
     return figure

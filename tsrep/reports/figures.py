@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tsrep.folder import Histograms
+from tsrep.folder import PROFILES, Histograms
 from tsrep.reports.axes import (
     draw_histograms,
     epoch_label,
@@ -17,8 +17,10 @@ from tsrep.reports.axes import (
     log_axis,
     shared_legend,
 )
+from tsrep.reports.tables import standard_error
 
 _MAX_MARKED_EPOCHS = 50
+_LEAST_TOP = 1.0  # or the rounding in a flat model's curvature would fill the panel
 
 
 def loss_curves(metrics: pd.DataFrame, monitor: str, best_epoch: int | None) -> Figure:
@@ -49,34 +51,51 @@ def loss_curves(metrics: pd.DataFrame, monitor: str, best_epoch: int | None) -> 
     return figure
 
 
-def dimension_profiles(geometry: pd.DataFrame, best_epoch: int | None) -> Figure:
-    columns = ["id", "id_distinct"] if geometry["id_distinct"].notna().any() else ["id"]
-    figure, panels = _panels(geometry, *columns)
-    for epoch, rows, style in _lines(geometry, best_epoch):
-        for axes, column in zip(panels, columns, strict=True):
-            _profile(axes, rows, column, label=_label(epoch, geometry, best_epoch), **style)
-    panels[0].set_ylim(0, 1.05 * panels[0].get_ylim()[1])
+def profiles(
+    geometry: pd.DataFrame, inputs: pd.DataFrame, best_epoch: int | None, columns: Sequence[str]
+) -> Figure:
+    """A panel for each column against depth, with a line per epoch and the input before them."""
+    if geometry["layer"].isin(inputs["layer"]).any():  # it is among the layers already
+        inputs = inputs.iloc[:0]
+    layers = [*inputs["layer"], *geometry["layer"].unique()]
+    placed = geometry.assign(
+        depth=geometry["layer"].map(layers.index), changed=fit_changes(geometry)
+    )
+    figure = Figure(figsize=(2 + 3.6 * len(columns), 4), layout="constrained")
+    [panels] = figure.subplots(1, len(columns), squeeze=False)
+    for axes, column in zip(panels, columns, strict=True):
+        axes.set_title(PROFILES[column])
+        label_layers(axes, layers)
+        for epoch, rows, style in _lines(placed, best_epoch):
+            label = _label(epoch, geometry, best_epoch)
+            axes.plot(rows["depth"], rows[column], label=label, **style)
+            if column == "mapc":
+                _mark_fits(axes, rows, style["color"])
+            elif epoch in (0, best_epoch):
+                _error_bars(axes, rows, column, style["color"])
+        for value in inputs[column].dropna():
+            axes.plot(0, value, "D", color="black", markersize=5, label="input", clip_on=False)
+            axes.axhline(value, color="black", linewidth=0.6, linestyle=":")
+        if column == "mapc":
+            axes.plot([], [], "x", color="black", label="mapc_flat")
+            axes.plot([], [], "s", color="black", fillstyle="none", label="d or K changed")
+            log_axis(axes, "y")
+        else:
+            axes.set_ylim(0, 1.05 * max(axes.get_ylim()[1], _LEAST_TOP))
     shared_legend(figure)
     return figure
 
 
-def curvature_profiles(geometry: pd.DataFrame, best_epoch: int | None) -> Figure:
-    figure, (measured, flat) = _panels(geometry, "mapc", "mapc_flat")
-    flat.set_title("mapc_flat (×), with mapc faint")
-    marked = geometry.assign(changed=fit_changes(geometry))
-    for epoch, rows, style in _lines(marked, best_epoch):
-        _profile(measured, rows, "mapc", label=_label(epoch, geometry, best_epoch), **style)
-        changed = rows[rows["changed"]]
-        measured.plot(
-            changed["depth"], changed["mapc"], "s", color=style["color"], fillstyle="none"
-        )
-        if rows["mapc_flat"].notna().any():
-            _profile(flat, rows, "mapc", **style | {"alpha": 0.25})
-            _profile(flat, rows, "mapc_flat", **style | {"marker": "x", "markersize": 6})
-    measured.plot([], [], "s", color="black", fillstyle="none", label="d or K changed")
-    log_axis(measured, "y")
-    figure.legend(loc="outside right upper")
-    return figure
+def _error_bars(axes: Axes, rows: pd.DataFrame, column: str, colour: Any) -> None:
+    reach = 2 * standard_error(rows, column)
+    low, high = rows[column] - reach, rows[column] + reach
+    axes.vlines(rows["depth"], low, high, color=colour, alpha=0.35, linewidth=4)
+
+
+def _mark_fits(axes: Axes, rows: pd.DataFrame, colour: Any) -> None:
+    changed = rows[rows["changed"]]
+    axes.plot(changed["depth"], changed["mapc"], "s", color=colour, fillstyle="none")
+    axes.plot(rows["depth"], rows["mapc_flat"], "x", color=colour, markersize=6)
 
 
 def curvature_histograms(histograms: Histograms, epoch: int) -> Figure | None:
@@ -98,31 +117,16 @@ def fit_changes(geometry: pd.DataFrame) -> "pd.Series[bool]":
     return (by_layer.fillna(0).ne(0) | by_epoch.fillna(0).ne(0)).any(axis=1)
 
 
-def _panels(geometry: pd.DataFrame, *titles: str) -> tuple[Figure, Sequence[Axes]]:
-    figure = Figure(figsize=(2 + 4 * len(titles), 4), layout="constrained")
-    [panels] = figure.subplots(1, len(titles), sharey=True, squeeze=False)
-    layers = list(geometry["layer"].unique())
-    for axes, title in zip(panels, titles, strict=True):
-        axes.set_title(title)
-        label_layers(axes, layers)
-    return figure, panels
-
-
 def _lines(
     geometry: pd.DataFrame, best_epoch: int | None
 ) -> list[tuple[int, pd.DataFrame, dict[str, Any]]]:
     """Each epoch's rows and style."""
-    placed = geometry.assign(depth=pd.factorize(geometry["layer"])[0])
     last = geometry["epoch"].max()
     lines = []
     for epoch in geometry["epoch"].unique().tolist():
         style = epoch_style(epoch, last) | ({"linewidth": 2.6} if epoch == best_epoch else {})
-        lines.append((epoch, placed[placed["epoch"] == epoch], style))
+        lines.append((epoch, geometry[geometry["epoch"] == epoch], style))
     return lines
-
-
-def _profile(axes: Axes, rows: pd.DataFrame, column: str, **style: Any) -> None:
-    axes.plot(rows["depth"], rows[column], **style)
 
 
 def _label(epoch: int, geometry: pd.DataFrame, best_epoch: int | None) -> str | None:

@@ -14,7 +14,7 @@ from tsrep.reports.axes import STYLE
 from tsrep.reports.collection import CELL, NO_HORIZON, Collection, collect
 from tsrep.reports.correlations import correlations
 from tsrep.reports.html import data_url, render
-from tsrep.reports.tables import number
+from tsrep.reports.tables import format_1_note, number
 from tsrep.writing import as_csv, replacing, write_text
 
 _KINDS = ("profiles", "epochs", "error", "histograms", "estimators")
@@ -37,6 +37,7 @@ def write_overview(root: Path) -> Path:
         scores={name: _score_cells(runs) for name, runs in _by_score(collection.runs)},
         correlations=[_correlation_cells(row) for row in related.to_dict("records")],
         sections=sections,
+        format_1_note=format_1_note(collection.geometry),
         left_out=collection.left_out,
     )
     write_text(out / "index.html", page)
@@ -56,7 +57,7 @@ def _section(collection: Collection, variant: str, place: int, out: Path) -> dic
         table[table["variant"] == variant] for table in (collection.geometry, collection.tested)
     )
     drawn: list[Figure | None] = [
-        comparisons.profiles(tested),
+        comparisons.profiles(tested, collection.inputs),
         comparisons.epochs(geometry),
         comparisons.error_against_curvature(tested),
         comparisons.histograms(collection, tested),

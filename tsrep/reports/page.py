@@ -2,18 +2,27 @@
 
 from typing import Any
 
+import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from tsrep.errors import UsageError
-from tsrep.folder import RunFolder
+from tsrep.folder import FORMAT_1_PREFIX, RunFolder
 from tsrep.registry import JOBS
 from tsrep.reports import figures
 from tsrep.reports.axes import STYLE
 from tsrep.reports.exhibits import exhibits_of
 from tsrep.reports.html import data_url, render
 from tsrep.reports.jobs import job_page
-from tsrep.reports.tables import layer_cells, reasons, score_rows, shown_epoch
+from tsrep.reports.tables import (
+    LEADING,
+    format_1_note,
+    layer_cells,
+    reasons,
+    rows_at,
+    score_rows,
+    shown_epoch,
+)
 
 
 def write_report(folder: RunFolder) -> None:
@@ -25,27 +34,30 @@ def write_report(folder: RunFolder) -> None:
 
 
 def _run_page(folder: RunFolder, summary: dict[str, Any]) -> str:
-    geometry = folder.read_geometry()
+    geometry, inputs = folder.read_geometry(), folder.read_input()
     best, epoch = summary.get("best_epoch"), shown_epoch(summary)
     with rc_context(STYLE):
         drawn: dict[str, Figure | None] = {
             "loss": figures.loss_curves(folder.read_metrics(), summary["monitor"], best)
         }
+        if geometry[list(LEADING)].notna().any(axis=None):
+            drawn["leading"] = figures.profiles(geometry, inputs, best, LEADING)
         if not geometry.empty:
-            drawn["dimension"] = figures.dimension_profiles(geometry, best)
-            drawn["curvature"] = figures.curvature_profiles(geometry, best)
+            drawn["papers"] = figures.profiles(geometry, inputs, best, ["id", "mapc"])
             drawn["histograms"] = figures.curvature_histograms(folder.read_histograms(), epoch)
         images = {name: data_url(figure) for name, figure in drawn.items() if figure}
 
+    shown = rows_at(geometry, inputs, epoch)
+    older = list(shown.filter(like=FORMAT_1_PREFIX).dropna(axis=1, how="all").columns)
     return render(
         "run.html",
         summary=summary,
         epoch=epoch,
         scores=score_rows(summary),
         exhibits=exhibits_of(folder),
-        overlaps=geometry["id_distinct"].notna().any(),
-        layers=layer_cells(geometry, epoch),
-        reasons=reasons(geometry),
+        format_1_note=format_1_note(geometry),
+        layers=layer_cells(shown, ["mapc_flat", "dim", "stride", "radius", *older]),
+        reasons=reasons(pd.concat([inputs, geometry])),
         images=images,
         config=folder.config.read_text(encoding="utf-8"),
     )

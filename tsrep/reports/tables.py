@@ -1,14 +1,18 @@
 """A run's headline numbers as text, for the terminal and the page."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import pandas as pd
 
+from tsrep.folder import FORMAT_1_PREFIX, PROFILES
+
 Cells: TypeAlias = list[dict[str, str]]
 """A table as text, by row and column."""
 
-_LAYER_COLUMNS = ("id", "id_distinct", "mapc", "mapc_flat", "curvature", "radius", "dim")
+LEADING = ("id_distinct", "curvature_x_radius")
+"""The PROFILES to draw conclusions from. The others are the paper's."""
 
 
 def score_cells(summary: Mapping[str, Any]) -> dict[str, str]:
@@ -34,16 +38,47 @@ def shown_epoch(summary: Mapping[str, Any]) -> int:
     return summary.get("best_epoch", summary["epochs"])
 
 
-def layer_cells(geometry: pd.DataFrame, epoch: int) -> list[dict[str, str]]:
-    """A row per layer, with standard errors beside `id` and `mapc`."""
-    cells = []
-    for row in geometry[geometry["epoch"] == epoch].to_dict("records"):
-        texts = {column: number(row[column]) for column in _LAYER_COLUMNS}
-        for column in ("id", "mapc"):
-            if pd.notna(error := row[f"{column}_se"]):
-                texts[column] += f" ±{error / row[column]:.0%}" if row[column] else ""
-        cells.append({"layer": row["layer"]} | texts)
-    return cells
+def standard_error(geometry: pd.DataFrame, column: str) -> "pd.Series[float]":
+    """Of one of the PROFILES."""
+    if column == "curvature_x_radius":
+        return geometry["curvature_se"] * geometry["radius"]
+    return geometry[f"{column}_se"]
+
+
+def layer_cells(geometry: pd.DataFrame, others: Sequence[str]) -> Cells:
+    """The rows as text: the PROFILES, the leading ones with their errors, and then the `others`."""
+    columns = {"layer": geometry["layer"].tolist()}
+    for column in [*PROFILES, *others]:
+        values = geometry[column].tolist()
+        if column in LEADING:
+            texts = list(map(_with_error, values, standard_error(geometry, column)))
+        else:
+            texts = list(map(number, values))
+        columns[PROFILES.get(column, column)] = texts
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def rows_at(geometry: pd.DataFrame, inputs: pd.DataFrame, epoch: int) -> pd.DataFrame:
+    """An epoch's rows, after that of the input unless one of them has its name."""
+    rows = geometry[geometry["epoch"] == epoch]
+    if rows.empty or rows["layer"].isin(inputs["layer"]).any():
+        return rows
+    return pd.concat([inputs.assign(epoch=epoch), rows], ignore_index=True)
+
+
+def format_1_note(geometry: pd.DataFrame) -> str | None:
+    """What a reader must know of a run that has epochs from before format 2."""
+    if geometry.filter(like=FORMAT_1_PREFIX).empty:
+        return None
+    return (
+        "An older tsrep measured some of these epochs, and meant something else by id_distinct and "
+        f"curvature. Its values are kept as {FORMAT_1_PREFIX}id_distinct and "
+        f"{FORMAT_1_PREFIX}curvature. `tsrep measure` gives today's for a checkpoint."
+    )
+
+
+def _with_error(value: float, error: float) -> str:
+    return "–" if math.isnan(value) else f"{value:.2f} ±{error:.2f}"
 
 
 def reasons(geometry: pd.DataFrame) -> list[str]:

@@ -9,7 +9,15 @@ from rich.console import Console
 from rich.table import Table
 
 from tsrep.folder import RunFolder
-from tsrep.reports.tables import Cells, layer_cells, reasons, score_rows, shown_epoch
+from tsrep.reports.tables import (
+    Cells,
+    format_1_note,
+    layer_cells,
+    reasons,
+    rows_at,
+    score_rows,
+    shown_epoch,
+)
 
 
 def print_results(folder: RunFolder, console: Console) -> None:
@@ -18,7 +26,7 @@ def print_results(folder: RunFolder, console: Console) -> None:
     if scores := score_rows(summary):
         console.print(f"\nTest scores of the best checkpoint, epoch {epoch}", style="bold")
         console.print(as_table(scores))
-    print_geometry(geometry, epoch, console)
+    print_geometry(rows_at(geometry, folder.read_input(), epoch), epoch, console)
     total, measuring = summary["seconds/total"], summary["seconds/geometry"]
     console.print(f"\n{total:.0f} s, of which {measuring:.0f} s measuring")
     if summary["wandb/url"]:
@@ -26,13 +34,12 @@ def print_results(folder: RunFolder, console: Console) -> None:
     console.print(f"Report: {folder.report}")
 
 
-def print_geometry(geometry: pd.DataFrame, epoch: int, console: Console) -> None:
-    if layers := layer_cells(geometry, epoch):
+def print_geometry(rows: pd.DataFrame, epoch: int, console: Console) -> None:
+    if not rows.empty:
         console.print(f"\nGeometry at epoch {epoch}", style="bold")
-        unused = ["id_distinct"] * bool(geometry["id_distinct"].isna().all())
-        console.print(as_table([_without(row, "curvature", "radius", *unused) for row in layers]))
-        for reason in reasons(geometry[geometry["epoch"] == epoch]):
-            console.print(reason)
+        console.print(as_table(layer_cells(rows, ["mapc_flat"])))
+        for line in filter(None, [*reasons(rows), format_1_note(rows)]):
+            console.print(line)
 
 
 def print_tables(tables: Mapping[str, Cells], console: Console) -> None:
@@ -42,16 +49,13 @@ def print_tables(tables: Mapping[str, Cells], console: Console) -> None:
             console.print(as_table(cells))
 
 
-def _without(row: Mapping[str, str], *columns: str) -> dict[str, str]:
-    return {column: text for column, text in row.items() if column not in columns}
-
-
 def as_table(rows: Sequence[Mapping[str, str]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     columns = dict.fromkeys(column for row in rows for column in row)
     for column in columns:
         is_text = any(re.search(r"[^\W\de]", row.get(column, "")) for row in rows)
-        table.add_column(column, justify="left" if is_text else "right", overflow="fold")
+        header = re.sub(r" (?=[(×])", "\n", column)  # so that a run's table fits in 80 columns
+        table.add_column(header, justify="left" if is_text else "right", overflow="fold")
     for row in rows:
         table.add_row(*(row.get(column, "") for column in columns))
     return table

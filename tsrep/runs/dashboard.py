@@ -54,20 +54,21 @@ def build_workspace(runs: Sequence[RunFolder], entity: str, project: str, name: 
     import wandb_workspaces.reports.v2 as panels
     from wandb_workspaces import workspaces
 
-    def line(key: str) -> Any:
-        return panels.LinePlot(title=key, x="epoch", y=[key], log_y="/mapc/" in key)
+    def line(key: str, title: str | None = None) -> Any:
+        return panels.LinePlot(title=title or key, x="epoch", y=[key], log_y="/mapc/" in key)
 
     def profile(column: str) -> Any:
         return panels.CustomChart(
             query={"summaryTable": {"tableKey": f"profiles/{column}_table"}},
             chart_name="wandb/lineseries/v0",
             chart_fields={field: field for field in ("step", "lineKey", "lineVal")},
-            chart_strings={"title": f"{column} across layers", "xname": "layer"},
+            chart_strings={"title": f"{PROFILES[column]} across layers", "xname": "layer"},
         )
 
     def against(score: str, column: str) -> Any:
         x, y = panels.SummaryMetric(f"last_layer/{column}"), panels.SummaryMetric(score)
-        return panels.ScatterPlot(title=f"{score} against the last layer's {column}", x=x, y=y)
+        title = f"{score} against the last layer's {PROFILES[column]}"
+        return panels.ScatterPlot(title=title, x=x, y=y)
 
     def section(title: str, content: list[Any], columns: int = 3) -> Any:
         layout = workspaces.SectionLayoutSettings(columns=columns, rows=1)
@@ -77,12 +78,13 @@ def build_workspace(runs: Sequence[RunFolder], entity: str, project: str, name: 
     validation = [score.replace("test/", "val/") for score in scores]
     sections = [section("Scores", list(map(line, ["train/loss", *validation])))]
     if layers := dict.fromkeys(layer for run in runs for layer in run.read_geometry()["layer"]):
-        across = [against(score, column) for score in scores for column in ("mapc", "id")]
-        sections.append(section("Across runs", across))
-        sections.append(section("Profiles", list(map(profile, PROFILES))))
+        across = [against(score, column) for score in scores for column in PROFILES]
+        sections.append(section("Across runs", across, len(PROFILES)))
+        sections.append(section("Profiles", list(map(profile, PROFILES)), len(PROFILES)))
     for layer in layers:
-        keys = [*validation, *(f"geometry/{column}/{layer}" for column in PROFILES)]
-        sections.append(section(f"Layer {layer}", list(map(line, keys)), len(keys)))
+        measures = [line(f"geometry/{column}/{layer}", title) for column, title in PROFILES.items()]
+        lines = [*map(line, validation), *measures]
+        sections.append(section(f"Layer {layer}", lines, len(lines)))
     try:
         settings = workspaces.WorkspaceSettings(x_axis="epoch", max_runs=50)
         return workspaces.Workspace(entity, project, name, sections, settings)

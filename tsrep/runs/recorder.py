@@ -78,16 +78,19 @@ class Recorder(Callback):
         table = pd.DataFrame([{"epoch": epoch} | row for epoch, row in self.metrics.items()])
         self.folder.write_metrics(table[sorted(table.columns, key=lambda name: name.split("/")[0])])
         scalars = {epoch: dict(row) for epoch, row in self.metrics.items() if epoch >= since}
-        measured = None
+        is_measured = False
         if self.geometry:
             history = self.geometry.history
             self.folder.write_geometry(history, self.geometry.histograms)
+            self.folder.write_input(self.geometry.input_row)
+            if 0 in scalars:  # a layer that is named `input` then takes these names over
+                scalars[0] |= geometry_scalars(self.geometry.input_row)
             for epoch in scalars.keys() & set(history["epoch"]):
                 scalars[epoch] |= geometry_scalars(history[history["epoch"] == epoch])
-                measured = history
+                is_measured = True
         self._published = self.last_epoch + 1
         if self.tracker:
             for epoch, row in scalars.items():
                 self.tracker.log(epoch, row)
-            if measured is not None:
-                self.tracker.log_profiles(measured)
+            if self.geometry and is_measured:
+                self.tracker.log_profiles(history, self.geometry.input_row)

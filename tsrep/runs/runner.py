@@ -68,7 +68,7 @@ def run(config: RunConfig, console: Console, *, report: bool = True) -> RunFolde
                 return folder
             training.check_epochs()
             warn_if_edited(config.model["name"], earlier)
-            summary["wandb/id"] = earlier.get("wandb/id") or token_hex(4)
+            summary["wandb/id"] = _wandb_id(folder, earlier)
             _begin(folder, config, summary)
             for note in data.notes:
                 console.print(note)
@@ -93,6 +93,14 @@ def run(config: RunConfig, console: Console, *, report: bool = True) -> RunFolde
                     write_report(folder)
                 tracker.summarize(summary)
     return folder
+
+
+def _wandb_id(folder: RunFolder, earlier: dict[str, Any]) -> str:
+    """A run of format 1 gets a new one, since the old holds other measures under these names."""
+    if earlier.get("format_version") == 1:
+        folder.forget_sent()
+        return token_hex(4)
+    return earlier.get("wandb/id") or token_hex(4)
 
 
 def _begin(folder: RunFolder, config: RunConfig, summary: dict[str, Any]) -> None:

@@ -85,11 +85,11 @@ class Tracker:
             sent.update(map(_group, fresh))
             self._folder.write_sent(self._sent)
 
-    def log_profiles(self, geometry: pd.DataFrame) -> None:
-        """Charts of each measure against depth, with a line per epoch."""
+    def log_profiles(self, geometry: pd.DataFrame, inputs: pd.DataFrame) -> None:
+        """Charts of each measure against depth, with a line per epoch. The input is at depth 0."""
         if self._run and not self._failed:
             with self._tolerated("drawing"):
-                if charts := _profile_charts(geometry):
+                if charts := _profile_charts(geometry, inputs):
                     self._run.log({"epoch": int(geometry["epoch"].max())} | charts)
 
     def log_figure(self, name: str, figure: Figure) -> None:
@@ -134,16 +134,17 @@ def _group(key: str) -> str:
     return "/".join(key.split("/")[:2])
 
 
-def _profile_charts(geometry: pd.DataFrame) -> dict[str, Any]:
+def _profile_charts(geometry: pd.DataFrame, inputs: pd.DataFrame) -> dict[str, Any]:
     charts = {}
-    depth = geometry.groupby("epoch").cumcount() + 1
-    for column in PROFILES:
-        if lines := list(geometry.assign(depth=depth).dropna(subset=column).groupby("epoch")):
+    placed = geometry.assign(depth=geometry.groupby("epoch").cumcount() + 1)
+    for column, title in PROFILES.items():
+        start = inputs[column].dropna().tolist()
+        if lines := list(placed.dropna(subset=column).groupby("epoch")):
             charts[f"profiles/{column}"] = wandb.plot.line_series(
-                xs=[rows["depth"].tolist() for _, rows in lines],
-                ys=[rows[column].tolist() for _, rows in lines],
+                xs=[[0] * len(start) + rows["depth"].tolist() for _, rows in lines],
+                ys=[start + rows[column].tolist() for _, rows in lines],
                 keys=[f"epoch {epoch}" for epoch, _ in lines],
-                title=f"{column} across layers",
+                title=f"{title} across layers",
                 xname="layer",
             )
     return charts

@@ -7,7 +7,7 @@ from lightning import Callback, LightningDataModule
 from rich.console import Console
 
 from tsrep.errors import UsageError
-from tsrep.folder import RunFolder
+from tsrep.folder import PROFILES, RunFolder
 from tsrep.probing.callback import GeometryCallback
 from tsrep.runs.checkpoints import Checkpoints, epoch_of, read_checkpoint
 from tsrep.runs.parts import geometry_arguments
@@ -35,7 +35,9 @@ class Training:
         self._geometry = None
         if config.geometry.enabled and rank == 0:
             arguments = geometry_arguments(config, task, data)
-            self._geometry = GeometryCallback(**arguments, every=config.geometry.every)
+            self._geometry = GeometryCallback(
+                **arguments, every=config.geometry.every, with_input=True
+            )
         self._recorder = Recorder(folder, self._geometry)
         self._checkpoints = Checkpoints(folder, task, self._recorder, config.optim)
         self._bar = ProgressBar(console, enabled=config.trainer.get("enable_progress_bar", True))
@@ -89,9 +91,7 @@ class Training:
             summary |= {"best_epoch": best} | {key: x for key, x in scores if "val/" in key}
             if self._geometry:  # W&B's own summary would hold the last epoch's
                 last_layer = self._geometry.history.query(f"epoch == {best}").iloc[-1]
-                summary |= {
-                    f"last_layer/{name}": float(last_layer[name]) for name in ("id", "mapc")
-                }
+                summary |= {f"last_layer/{name}": float(last_layer[name]) for name in PROFILES}
         return summary
 
     def test(self) -> dict[str, float]:

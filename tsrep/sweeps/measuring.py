@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
 from rich.console import Console
 
-from tsrep.digests import digest, sha256_of
+from tsrep.digests import digest, own_code_checksum, sha256_of
 from tsrep.errors import UsageError
 from tsrep.reports.collection import find_runs
 from tsrep.runs.config import split_settings
@@ -64,7 +63,7 @@ def _key(request: Request) -> str:
     checkpoint = request.folder.checkpoint(request.checkpoint)
     weights = checkpoint.exists() and sha256_of(checkpoint)
     # The letter keeps a spreadsheet from reading it as a number.
-    return "k" + digest(repr((version("tsrep"), weights, request.config.geometry)))[:12]
+    return "k" + digest(repr((own_code_checksum(), weights, request.config.geometry)))[:12]
 
 
 def _rows_by_key(file: Path) -> dict[str, pd.DataFrame]:

@@ -12,6 +12,7 @@ from tsrep.data.cases.frame import Frame
 from tsrep.errors import UsageError
 from tsrep.models.forecaster import steps
 from tsrep.probing.isolation import isolated
+from tsrep.probing.layers import INPUT
 from tsrep.tasks.base import Task, call
 
 
@@ -38,10 +39,12 @@ class CaseTask(Task):
         return encoded
 
     def mask(self, batch: Batch, layer: str) -> Tensor | None:
-        return batch.real if layer.startswith(getattr(self.network, "stepwise", "")) else None
+        is_stepwise = layer == INPUT or layer.startswith(getattr(self.network, "stepwise", ""))
+        return batch.real if is_stepwise else None
 
     def moments(self, batch: Batch, layer: str) -> Tensor | None:
-        if batch.start is None or not layer.startswith(getattr(self.network, "stepwise", ())):
+        is_stepwise = layer == INPUT or layer.startswith(getattr(self.network, "stepwise", ()))
+        if batch.start is None or not is_stepwise:
             return None
         return steps(batch.start, 0, self.frame.steps)
 

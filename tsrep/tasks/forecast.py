@@ -17,7 +17,8 @@ from tsrep.data.forecast.windows import WindowCutter, Windows, last_window, time
 from tsrep.data.steps import Step
 from tsrep.data.table.options import NO_TIME
 from tsrep.errors import UsageError
-from tsrep.models.forecaster import Shape
+from tsrep.models.forecaster import Shape, steps
+from tsrep.probing.layers import INPUT
 from tsrep.tasks.base import Prediction, Query, Task, call
 from tsrep.tasks.scores import Errors
 
@@ -71,6 +72,8 @@ class ForecastTask(Task):
         return forecast
 
     def moments(self, batch: Windows, layer: str) -> Tensor | None:
+        if layer == INPUT and not hasattr(self.network, INPUT):
+            return steps(batch.start, 0, batch.past.shape[1])
         moments = getattr(self.network, "moments", None)
         return moments(layer, batch.start) if moments else None
 

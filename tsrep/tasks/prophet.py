@@ -17,7 +17,9 @@ from tsrep.data.prophet.settings import ProphetSettings
 from tsrep.data.prophet.windows import Windows
 from tsrep.data.sampling import EpochDraws
 from tsrep.importing import code_checksum
+from tsrep.models.forecaster import steps
 from tsrep.models.neuralprophet import NeuralProphet
+from tsrep.probing.layers import INPUT
 from tsrep.tasks.base import Prediction, Query, Task
 from tsrep.tasks.components import component_exhibits, component_table
 from tsrep.tasks.losses import Loss, forecast_loss, loss_named, recency_weights
@@ -71,6 +73,8 @@ class ProphetTask(Task):
         return network(batch.design, batch.past, batch.lagged, batch.series)
 
     def moments(self, batch: Windows, layer: str) -> Tensor | None:
+        if layer == INPUT:  # the features of the lookback's and the horizon's dates
+            return steps(batch.rows[:, 0], -batch.past.shape[1], batch.rows.shape[1])
         return batch.rows if layer == "components" else batch.rows[:, 0]
 
     def loss(self, network: NeuralProphet, batch: Windows) -> Tensor:

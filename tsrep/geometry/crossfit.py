@@ -1,0 +1,163 @@
+"""Curvature that tells bending from thickness, by fitting each patch twice.
+
+The square of one fitted Hessian is mostly the square of its noise. The product of two, fitted to
+folds with independent noise, has the true square as its mean.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from tsrep.geometry.cloud import Cloud
+from tsrep.geometry.folds import Fold, deal
+from tsrep.geometry.moments import Moments
+from tsrep.geometry.patches import Frames, Patches, frames_of, patches_of
+from tsrep.geometry.quadric import unknowns
+from tsrep.geometry.tensors import chunks, full_precision, random_subset
+
+MIN_POINTS = 300
+
+_QUERIES = 96
+_PATCH_SHARE = 0.1
+_LEAST_NEIGHBORS = 96
+_TRIMMED_SHARE = 0.1
+_LEAST_FITTED_SHARE = 0.25
+_MIN_PIVOT_RATIO = 1e-3
+_SHAPE_ERROR = 0.15
+_ROUNDING = 1e-4
+
+
+class Bend(NamedTuple):
+    value: float = math.nan
+    stderr: float = math.nan
+    dim: int | None = None
+    reason: str | None = None
+
+
+class _Fit(NamedTuple):
+    """Of each query's patch in one fold."""
+
+    hessians: Tensor
+    """(queries, entries, width), scaled so that a sum of squares is the Frobenius norm's."""
+    weights: Tensor
+    """(queries, entries, neighbours): what each point adds to them, per unit of its residual."""
+    residuals: Tensor
+    """(queries, neighbours, width), as if the point had been left out of the fit."""
+    spread: Tensor
+    """The mean squared distance from the centre along the tangent."""
+    sound: Tensor
+
+
+def cross_fitted(cloud: Cloud, moments: Moments | None, seed: int) -> Bend:
+    """√(Σ‖H‖² / d) over the normals' Hessians H. The patches' shape gives the dimension d."""
+    if cloud.reason:
+        return Bend(reason=cloud.reason)
+    if len(moments or cloud) < MIN_POINTS:
+        return Bend(reason=f"fewer than {MIN_POINTS} distinct {'moments' if moments else 'points'}")
+    if cloud.width == 1:
+        return Bend(reason="dimension 1 leaves no normal at width 1")
+
+    with full_precision():
+        framing, *fitting = deal(cloud, moments, seed)
+        size = len(framing.points)
+        queries = random_subset(size, _QUERIES, seed, cloud.points.device)
+        neighbors = max(_LEAST_NEIGHBORS, round(_PATCH_SHARE * size))
+        frames = frames_of(framing, queries, min(neighbors, size))
+        dim = frames.tangents.shape[1]
+        if neighbors < (needed := 3 * unknowns(dim)):
+            neighbors = needed
+            frames = frames_of(framing, queries, min(neighbors, size), dim)
+        products, spreads, influences = _products(fitting, frames, neighbors)
+
+    if len(products) < _LEAST_FITTED_SHARE * len(queries):
+        lacking = "few patches recur at other times" if moments else "the clusters are too small"
+        return Bend(dim=dim, reason=lacking)
+    square, error = _trimmed_mean(products / dim, influences / dim)
+    spread = float(spreads.median())
+
+    def root(square: float) -> float:
+        """A parabola reads a wide patch of a sphere as m = 1 / (r² − s²), which this undoes."""
+        return math.copysign(math.sqrt(abs(square) / (1 + abs(square) * spread)), square)
+
+    # The root has no slope at 0. Half the way down two errors of the square has, and keeps the
+    # rule that a value is two errors above 0 just when its square is.
+    square = max(square, 0)
+    sampling = (root(square) - root(square - 2 * error)) / 2
+    # That correction is exact for no shape, and is trusted the less the larger it is.
+    systematic = _SHAPE_ERROR * root(square) * (square * spread / (1 + square * spread)) ** 2
+    stderr = max(math.hypot(sampling, systematic), _ROUNDING)
+    return Bend(root(square) / cloud.radius, stderr / cloud.radius, dim)
+
+
+def _products(folds: list[Fold], frames: Frames, neighbors: int) -> tuple[Tensor, Tensor, Tensor]:
+    """For the sound patches: ⟨H₁, H₂⟩, their spread, and what each block adds to that product."""
+    patches = [patches_of(fold, frames, neighbors) for fold in folds]
+    blocks = 1 + max(int(fold.blocks.max()) for fold in folds)
+    count, width = frames.centres.shape
+    parts = []
+    for part in chunks(count, 4 * neighbors * width, frames.centres.device):
+        own = [Patches(*(field[part] for field in each)) for each in patches]
+        fits = [
+            _fit(fold.points, each, frames.centres[part], frames.tangents[part])
+            for fold, each in zip(folds, own, strict=True)
+        ]
+        influences = []
+        for fold, each, fit, other in zip(folds, own, fits, fits[::-1], strict=True):
+            by_point = (fit.weights * (other.hessians @ fit.residuals.mT)).sum(1)
+            by_block = by_point.new_zeros(len(by_point), blocks)
+            influences.append(by_block.scatter_add_(1, fold.blocks[each.rows], by_point))
+        first, second = fits
+        sound = first.sound & second.sound
+        parts.append(
+            (
+                (first.hessians * second.hessians).sum((1, 2))[sound],
+                ((first.spread + second.spread) / 2)[sound],
+                torch.cat(influences, dim=1)[sound],
+            )
+        )
+    products, spreads, by_blocks = (torch.cat(field).double() for field in zip(*parts, strict=True))
+    return products, spreads, by_blocks
+
+
+def _fit(points: Tensor, patches: Patches, centres: Tensor, tangents: Tensor) -> _Fit:
+    """Least squares of the offsets from the centre, as a + g·u + ½uᵀHu.
+
+    The offsets along the tangent are u itself, so they add nothing to H and need no removing.
+    """
+    dim, inside = tangents.shape[1], patches.inside[..., None]
+    u, counts = patches.coordinates.double() * inside, inside.sum(1)
+    spread = u.square().sum((1, 2)) / counts[:, 0]
+    u = (u - u.sum(1, keepdim=True) / counts[:, None]) * inside
+    i, j = torch.triu_indices(dim, dim, device=u.device)
+    # An entry off the diagonal stands for two, so it is fitted at √2 times its size.
+    quadratic = u[..., i] * u[..., j] * torch.where(i == j, 0.5, math.sqrt(0.5))
+    design = torch.cat([inside, u, quadratic], dim=2)  # (queries, neighbours, unknowns)
+    units = torch.linalg.vector_norm(design, dim=1, keepdim=True)
+    design = design / units
+    factor, failure = torch.linalg.cholesky_ex(design.mT @ design)
+    sound = (failure == 0) & (factor.diagonal(dim1=1, dim2=2).amin(1) >= _MIN_PIVOT_RATIO)
+    sound &= counts[:, 0] >= 1.5 * design.shape[2]
+
+    solver = torch.cholesky_solve(design.mT, factor)  # (queries, unknowns, neighbours)
+    leverage = (design * solver.mT).sum(2)
+    offsets = points[patches.rows].sub_(centres[:, None])
+    coefficients = solver.float() @ offsets
+    residuals = offsets.baddbmm_(design.float(), coefficients, alpha=-1)
+    scale = 1 / units.mT[:, 1 + dim :]
+    weights = solver[:, 1 + dim :] * scale / (1 - leverage[:, None]).clamp(min=0.1)
+    return _Fit(
+        coefficients[:, 1 + dim :] * scale.float(), weights.float(), residuals, spread, sound
+    )
+
+
+def _trimmed_mean(values: Tensor, influences: Tensor) -> tuple[float, float]:
+    """The mean without either tail, and its error from the choice of queries and of blocks."""
+    cut = int(_TRIMMED_SHARE * len(values))
+    ordered, order = values.sort()
+    kept = slice(cut, len(values) - cut)
+    middle = ordered[kept]
+    of_queries = ordered.clamp(middle[0], middle[-1]).var() * len(values) / len(middle) ** 2
+    of_blocks = influences[order[kept]].mean(0).square().sum()
+    return float(middle.mean()), math.sqrt(of_queries + of_blocks)

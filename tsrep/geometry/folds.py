@@ -1,0 +1,73 @@
+"""Deals a cloud into three folds whose noise is independent: one to frame, and two to fit."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from tsrep.geometry.cloud import Cloud
+from tsrep.geometry.clusters import cluster_labels
+from tsrep.geometry.moments import Moments
+from tsrep.geometry.pruning import leading_axes
+from tsrep.geometry.tensors import random_subset
+
+MAX_POINTS = 24_000
+
+# Each round deals six equal runs of points. A run of the framing fold lies between any two of
+# the others, so that those share no stretch of a series.
+_ROUND = (1, 1, 0, 2, 2, 0)
+_FEWEST_ROUNDS, _MOST_ROUNDS = 4, 32
+_ROUNDS_WITHOUT_TIMES = 200
+_LEAST_RUN = 2
+_FORGOTTEN = 0.2
+_SAMPLE = 1024
+_AXES = 48
+
+
+class Fold(NamedTuple):
+    points: Tensor
+    """Centred on the cloud's mean, in units of its radius."""
+    narrow: Tensor
+    """The same along the cloud's main axes."""
+    clusters: Tensor
+    blocks: Tensor
+    """The round in which each was dealt."""
+
+
+def deal(cloud: Cloud, moments: Moments | None, seed: int) -> tuple[Fold, Fold, Fold]:
+    """By blocks of time, one point per moment. Without moments, by thin slices of the cloud."""
+    device = cloud.points.device
+    rows = moments.draw() if moments else torch.arange(len(cloud), device=device)
+    rows = rows[random_subset(len(rows), MAX_POINTS, seed, device).sort().values]
+    points = (cloud.points[rows] - cloud.mean.to(cloud.points.dtype)).div_(cloud.radius).float()
+    narrow = points
+    if cloud.width > _AXES:
+        narrow = points @ leading_axes(points[:: 1 + len(points) // _SAMPLE], _AXES)[0].float()
+    runs = torch.arange(len(points), device=device)
+    if moments:
+        rounds = _rounds_in_time(points)
+    else:  # near-copies share their noise, and a slice keeps them together
+        generator = torch.Generator().manual_seed(seed)
+        direction = torch.randn(cloud.width, generator=generator, device="cpu").to(device)
+        runs = (points @ direction).argsort().argsort()
+        rounds = min(_ROUNDS_WITHOUT_TIMES, 1 + len(points) // (len(_ROUND) * _LEAST_RUN))
+    runs = runs * (rounds * len(_ROUND)) // len(points)
+    folds, blocks = runs.new_tensor(_ROUND)[runs % len(_ROUND)], runs // len(_ROUND)
+    whole = Fold(points, narrow, cluster_labels(narrow), blocks)
+    framing, first, second = (Fold(*(field[folds == n] for field in whole)) for n in range(3))
+    return framing, first, second
+
+
+def _rounds_in_time(points: Tensor) -> int:
+    """As many as leave a run long enough for the series to forget where it was."""
+    step = 1 + len(points) // _SAMPLE
+    rounds = _MOST_ROUNDS
+    while rounds > _FEWEST_ROUNDS:
+        run = max(1, len(points) // (rounds * len(_ROUND)))
+        # The mean over several lags, since a season hides or feigns memory at any one.
+        lags = {max(1, run * eighths // 8) for eighths in range(4, 9)}
+        products = [(points[:-lag:step] * points[lag::step]).sum(1).mean() for lag in lags]
+        if torch.stack(products).mean() < _FORGOTTEN:
+            break
+        rounds //= 2
+    return rounds
