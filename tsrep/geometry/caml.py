@@ -20,6 +20,8 @@ DimRule: TypeAlias = int | Literal["round", "ceil"]
 QUERIES = 512
 
 _MIN_POINTS_PER_NEIGHBOR = 8
+# Where rare creases hold all of the bend, the error exceeds this share, and more points are asked.
+_ROUGH, _MORE_QUERIES = 0.1, 4
 
 
 def mapc(
@@ -32,7 +34,7 @@ def mapc(
     seed: int = 0,
     search: SearchName = "auto",
 ) -> Mapc:
-    """MAPC at up to `queries` seeded points, each fitted to its nearest neighbours.
+    """MAPC from fits to the nearest neighbours of `queries` seeded points, or more if needed.
 
     `rule` is the manifold's dimension, or how to get it from the paper's ID: "round" or "ceil".
     Pass the cloud's `estimate` if you have it already. `neighbors` is raised where the fit needs
@@ -44,7 +46,7 @@ def mapc(
     cloud = Cloud.of(points)
     if cloud.reason:
         return Mapc(used=len(cloud), reason=cloud.reason)
-    rows = random_subset(len(cloud), queries, seed, cloud.points.device)
+    rows = random_subset(len(cloud), _MORE_QUERIES * queries, seed, cloud.points.device)
     if isinstance(rule, str):
         estimate = estimate or twonn(cloud, seed=seed, search=search)
         if estimate.reason:
@@ -57,16 +59,25 @@ def mapc(
         reason = f"{fits.neighbors} neighbours need {needed} distinct points"
         return replace(fits.blank, reason=reason)
 
-    _, nearest = cloud.index.nearest(fits.neighbors, rows, search)
-    while True:
-        k = fits.neighbors
-        for batch in chunks(len(rows), 8 * k * k, rows.device, caches=4):
-            asked, near = rows[batch], nearest[batch, :k]
-            parts = chunks(len(asked), 8 * k * cloud.width, rows.device)
-            fits.add((differences(cloud.points, asked[p], near[p]) for p in parts), len(asked))
-        if not (isinstance(rule, str) and fits.mostly_skipped and fits.dim > 1):
-            return fits.result()
+    first, further = rows[:queries], rows[queries:]
+    _, nearest = cloud.index.nearest(fits.neighbors, first, search)
+    _add_fits(fits, cloud, first, nearest)
+    while isinstance(rule, str) and fits.mostly_skipped and fits.dim > 1:
         fits = fits.lowered()
+        _add_fits(fits, cloud, first, nearest)
+    result = fits.result()
+    if len(further) and result.stderr > _ROUGH * result.mapc:
+        _add_fits(fits, cloud, further, cloud.index.nearest(fits.neighbors, further, search)[1])
+        return fits.result()
+    return result
+
+
+def _add_fits(fits: Fits, cloud: Cloud, rows: Tensor, nearest: Tensor) -> None:
+    k = fits.neighbors
+    for batch in chunks(len(rows), 8 * k * k, rows.device, caches=4):
+        asked, near = rows[batch], nearest[batch, :k]
+        parts = chunks(len(asked), 8 * k * cloud.width, rows.device)
+        fits.add((differences(cloud.points, asked[p], near[p]) for p in parts), len(asked))
 
 
 def flat_mapc(

@@ -16,19 +16,19 @@ from tsrep.geometry.thinning import Neighbors, Parts
 PILOT_QUERIES = 512
 
 _PILOT_NEIGHBORS = 32
-_JUMP_ODDS = 1000
+# In few dimensions chance makes great jumps too, so copies show only among the likelier ones.
+_JUMP_ODDS = (1000, 100, 25)
 _LEAST_JUMP = 2.0
-# A cloud without copies stays below both of these, and is then left exactly as it is.
-_LEAST_COPIED_SHARE, _LEAST_COPIED = 0.01, 6
+# A cloud without copies has fewer jumps than this, and is then left exactly as it is.
+_LEAST_EXCESS_SHARE, _LEAST_EXCESS, _TIMES_CHANCE = 0.01, 6, 3
 
 
 def distinct_neighbors(parts: Parts, queries: int) -> Neighbors:
     """Two neighbours for each query. A query for which none are found is left out."""
     pilot = parts.nearest(min(_PILOT_NEIGHBORS, parts.size // 2), PILOT_QUERIES)
-    jump = _forbidden_jump(pilot.distances)
-    copies = _own_copies(pilot.distances, jump)
-    if (copies > 0).sum() < max(_LEAST_COPIED, _LEAST_COPIED_SHARE * len(copies)):
+    if (jump := _jump_after_copies(pilot.distances)) is None:
         return parts.nearest(2, queries)
+    copies = _own_copies(pilot.distances, jump)
 
     # Room for the query's own group, for its first neighbour's, and for one more point.
     found = parts.nearest(min(2 * int(copies.max()) + 4, parts.size - 1), queries)
@@ -45,11 +45,19 @@ def distinct_neighbors(parts: Parts, queries: int) -> Neighbors:
     )
 
 
-def _forbidden_jump(distances: Tensor) -> float:
-    """The ρ that one query in a thousand exceeds, with d taken from beyond the copies' reach."""
+def _jump_after_copies(distances: Tensor) -> float | None:
+    """The ρ that the most queries exceed beyond what the law allows. None if too few do."""
+    # The dimension is taken from the further neighbours, which lie beyond the copies.
     doubling = (distances[:, -1] / distances[:, distances.shape[1] // 2 - 1]).log().median()
     dim = math.log(2) / min(max(float(doubling), 1e-9), math.log(2))
-    return max(_LEAST_JUMP, _JUMP_ODDS ** (1 / dim))
+    excess: dict[float, float] = {}
+    for odds in _JUMP_ODDS:
+        jump = max(_LEAST_JUMP, odds ** (1 / dim))
+        jumped = int((_own_copies(distances, jump) > 0).sum())
+        excess.setdefault(jump, jumped - _TIMES_CHANCE * len(distances) / odds)
+    best = max(excess, key=excess.__getitem__)
+    least = max(_LEAST_EXCESS, _LEAST_EXCESS_SHARE * len(distances))
+    return best if excess[best] >= least else None
 
 
 def _own_copies(distances: Tensor, jump: float) -> Tensor:

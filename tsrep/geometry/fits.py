@@ -8,10 +8,13 @@ import torch
 from torch import Tensor
 
 from tsrep.geometry.histogram import histogram
-from tsrep.geometry.quadric import fit_quadrics, unknowns
+from tsrep.geometry.quadric import Quadrics, fit_quadrics, unknowns
 
 MAX_DIM = 20
 NEIGHBORS = 64
+
+# A fit is wild if it is this many times the mean, and turns by this many radians within its reach.
+_WILD_RATIO, _WILD_TURN = 20, 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +29,7 @@ class Mapc:
     used: int
     """Points left after merging duplicates and dropping non-finite rows."""
     skipped: int | None = None
-    """Queries whose neighbourhood was too thin to fit."""
+    """Queries whose neighbourhood was too thin to fit, or whose fit was wild."""
     reason: str | None = None
     """Why the values are NaN, if they are."""
     histogram: tuple[int, ...] | None = field(default=None, repr=False)
@@ -41,8 +44,7 @@ class Fits:
         self.neighbors = max(least_neighbors, math.ceil(1.5 * unknowns(dim)))
         self.blank = Mapc(dim=dim, neighbors=self.neighbors, used=used)
         self._queries = 0
-        self._means: list[Tensor] = []
-        self._counts: list[Tensor] = []
+        self._batches: list[Quadrics] = []
 
     @property
     def obstacle(self) -> str | None:
@@ -54,12 +56,12 @@ class Fits:
         return None
 
     @property
-    def skipped(self) -> int:
-        return self._queries - sum(map(len, self._means))
+    def _too_thin(self) -> int:
+        return self._queries - sum(len(batch.reach) for batch in self._batches)
 
     @property
     def mostly_skipped(self) -> bool:
-        return 2 * self.skipped > self._queries
+        return 2 * self._too_thin > self._queries
 
     def lowered(self) -> "Fits":
         return Fits(self.dim - 1, self._width, self.blank.used, self._least_neighbors)
@@ -67,26 +69,42 @@ class Fits:
     def add(self, differences: Iterable[Tensor], queries: int) -> None:
         """Parts of (queries, neighbours, width) in float64."""
         self._queries += queries
-        principal = fit_quadrics(differences, self.dim)  # (fitted, normals, dim)
-        self._means.append(principal.abs().mean((1, 2)))
-        self._counts.append(histogram(principal))
+        self._batches.append(fit_quadrics(differences, self.dim))
 
     def result(self, *, by_batch: bool = False) -> Mapc:
         """With `by_batch`, only separate calls of `add` count as independent for the error."""
         if self.obstacle or not self._queries:
             return replace(self.blank, reason=self.obstacle or "there are no neighbourhoods")
         if self.mostly_skipped:
-            share = f"{self.skipped} of {self._queries}"
+            share = f"{self._too_thin} of {self._queries}"
             reason = f"{share} neighbourhoods are too thin for dimension {self.dim}"
-            return replace(self.blank, skipped=self.skipped, reason=reason)
-        per_query = torch.cat(self._means)
-        batches = [means.mean() for means in self._means if len(means)]
-        independent = torch.stack(batches) if by_batch else per_query
+            return replace(self.blank, skipped=self._too_thin, reason=reason)
+        curvatures, reach = (torch.cat(part) for part in zip(*self._batches, strict=True))
+        means = curvatures.abs().mean((1, 2))
+        kept = ~_wild(means, reach)
+        independent = means[kept]
+        if by_batch:
+            sizes = [len(batch.reach) for batch in self._batches]
+            batches = zip(means.split(sizes), kept.split(sizes), strict=True)
+            independent = torch.stack([part[own].mean() for part, own in batches if own.any()])
         spread = float(independent.std()) if len(independent) > 1 else math.nan
         return replace(
             self.blank,
-            mapc=float(per_query.mean()),
+            mapc=float(means[kept].mean()),
             stderr=spread / math.sqrt(len(independent)),
-            skipped=self.skipped,
-            histogram=tuple(torch.stack(self._counts).sum(0).tolist()),
+            skipped=self._queries - int(kept.sum()),
+            histogram=tuple(histogram(curvatures[kept]).tolist()),
         )
+
+
+def _wild(means: Tensor, reach: Tensor) -> Tensor:
+    """Marks the fits that would set the mean, although no smooth surface bends as they do.
+
+    They come from neighbours that nearly lie on a conic, as rounded data does at a ReLU's crease.
+    """
+    is_sharp, wild = means * reach > _WILD_TURN, torch.zeros_like(means, dtype=torch.bool)
+    while True:
+        found = is_sharp & (means > _WILD_RATIO * means[~wild].mean())
+        if found.sum() <= wild.sum():
+            return wild
+        wild = found

@@ -1,6 +1,7 @@
 """The local fit of CAML (Li 2018): a quadric through each query, over its tangent space."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,13 +14,20 @@ _MIN_AXIS_RATIO = 0.01
 _MIN_PIVOT_RATIO = 1e-6
 
 
+class Quadrics(NamedTuple):
+    curvatures: Tensor
+    """(fitted, normals, dim): the principal curvatures."""
+    reach: Tensor
+    """(fitted,): the neighbours' root-mean-square distance along the tangent."""
+
+
 def unknowns(dim: int) -> int:
     """Coefficients per normal: a gradient and a symmetric Hessian."""
     return dim * (dim + 3) // 2
 
 
-def fit_quadrics(differences: Iterable[Tensor], dim: int) -> Tensor:
-    """Principal curvatures, (fitted, normals, dim), from (queries, K, D) float64 differences.
+def fit_quadrics(differences: Iterable[Tensor], dim: int) -> Quadrics:
+    """Fit each query's (K, D) float64 differences to its neighbours.
 
     These come in parts, which can be small while the eigenproblems are solved together.
     Queries whose neighbourhood cannot carry the fit are left out.
@@ -43,7 +51,7 @@ def fit_quadrics(differences: Iterable[Tensor], dim: int) -> Tensor:
     upper = quadratic.new_zeros(*quadratic.shape[:2], dim, dim)
     upper[..., i, j] = quadratic
     # In ½ uᵀHu the term uᵢuⱼ has the weight Hᵢⱼ, and uᵢ² has Hᵢᵢ / 2.
-    return eigvalsh(upper + upper.mT)
+    return Quadrics(eigvalsh(upper + upper.mT), torch.linalg.vector_norm(units[fitted], dim=1))
 
 
 def _principal_coordinates(parts: Iterable[Tensor]) -> Tensor:
