@@ -54,6 +54,7 @@ def write_run(
             rows.append(
                 {"epoch": epoch, "layer": layer, "reason": "", "dim": round(dimension)}
                 | {"id": dimension, "id_distinct": 12 - dimension, "id_MLE": dimension + 1}
+                | {"curvature_x_radius": 3 * mapc, "curvature_se": 0.01, "radius": 2.0}
                 | {"mapc": mapc, "mapc_flat": 0.8 * mapc}
             )
             counts[epoch, layer] = np.histogram(mapc * random.lognormal(size=999), EDGES)[0]

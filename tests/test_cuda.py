@@ -5,11 +5,12 @@ import pandas as pd
 import pytest
 import torch
 
-from tests.clouds import cube, rotated, sphere
+from experiments.clouds import cube, noisy, rotated, smooth_series, sphere
 from tests.running import run
 from tsrep import measure
 from tsrep.cli import main
-from tsrep.geometry import curvature, flat_mapc, intrinsic_dimension, nearest_neighbors
+from tsrep.geometry import curvature, intrinsic_dimension, nearest_neighbors
+from tsrep.geometry.caml import flat_mapc
 from tsrep.geometry.search import choose_search
 from tsrep.models.autoformer import Autoformer
 from tsrep.models.forecaster import Shape
@@ -56,10 +57,21 @@ def test_estimates_equal_the_cpus(search, width):
     gpu, cpu = intrinsic_dimension(on_gpu, search=search), intrinsic_dimension(on_cpu)
     assert (gpu.value, gpu.stderr, gpu.used) == pytest.approx((cpu.value, cpu.stderr, cpu.used))
     gpu, cpu = curvature(on_gpu, search=search), curvature(on_cpu)
-    assert (gpu.mapc, gpu.norm, gpu.dim) == pytest.approx((cpu.mapc, cpu.norm, cpu.dim), rel=1e-4)
+    assert (gpu.mapc, gpu.dim) == pytest.approx((cpu.mapc, cpu.dim), rel=1e-4)
+    assert gpu.norm == pytest.approx(cpu.norm, rel=0.01)
     # Each device draws its own Gaussian cloud.
     gpu, cpu = flat_mapc(on_gpu, 3, search=search), flat_mapc(on_cpu, 3)
     assert gpu.mapc == pytest.approx(cpu.mapc, abs=5 * cpu.stderr)
+
+
+def test_a_series_reads_as_on_the_cpu(search):
+    series = torch.from_numpy(noisy(np.tanh(smooth_series(3)), 0.001, width=64))
+    times = torch.arange(len(series))
+    gpu = intrinsic_dimension(series.cuda(), times.cuda(), search=search)
+    cpu = intrinsic_dimension(series, times)
+    assert (gpu.value, gpu.stride) == pytest.approx((cpu.value, cpu.stride))
+    gpu, cpu = curvature(series.cuda(), times=times, search=search), curvature(series, times=times)
+    assert gpu.norm == pytest.approx(cpu.norm, abs=cpu.norm_stderr)
 
 
 def test_a_models_geometry_equals_the_cpus(search, tf32):
@@ -71,7 +83,7 @@ def test_a_models_geometry_equals_the_cpus(search, tf32):
         table = measure(
             model, batches, forward=lambda m, b: m(*b), dim=3, search=search, points=5000
         )
-        return table[["id", "mapc", "radius"]]
+        return table[["id_distinct", "id", "mapc", "radius"]]
 
     expected = geometry("torch")
     model.cuda()

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from tests.wandb_history import read_history
 from tsrep.cli import main
 from tsrep.folder import FORMAT_VERSION, RunFolder
 
@@ -31,6 +32,28 @@ def test_an_old_run_is_reported_predicted_measured_and_resumed(version, tmp_path
     after = RunFolder(Path(run)).read_geometry()
     assert after["epoch"].unique().tolist() == [0, 1, 2]
     assert after["id"][: len(before)].tolist() == before["id"].tolist()
+
+
+def test_format_1s_values_are_kept_apart_from_the_columns_that_changed(tmp_path):
+    written = pd.read_csv(FORMATS / "1/geometry.csv")
+    old = RunFolder(shutil.copytree(FORMATS / "1", tmp_path / "old"))
+    read = old.read_geometry()
+    assert read[["id_distinct", "curvature", "curvature_x_radius"]].isna().all(axis=None)
+
+    old_id = old.read_summary()["wandb/id"]
+    old.write_config(old.config.read_text().replace("mode: disabled", "mode: offline"))
+    assert main(["run", f"out={old.path}", "resume=true", "trainer.max_epochs=2"]) == 0
+    resumed = old.read_geometry()
+    assert resumed["id_distinct"].notna().tolist() == (resumed["epoch"] == 2).tolist()
+    for table in (read, resumed[: len(read)]):
+        for column in ("id_distinct", "curvature"):
+            assert table[f"format1_{column}"].tolist() == pytest.approx(written[column].tolist())
+    assert "An older tsrep measured" in old.report.read_text()
+
+    assert old.read_summary()["wandb/id"] != old_id
+    sent = pd.DataFrame(read_history(old.path, "epoch,geometry/*")["rows"]).groupby("epoch").last()
+    assert sent["geometry/id/forecast"].notna().tolist() == [True, True, True]
+    assert sent["geometry/id_distinct/forecast"].notna().tolist() == [False, False, True]
 
 
 @pytest.mark.parametrize("saved", sorted(FORMATS.glob("*-*")), ids=lambda folder: folder.name)

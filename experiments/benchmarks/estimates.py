@@ -8,9 +8,10 @@ from torch import Tensor
 
 from experiments.benchmarks.timing import DEVICE, timed
 from experiments.benchmarks.trained import latents
-from tsrep.geometry import intrinsic_dimension, nearest_neighbors, neighbors
+from tsrep.geometry import Cloud, nearest_neighbors, neighbors
 from tsrep.geometry.fits import Fits
 from tsrep.geometry.tensors import random_subset
+from tsrep.geometry.twonn import twonn
 
 _LAYER = "decoder.0.season2"
 
@@ -18,7 +19,7 @@ _LAYER = "decoder.0.season2"
 def dimension() -> Iterator[str]:
     """ID of 100,000 × 512 latents, against scikit-dimension's TwoNN."""
     points = latents()[_LAYER]
-    ours, estimate = timed(lambda: intrinsic_dimension(points))
+    ours, estimate = timed(lambda: twonn(Cloud.of(points)))
     theirs, value = timed(lambda: TwoNN().fit(points.cpu().numpy()).dimension_, 1)
     assert abs(estimate.value - value) <= 3 * estimate.stderr, (estimate, value)
     yield f"{estimate.value:.3f} ± {estimate.stderr:.3f} against {value:.3f}"

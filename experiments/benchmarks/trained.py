@@ -49,7 +49,9 @@ def latents(points: int = 100_000) -> dict[str, Tensor]:
         passes = [
             taps.run(task.transfer_batch_to_device(batch, DEVICE, 0)).outputs for batch in batches
         ]
-    return {
-        name: torch.cat([each.pop(name).values.flatten(0, 1) for each in passes])[:points].clone()  # type: ignore[union-attr]
-        for name in layers
-    }
+    clouds = {}
+    for name in layers:
+        outputs = (each.pop(name) for each in passes)
+        rows = [each.values.flatten(0, 1) for each in outputs if not isinstance(each, str)]
+        clouds[name] = torch.cat(rows)[:points].clone()
+    return clouds

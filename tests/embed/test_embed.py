@@ -149,8 +149,7 @@ def test_a_classifier_learns_an_order_book_and_is_measured(model, tmp_path):
     )
     assert summary["test/f1"] > 0.6
     geometry = folder.read_geometry()
-    assert geometry["id"].notna().all()
-    assert geometry["id_distinct"].notna().any() == (model in ("cnn", "lstm"))
+    assert geometry[["id", "id_distinct"]].notna().all(axis=None)
 
 
 @pytest.mark.parametrize(("conf", "dimensions"), [("smoke/classify", 3), ("classify/tabl", 2)])

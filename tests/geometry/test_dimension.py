@@ -7,7 +7,8 @@ import pytest
 import skdim
 import torch
 
-from tests.clouds import both_searches, cube, sphere
+from experiments.clouds import cube, sphere
+from tests.clouds import both_searches
 from tsrep.geometry import Cloud, curvature, intrinsic_dimension
 
 seeds = pytest.mark.parametrize("seed", range(3))

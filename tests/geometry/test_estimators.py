@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import skdim
 
-from tests.clouds import cube, rotated, sphere
+from experiments.clouds import cube, rotated, sphere
 from tsrep.geometry import estimate_dimension
 from tsrep.geometry.estimators import ESTIMATORS
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.clouds import both_searches, brute_force, cube, rotated
+from experiments.clouds import cube, rotated
+from tests.clouds import both_searches, brute_force
 from tsrep.geometry import nearest_neighbors, neighbors
 from tsrep.geometry import search as searches
 from tsrep.geometry.brute_force import _least_by_groups

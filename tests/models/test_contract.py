@@ -7,7 +7,7 @@ import pytest
 import torch
 from lightning import Trainer
 
-from tests.forecasters import LEARNED, SHAPE, build, inputs, outputs, small_arguments
+from tests.forecasters import LEARNED, build, inputs, outputs, small_arguments
 from tests.series import small_series
 from tsrep.data.forecast.module import ForecastData
 from tsrep.errors import UsageError
@@ -109,13 +109,13 @@ def test_moments_are_the_rows_that_points_stand_for(name, layer, expected):
     assert build(name).moments(layer, torch.tensor([100]))[0].tolist() == list(expected)
 
 
-def test_separate_channels_share_a_moment_only_with_themselves():
+def test_the_channels_of_one_moment_are_one_moment():
     # Windows one stride apart have 4 of their 5 patches in common, in each of 3 channels.
     first, second = build("patchtst").moments("encoder.0", torch.tensor([0, 8]))
     assert torch.equal(first[:, 1:], second[:, :-1])
-    assert len(torch.cat([first, second]).unique()) == SHAPE.channels * 6
+    assert len(torch.cat([first, second]).unique()) == 6
     tokens = build("itransformer").moments("channels.0", torch.tensor([0, 1]))
-    assert len(tokens.unique()) == 2 * SHAPE.channels
+    assert len(tokens.unique()) == 2
 
 
 @pytest.mark.parametrize("name", [name for name in LEARNED if "heads" in small_arguments(name)])

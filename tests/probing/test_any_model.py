@@ -82,7 +82,8 @@ def test_packed_and_nested_sequences_hold_no_padding(packed):
 def test_the_default_layers_are_the_blocks():
     assert set(select_layers(Network(), None)) == {"stem", "blocks.0", "blocks.1", "head", "unused"}
     assert list(select_layers(Regressor(), None)) == ["net.3", "net.4"]
-    assert "unused" not in measure(Network(), [windows()])["layer"].tolist()
+    with pytest.warns(UserWarning, match="never ran: unused"):
+        assert "unused" not in measure(Network(), [windows()])["layer"].tolist()
 
 
 def test_a_compiled_model_is_measured_under_its_own_names():
@@ -108,6 +109,7 @@ def test_half_precision_in_weights_or_in_the_models_own_code_does_not_reach_a_la
     pd.testing.assert_frame_equal(mixed, expected)
 
 
+@pytest.mark.filterwarnings("ignore:These layers never ran")
 def test_layers_that_do_not_fit_in_memory_together_take_turns(monkeypatch):
     def measured():
         return measure(Network(), iter(windows().split(10)), points=2800, dim=2)
@@ -274,3 +276,30 @@ def test_the_sources_padding_is_not_the_targets(length):
     table = measure(model, [source], ["net.*.layers.0", "head"], forward=forward)
     assert table["points"][:2].tolist() == [LENGTHS.sum(), 300 * length]
     assert ("give mask=" in table["reason"][2]) == (length == 10)
+
+
+class Refolding(nn.Module):
+    """Gives (batch, channel, feature, patch), as PatchTST's own encoder does."""
+
+    def __init__(self, norm):
+        super().__init__()
+        self.embed, self.norm = nn.Linear(2, 16), norm
+
+    def forward(self, x):
+        tokens = self.embed(x.mT.unfold(2, 2, 2)).flatten(0, 1)
+        return self.norm(tokens).unflatten(0, (len(x), -1)).mT
+
+
+@pytest.mark.parametrize("norm", [nn.LayerNorm(16), Turning(nn.BatchNorm1d(16))])
+def test_the_features_are_found_among_four_axes(norm):
+    table = measure(nn.Sequential(Refolding(norm)), [windows()], ["0.embed", "0"], points=600)
+    assert table["width"].tolist() == [16, 16]
+
+
+def test_a_block_that_is_called_past_its_hooks_is_measured():
+    class Direct(Network):
+        def forward(self, x):
+            return self.head(self.blocks[1].forward(self.blocks[0](self.stem(x))))
+
+    table = measure(Direct(), [windows()], ["blocks.*"], points=600)
+    assert table["layer"].tolist() == ["blocks.0", "blocks.1"]

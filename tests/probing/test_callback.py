@@ -1,15 +1,24 @@
+from random import Random
+
+import numpy as np
 import pandas as pd
 import pytest
 import torch
 import wandb
 from lightning import LightningModule, Trainer
-from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.callbacks import EMAWeightAveraging, ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
 from torch import nn
-from torch.utils.data import DataLoader, IterableDataset, SubsetRandomSampler, TensorDataset
+from torch.utils.data import (
+    DataLoader,
+    Dataset,
+    IterableDataset,
+    SubsetRandomSampler,
+    TensorDataset,
+)
 
 from tests.wandb_history import read_history
-from tsrep import GeometryCallback
+from tsrep import GeometryCallback, measure
 
 LAYERS = ["net.3", "net.4"]
 
@@ -152,3 +161,36 @@ def test_data_that_cannot_be_sampled_must_be_given():
     callback = GeometryCallback(LAYERS, batches=batches[:3])
     fit(Regressor(), callback, loader=DataLoader(batches, batch_size=None))
     assert set(callback.history["points"]) == {300}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_averaged_weights_are_the_ones_measured(order):
+    module, batches = Regressor(), list(DataLoader(dataset(), 100))
+    callback = GeometryCallback(LAYERS, batches=batches)
+    fit(module, *[callback, EMAWeightAveraging(decay=0.9)][::order])
+    # The module is left with the average.
+    expected = measure(module, batches, LAYERS, forward=lambda model, batch: model.net(batch[0]))
+    last = callback.history.query("epoch == 2").drop(columns="epoch").reset_index(drop=True)
+    pd.testing.assert_frame_equal(last, expected)
+
+
+class Crops(Dataset):
+    def __init__(self, make_generator):
+        self.rows, self.random = dataset(), make_generator(0)
+
+    def __len__(self):
+        return 300
+
+    def __getitem__(self, _):
+        return self.rows[int(600 * self.random.random())]
+
+
+@pytest.mark.parametrize("make_generator", [np.random.default_rng, np.random.RandomState, Random])
+def test_a_data_sets_own_generator_is_untouched_and_gives_the_same_windows(make_generator):
+    def trained(*callbacks):
+        fit(module := Regressor(), *callbacks, loader=DataLoader(Crops(make_generator), 100))
+        return module.state_dict()
+
+    callback = GeometryCallback(["input"])
+    torch.testing.assert_close(trained(callback), trained(), rtol=0, atol=0)
+    assert callback.history["radius"].value_counts().tolist() == [3]

@@ -1,4 +1,3 @@
-import math
 import random
 
 import numpy as np
@@ -10,7 +9,6 @@ from torch.utils.data import DataLoader
 
 from tsrep import measure
 from tsrep.geometry import curvature, intrinsic_dimension
-from tsrep.probing.columns import one_per_moment
 from tsrep.probing.reservoir import Reservoir
 
 
@@ -46,7 +44,7 @@ def test_a_row_equals_the_estimators_on_the_layers_output():
     assert row["radius"] == pytest.approx(float(points.var(0, correction=0).sum().sqrt()))
     assert (row["dim"], row["neighbors"]) == (bend.dim, bend.neighbors)
     assert (row["windows"], row["points"], row["width"], row["reason"]) == (300, 3000, 12, "")
-    assert math.isnan(row["id_distinct"])
+    assert row["id_distinct"] == pytest.approx(3, rel=0.1)
 
 
 def test_layers_come_in_the_order_that_they_run():
@@ -76,13 +74,6 @@ def test_overlap_lowers_id_but_not_id_distinct():
     assert table["id"].item() < 1.5
     assert table["id_distinct"].item() == pytest.approx(5, rel=0.1)
     assert table["points_distinct"].item() == 2999
-
-
-def test_one_point_per_moment_is_chosen_evenly():
-    moments = torch.arange(4000) // 4
-    chosen = one_per_moment(moments, seed=0)
-    assert moments[chosen].tolist() == list(range(1000))
-    assert (chosen % 4).bincount().min() > 200
 
 
 def test_the_reservoir_is_uniform_whatever_the_batching():

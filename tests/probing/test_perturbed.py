@@ -74,7 +74,7 @@ def test_an_input_with_too_few_modes_gives_nan_and_a_reason():
     model = nn.Sequential(nn.Linear(2, 8), nn.Tanh()).double()
     table = measure(model, [noise(300, 20, 2)], ["1"], neighborhood="svd", dim=3)
     assert table[["id", "mapc"]].isna().iloc[0].tolist() == [False, True]
-    assert table["reason"].item() == "32 of 32 input windows have fewer than 3 modes"
+    assert table["reason"].item() == "mapc: 32 of 32 input windows have fewer than 3 modes"
 
 
 def test_the_error_counts_windows_rather_than_steps():

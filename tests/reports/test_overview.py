@@ -43,10 +43,11 @@ def test_correlations_equal_scipys(grid):
 
 
 def test_a_profile_is_the_mean_over_seeds(grid):
-    tested = collect(grid).tested
-    line = comparisons.profiles(tested).axes[0].lines[1]
+    collection = collect(grid)
+    tested = collection.tested
+    line = comparisons.profiles(tested, collection.inputs).axes[0].lines[1]
     assert line.get_label() == "horizon 192"
-    expected = tested.query("horizon == 192")["id"].to_numpy().reshape(3, 3).mean(0)
+    expected = tested.query("horizon == 192")["id_distinct"].to_numpy().reshape(3, 3).mean(0)
     np.testing.assert_allclose(line.get_ydata(), expected)
 
 

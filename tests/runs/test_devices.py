@@ -56,7 +56,7 @@ def test_two_processes_train_as_one_does_and_log_geometry_once(on_two, tmp_path)
     alone = dlinear(tmp_path, "wandb.mode=disabled")
     torch.testing.assert_close(weights(on_two), weights(alone))
     pd.testing.assert_frame_equal(on_two.read_metrics(), alone.read_metrics(), rtol=1e-4)
-    rows = pd.DataFrame(read_history(on_two.path, "epoch,geometry/id/*")["rows"]).dropna()
+    rows = pd.DataFrame(read_history(on_two.path, "epoch,geometry/id/forecast")["rows"]).dropna()
     assert rows["epoch"].tolist() == [0, 1, 2]
     assert rows["geometry/id/forecast"].tolist() == pytest.approx(
         alone.read_geometry()["id"].tolist(), rel=1e-3

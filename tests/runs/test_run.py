@@ -17,7 +17,7 @@ from tests.wandb_history import read_history
 from tsrep.cli import main
 from tsrep.data.forecast.module import ForecastData
 from tsrep.data.named import load_named
-from tsrep.folder import RunFolder
+from tsrep.folder import PROFILES, RunFolder
 from tsrep.runs import tracking
 from tsrep.tasks.forecast import ForecastTask
 from tsrep.tasks.scores import Errors
@@ -59,7 +59,7 @@ def test_the_folder_holds_every_epoch_and_layer(smoke):
     assert metrics["epoch"].tolist() == [0, 1, 2]
     assert metrics["train/loss"].isna().tolist() == [True, False, False]
     assert geometry["epoch"].tolist() == [0] * 7 + [1] * 7 + [2] * 7
-    assert np.isfinite(geometry[["id", "id_distinct", "mapc", "curvature"]]).all(axis=None)
+    assert np.isfinite(geometry[list(PROFILES)]).all(axis=None)
     best = smoke.read_summary()["best_epoch"]
     assert best == metrics["val/mse"][1:].idxmin()
     assert set(geometry.dropna(subset="mapc_flat")["epoch"]) == {0, best}
@@ -76,17 +76,20 @@ def test_wandb_has_mse_and_geometry_in_every_epoch_on_one_axis(smoke):
     assert rows.index.tolist() == [0, 1, 2]
     assert rows["val/mse"].tolist() == pytest.approx(smoke.read_metrics()["val/mse"].tolist())
     for row in smoke.read_geometry().itertuples():
-        for column in ("id", "id_distinct", "mapc"):
+        for column in PROFILES:
             logged = rows.loc[row.epoch, f"geometry/{column}/{row.layer}"]
             assert logged == pytest.approx(getattr(row, column))
     assert {history["axes"][key] for key in history["keys"] if key != "epoch"} == {"epoch"}
     assert "test/mse" in history["keys"]
 
 
-def test_wandb_charts_hold_the_profiles(smoke):
-    tables = [json.loads(file.read_text()) for file in smoke.wandb.rglob("mapc_table_*.json")]
-    points = max((table["data"] for table in tables), key=len)
-    assert [value for *_, value in points] == pytest.approx(smoke.read_geometry()["mapc"].tolist())
+@pytest.mark.parametrize("column", PROFILES)
+def test_wandb_charts_hold_the_profiles_from_the_input_on(smoke, column):
+    files = smoke.wandb.rglob(f"{column}_table_*.json")
+    points = max((json.loads(file.read_text())["data"] for file in files), key=len)
+    by_epoch = smoke.read_geometry()[column].to_numpy().reshape(3, 7)
+    expected = np.insert(by_epoch, 0, smoke.read_input()[column].item(), axis=1)
+    assert [value for *_, value in points] == pytest.approx(expected.ravel().tolist())
 
 
 @pytest.mark.parametrize(("logged_in", "mode"), [(False, "offline"), (True, "online")])
@@ -211,4 +214,8 @@ def test_every_model_runs_on_illness_with_every_column_filled(name, tmp_path):
     folder = run(tmp_path / "run", *settings, conf=f"forecast/{name}")
     assert folder.read_summary()["test/windows"] == 193 - 24 + 1
     geometry = folder.read_geometry()
-    assert geometry[["id", "id_distinct", "id_MLE", "mapc", "mapc_flat"]].notna().all(axis=None)
+    assert geometry[["id", "id_MLE", "mapc", "mapc_flat"]].notna().all(axis=None)
+    # Some 600 weeks of a slow series are too few for a layer that only passes it on.
+    too_slow = geometry["reason"].str.contains("id_distinct: the series is too short")
+    assert geometry["id_distinct"].isna().equals(too_slow)
+    assert not too_slow.all()

@@ -58,9 +58,10 @@ def frames_of(fold: Fold, asked: Tensor, neighbors: int, dim: int | None = None)
 
     # The cloud's main axes make the eigenproblems small. A power step then leaves them.
     near = _centred(fold.narrow[rows], inside)[1]
-    spectra, axes = eigh(near.mT @ near)
+    # In float32 the solver fails on the vanishing entries that dead units leave.
+    spectra, axes = eigh((near.mT @ near).double())
     dim = dim or _dimension(spectra.flip(1), points.shape[1])
-    scores = near @ axes[..., -dim:]
+    scores = near @ axes[..., -dim:].to(near.dtype)
 
     parts = []
     for part in chunks(len(rows), 4 * neighbors * points.shape[1], points.device):

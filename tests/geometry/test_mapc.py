@@ -5,9 +5,13 @@ import numpy as np
 import pytest
 import torch
 
-from tests.clouds import both_searches, brute_force, cube, cylinder, rotated, sphere
-from tsrep.geometry import Cloud, IntrinsicDimension, curvature, eigen, flat_mapc
+from experiments.clouds import cube, cylinder, rotated, sphere
+from tests.clouds import both_searches, brute_force
+from tsrep.geometry import Cloud, IntrinsicDimension, curvature, eigen, nearest_neighbors
+from tsrep.geometry.caml import flat_mapc, mapc
+from tsrep.geometry.fits import Fits
 from tsrep.geometry.histogram import BIN_EDGES
+from tsrep.geometry.neighbors import differences
 
 seeds = pytest.mark.parametrize("seed", range(3))
 
@@ -17,7 +21,7 @@ seeds = pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("given", [True, False])
 def test_known_shapes(search, seed, given):
     def measured(points, dim):
-        result = curvature(points, dim if given else None, seed=seed, search=search)
+        result = mapc(points, dim if given else "round", seed=seed, search=search)
         assert (result.dim, result.neighbors, result.skipped) == (dim, 64, 0)
         return result
 
@@ -25,7 +29,6 @@ def test_known_shapes(search, seed, given):
     assert measured(sphere(3, seed=seed), 3).mapc == pytest.approx(0.51, rel=0.03)
     assert measured(cylinder(seed=seed), 2).mapc == pytest.approx(0.25, rel=0.03)
     embedded = measured(rotated(sphere(2, seed=seed), 64, seed), 2)
-    assert embedded.norm == pytest.approx(0.5, rel=0.03)
     assert embedded.mapc == pytest.approx(0.5 / 62, rel=0.1)
 
 
@@ -34,7 +37,7 @@ def test_known_shapes(search, seed, given):
 @pytest.mark.parametrize("dim", [2, 5])
 def test_a_cube_is_flat(search, seed, dim):
     cloud = Cloud.of(cube(dim, seed))
-    assert curvature(cloud, dim, queries=128, seed=seed, search=search).norm * cloud.radius < 1e-3
+    assert mapc(cloud, dim, queries=128, seed=seed, search=search).mapc * cloud.radius < 1e-4
     assert cloud.radius == pytest.approx(math.sqrt(dim / 12), rel=0.01)
 
 
@@ -42,14 +45,15 @@ def test_a_cube_is_flat(search, seed, dim):
 @pytest.mark.parametrize("factor", [1e-6, 3, 1e6])
 def test_curvature_has_units_of_one_over_length(search, factor):
     points = sphere(3, n=3000) * np.float32([1, 2, 3, 4])
-    scaled = curvature(points * np.float32(factor), search=search)
-    assert scaled.mapc * factor == pytest.approx(curvature(points, search=search).mapc, rel=1e-4)
+    own, scaled = (curvature(points * np.float32(each), search=search) for each in (1, factor))
+    assert scaled.mapc * factor == pytest.approx(own.mapc, rel=1e-4)
+    assert scaled.norm * factor == pytest.approx(own.norm, rel=1e-3)
 
 
 def plain_caml(points, dim, k):
     """One SVD, least-squares fit and eigenproblem per point."""
     pairs = list(combinations_with_replacement(range(dim), 2))
-    means, norms = [], []
+    means = []
     for row, nearest in enumerate(brute_force(points, k, np.arange(len(points)))[1]):
         left, singular, _ = np.linalg.svd(points[nearest] - points[row], full_matrices=False)
         u, f = np.split(left * singular, [dim], axis=1)
@@ -59,8 +63,7 @@ def plain_caml(points, dim, k):
         for (i, j), entries in zip(pairs, solution[dim:], strict=True):
             hessians[:, i, j] = hessians[:, j, i] = entries
         means.append(np.abs(np.linalg.eigvalsh(hessians)).mean())
-        norms.append(np.sqrt((hessians**2).sum() / dim))
-    return np.mean(means), np.std(means, ddof=1) / np.sqrt(len(means)), np.mean(norms)
+    return np.mean(means), np.std(means, ddof=1) / np.sqrt(len(means))
 
 
 @pytest.mark.parametrize(("width", "dim", "k"), [(6, 1, 64), (6, 3, 64), (90, 4, 64), (20, 8, 66)])
@@ -68,11 +71,29 @@ def test_the_batched_fit_equals_the_plain_one(width, dim, k):
     rng = np.random.default_rng(0)
     points = np.tanh(rng.normal(size=(540, dim)) @ rng.normal(size=(dim, width)))
     points += 0.01 * rng.normal(size=points.shape)
-    result = curvature(points, dim, queries=540)
+    result = mapc(points, dim, queries=540)
     assert result.neighbors == k
     expected = plain_caml(points, dim, k)
-    assert (result.mapc, result.stderr, result.norm) == pytest.approx(expected, rel=1e-6)
+    assert (result.mapc, result.stderr) == pytest.approx(expected, rel=1e-6)
     assert sum(result.histogram) == 540 * dim * (min(k, width) - dim)
+
+
+def test_a_few_wild_fits_do_not_set_the_mean():
+    cloud = Cloud.of(sphere(2, n=5000))
+    rows = torch.arange(200)
+    near = differences(cloud.points, rows, nearest_neighbors(cloud.points, 64, rows)[1])
+    # These saddles turn by about a radian within their reach.
+    rough = 1e-4 * torch.randn(2, 64, 3, dtype=torch.float64)
+    rough[..., 2] = 2000 * (rough[..., 0].square() - rough[..., 1].square())
+
+    def fitted(further):
+        fits = Fits(2, 3, len(cloud))
+        fits.add([near, further], 202)
+        return fits.result()
+
+    assert (fitted(rough).mapc, fitted(rough).skipped) == (pytest.approx(0.5, rel=0.03), 2)
+    # A smooth patch counts, however sharp it is.
+    assert fitted(near[:2] / 1000).mapc == pytest.approx(0.5 * 2200 / 202, rel=0.05)
 
 
 def test_a_spheres_histogram_peaks_at_its_curvature():
@@ -85,8 +106,8 @@ def test_a_spheres_histogram_peaks_at_its_curvature():
 def test_the_dimension_is_rounded_or_rounded_up():
     points = np.random.default_rng(0).normal(size=(1000, 6))
     estimate = IntrinsicDimension(2.03, 0.04, 1000)
-    assert curvature(points, estimate=estimate).dim == 2
-    assert curvature(points, "ceil", estimate=estimate).dim == 3
+    assert mapc(points, estimate=estimate).dim == 2
+    assert mapc(points, "ceil", estimate=estimate).dim == 3
     with pytest.raises(ValueError, match="'round', 'ceil' or a positive integer"):
         curvature(points, "floor")
 
@@ -95,9 +116,9 @@ def test_an_estimated_dimension_is_lowered_and_a_fixed_one_is_not():
     rng = np.random.default_rng(0)
     angle = rng.random(3000) * 2 * np.pi
     thin_ring = np.column_stack([np.cos(angle), np.sin(angle), 1e-4 * rng.normal(size=(3000, 4))])
-    lowered = curvature(thin_ring, estimate=IntrinsicDimension(4.0, 0.1, 3000))
+    lowered = mapc(thin_ring, estimate=IntrinsicDimension(4.0, 0.1, 3000))
     assert lowered.dim == 2
-    fixed = curvature(thin_ring, 3)
+    fixed = mapc(thin_ring, 3)
     assert math.isnan(fixed.mapc)
     assert fixed.reason == "512 of 512 neighbourhoods are too thin for dimension 3"
 
