@@ -35,7 +35,7 @@ def main(run: str, layer: str) -> None:
             points=points,
             dim=DIM,
         )
-        columns = ["points", "points_distinct", *PROFILES, "mapc_flat"]
+        columns = ["points", "points_distinct", "stride", *PROFILES, "mapc_flat"]
         print(table[columns].to_string(index=False, float_format="{:.3g}".format))
 
     taps = Taps(task.network, select_layers(task.network, [layer]), task)

@@ -46,7 +46,7 @@ def test_the_readmes_own_model():
     [code] = blocks("README.md", "Your own model")
     exec(code, names := {})
     assert names["table"]["layer"].tolist() == ["0", "1.layers.0", "1.layers.1"]
-    assert names["table"]["id"][0] == pytest.approx(3, rel=0.1)
+    assert names["table"]["id_distinct"][0] == pytest.approx(3, rel=0.1)
 
 
 def test_adding_a_model():

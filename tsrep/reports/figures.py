@@ -21,6 +21,14 @@ from tsrep.reports.tables import standard_error
 
 _MAX_MARKED_EPOCHS = 50
 _LEAST_TOP = 1.0  # or the rounding in a flat model's curvature would fill the panel
+# What each estimator chooses for itself. A change in these moves the estimate too.
+_SETTINGS = {
+    "id_distinct": ["stride"],
+    "curvature_x_radius": ["curvature_dim"],
+    "id": [],
+    "mapc": ["dim", "neighbors"],
+}
+_SQUARE: dict[str, Any] = {"marker": "s", "linestyle": "", "fillstyle": "none"}
 
 
 def loss_curves(metrics: pd.DataFrame, monitor: str, best_epoch: int | None) -> Figure:
@@ -58,27 +66,31 @@ def profiles(
     if geometry["layer"].isin(inputs["layer"]).any():  # it is among the layers already
         inputs = inputs.iloc[:0]
     layers = [*inputs["layer"], *geometry["layer"].unique()]
-    placed = geometry.assign(
-        depth=geometry["layer"].map(layers.index), changed=fit_changes(geometry)
-    )
+    placed = geometry.assign(depth=geometry["layer"].map(layers.index))
     figure = Figure(figsize=(2 + 3.6 * len(columns), 4), layout="constrained")
     [panels] = figure.subplots(1, len(columns), squeeze=False)
     for axes, column in zip(panels, columns, strict=True):
         axes.set_title(PROFILES[column])
         label_layers(axes, layers)
+        placed["changed"] = _changes(geometry, _SETTINGS[column])
         for epoch, rows, style in _lines(placed, best_epoch):
             label = _label(epoch, geometry, best_epoch)
             axes.plot(rows["depth"], rows[column], label=label, **style)
+            changed = rows[rows["changed"]]
+            axes.plot(changed["depth"], changed[column], color=style["color"], **_SQUARE)
             if column == "mapc":
-                _mark_fits(axes, rows, style["color"])
+                axes.plot(rows["depth"], rows["mapc_flat"], "x", color=style["color"], markersize=6)
             elif epoch in (0, best_epoch):
                 _error_bars(axes, rows, column, style["color"])
         for value in inputs[column].dropna():
             axes.plot(0, value, "D", color="black", markersize=5, label="input", clip_on=False)
             axes.axhline(value, color="black", linewidth=0.6, linestyle=":")
+            _error_bars(axes, inputs.assign(depth=0), column, "black")
+        if placed["changed"].any():
+            label = "d or K changed" if column == "mapc" else "stride or d changed"
+            axes.plot([], [], color="black", label=label, **_SQUARE)
         if column == "mapc":
             axes.plot([], [], "x", color="black", label="mapc_flat")
-            axes.plot([], [], "s", color="black", fillstyle="none", label="d or K changed")
             log_axis(axes, "y")
         else:
             axes.set_ylim(0, 1.05 * max(axes.get_ylim()[1], _LEAST_TOP))
@@ -92,12 +104,6 @@ def _error_bars(axes: Axes, rows: pd.DataFrame, column: str, colour: Any) -> Non
     axes.vlines(rows["depth"], low, high, color=colour, alpha=0.35, linewidth=4)
 
 
-def _mark_fits(axes: Axes, rows: pd.DataFrame, colour: Any) -> None:
-    changed = rows[rows["changed"]]
-    axes.plot(changed["depth"], changed["mapc"], "s", color=colour, fillstyle="none")
-    axes.plot(rows["depth"], rows["mapc_flat"], "x", color=colour, markersize=6)
-
-
 def curvature_histograms(histograms: Histograms, epoch: int) -> Figure | None:
     if not (counts := histograms.at(epoch)):
         return None
@@ -107,13 +113,10 @@ def curvature_histograms(histograms: Histograms, epoch: int) -> Figure | None:
     return figure
 
 
-def fit_changes(geometry: pd.DataFrame) -> "pd.Series[bool]":
-    """Rows whose d or K differs from the layer before, or from the epoch before."""
-    fit = geometry[["dim", "neighbors"]]
-    by_layer, by_epoch = (
-        fit.groupby(geometry["epoch"]).diff(),
-        fit.groupby(geometry["layer"]).diff(),
-    )
+def _changes(geometry: pd.DataFrame, columns: list[str]) -> "pd.Series[bool]":
+    """The rows that differ in these columns from the layer before, or from the epoch before."""
+    by_layer = geometry[columns].groupby(geometry["epoch"]).diff()
+    by_epoch = geometry[columns].groupby(geometry["layer"]).diff()
     return (by_layer.fillna(0).ne(0) | by_epoch.fillna(0).ne(0)).any(axis=1)
 
 
