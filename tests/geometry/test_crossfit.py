@@ -5,7 +5,16 @@ import math
 import numpy as np
 import pytest
 
-from experiments.clouds import FLAT_KINDS, cube, cylinder, flat_cloud, noisy, rotated, sphere
+from experiments.clouds import (
+    FLAT_KINDS,
+    autoregressive,
+    cube,
+    cylinder,
+    flat_cloud,
+    noisy,
+    rotated,
+    sphere,
+)
 from tsrep.geometry import Cloud, curvature, intrinsic_dimension
 from tsrep.geometry.crossfit import cross_fitted
 from tsrep.geometry.moments import Moments
@@ -43,6 +52,12 @@ def test_flat_clouds_read_zero_within_their_error(kind):
     sizes = (2000, 3000, 5000, 8000, 12_000)
     bends = [bend_of(flat_cloud(kind, seed, n), np.arange(n)) for seed, n in enumerate(sizes)]
     assert sum(bend.value <= 2 * bend.stderr for bend in bends) >= 4
+
+
+def test_a_series_that_never_forgets_has_an_error_to_match():
+    series = (autoregressive(7, 0.99, seed, 2000) for seed in range(20))
+    bends = [bend_of(each, np.arange(2000)) for each in series]
+    assert not any(bend.value > 3 * bend.stderr for bend in bends)
 
 
 def test_the_error_covers_the_truth_and_the_spread_over_samples():

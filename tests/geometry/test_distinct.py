@@ -48,8 +48,9 @@ def test_only_the_order_of_the_times_counts():
     series = autoregressive(3, 0.9, steps=3000)
     expected = intrinsic_dimension(series, np.arange(3000))
     order = np.random.default_rng(0).permutation(3000)
-    dates = pd.date_range("2020", periods=3000, freq="h").to_numpy()
-    assert intrinsic_dimension(series[order], dates[order]) == expected
+    dates = pd.date_range("2020", periods=3000, freq="h")
+    for times in (dates, dates.tz_localize("UTC").tz_convert("CET"), dates - dates[0]):
+        assert intrinsic_dimension(series[order], times[order]) == expected
     assert intrinsic_dimension(series, list(range(5, 21_005, 7))) == expected
 
 

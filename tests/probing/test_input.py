@@ -30,6 +30,12 @@ def test_a_module_that_is_named_input_keeps_its_name():
     assert table["width"].tolist() == [7]
 
 
+def test_the_embeddings_of_tokens_are_not_called_the_input():
+    model = nn.Sequential(nn.Embedding(50, 4), nn.Linear(4, 4))
+    table = measure(model, [torch.randint(50, (300, 8))], ["input"])
+    assert table["reason"].item() == "the model is given no tensor of real numbers"
+
+
 def test_the_callback_measures_the_input_once():
     callback = GeometryCallback(LAYERS, with_input=True)
     fit(Regressor(), callback)

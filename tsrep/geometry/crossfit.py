@@ -27,6 +27,9 @@ _LEAST_FITTED_SHARE = 0.25
 _MIN_PIVOT_RATIO = 1e-3
 _SHAPE_ERROR = 0.15
 _ROUNDING = 1e-4
+# Folds that remember one another share their noise. Flat AR(1) clouds then read squares of up to
+# twice this for each unit of correlation.
+_MEMORY_ERROR = 3
 
 
 class Bend(NamedTuple):
@@ -60,7 +63,7 @@ def cross_fitted(cloud: Cloud, moments: Moments | None, seed: int) -> Bend:
         return Bend(reason="dimension 1 leaves no normal at width 1")
 
     with full_precision():
-        framing, *fitting = deal(cloud, moments, seed)
+        (framing, *fitting), memory = deal(cloud, moments, seed)
         size = len(framing.points)
         queries = random_subset(size, _QUERIES, seed, cloud.points.device)
         neighbors = max(_LEAST_NEIGHBORS, round(_PATCH_SHARE * size))
@@ -75,6 +78,7 @@ def cross_fitted(cloud: Cloud, moments: Moments | None, seed: int) -> Bend:
         lacking = "few patches recur at other times" if moments else "the clusters are too small"
         return Bend(dim=dim, reason=lacking)
     square, error = _trimmed_mean(products / dim, influences / dim)
+    error = math.hypot(error, _MEMORY_ERROR * memory)
     spread = float(spreads.median())
 
     def root(square: float) -> float:

@@ -16,7 +16,7 @@ MAX_POINTS = 24_000
 # Each round deals six equal runs of points. A run of the framing fold lies between any two of
 # the others, so that those share no stretch of a series.
 _ROUND = (1, 1, 0, 2, 2, 0)
-_FEWEST_ROUNDS, _MOST_ROUNDS = 4, 32
+_ROUNDS_IN_TIME = (32, 16, 8, 4)
 _ROUNDS_WITHOUT_TIMES = 200
 _LEAST_RUN = 2
 _FORGOTTEN = 0.2
@@ -34,8 +34,11 @@ class Fold(NamedTuple):
     """The round in which each was dealt."""
 
 
-def deal(cloud: Cloud, moments: Moments | None, seed: int) -> tuple[Fold, Fold, Fold]:
-    """By blocks of time, one point per moment. Without moments, by thin slices of the cloud."""
+def deal(cloud: Cloud, moments: Moments | None, seed: int) -> tuple[list[Fold], float]:
+    """By blocks of time, one point per moment. Without moments, by thin slices of the cloud.
+
+    Also gives the correlation between blocks that is left, beyond what does no harm.
+    """
     device = cloud.points.device
     rows = moments.draw() if moments else torch.arange(len(cloud), device=device)
     rows = rows[random_subset(len(rows), MAX_POINTS, seed, device).sort().values]
@@ -43,9 +46,9 @@ def deal(cloud: Cloud, moments: Moments | None, seed: int) -> tuple[Fold, Fold, 
     narrow = points
     if cloud.width > _AXES:
         narrow = points @ leading_axes(points[:: 1 + len(points) // _SAMPLE], _AXES)[0].float()
-    runs = torch.arange(len(points), device=device)
+    runs, memory = torch.arange(len(points), device=device), 0.0
     if moments:
-        rounds = _rounds_in_time(points)
+        rounds, memory = _rounds_in_time(points)
     else:  # near-copies share their noise, and a slice keeps them together
         generator = torch.Generator().manual_seed(seed)
         direction = torch.randn(cloud.width, generator=generator, device="cpu").to(device)
@@ -54,20 +57,17 @@ def deal(cloud: Cloud, moments: Moments | None, seed: int) -> tuple[Fold, Fold, 
     runs = runs * (rounds * len(_ROUND)) // len(points)
     folds, blocks = runs.new_tensor(_ROUND)[runs % len(_ROUND)], runs // len(_ROUND)
     whole = Fold(points, narrow, cluster_labels(narrow), blocks)
-    framing, first, second = (Fold(*(field[folds == n] for field in whole)) for n in range(3))
-    return framing, first, second
+    return [Fold(*(field[folds == n] for field in whole)) for n in range(3)], memory
 
 
-def _rounds_in_time(points: Tensor) -> int:
-    """As many as leave a run long enough for the series to forget where it was."""
+def _rounds_in_time(points: Tensor) -> tuple[int, float]:
+    """As many as leave a run long enough for the series to forget where it was, if any do."""
     step = 1 + len(points) // _SAMPLE
-    rounds = _MOST_ROUNDS
-    while rounds > _FEWEST_ROUNDS:
+    for rounds in _ROUNDS_IN_TIME:
         run = max(1, len(points) // (rounds * len(_ROUND)))
         # The mean over several lags, since a season hides or feigns memory at any one.
         lags = {max(1, run * eighths // 8) for eighths in range(4, 9)}
         products = [(points[:-lag:step] * points[lag::step]).sum(1).mean() for lag in lags]
-        if torch.stack(products).mean() < _FORGOTTEN:
+        if (memory := float(torch.stack(products).mean()) - _FORGOTTEN) < 0:
             break
-        rounds //= 2
-    return rounds
+    return rounds, max(0, memory)

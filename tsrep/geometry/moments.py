@@ -1,6 +1,7 @@
 """Groups a cloud's points by the moment of the series that each one shows."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import TypeAlias
 
 import numpy as np
@@ -21,7 +22,9 @@ class Moments:
         size = len(cloud) + cloud.duplicates + cloud.nonfinite
         if given.shape != (size,):
             raise ValueError(f"times must have the shape ({size},), not {given.shape}.")
-        if given.dtype.kind not in "iufM" or np.isnan(given).any():
+        if given.dtype == object and all(isinstance(each, datetime) for each in given):
+            given = np.array([each.timestamp() for each in given])  # these have a time zone
+        if given.dtype.kind not in "iufMm" or np.isnan(given).any():
             raise ValueError("times must be numbers or dates, and none may be missing.")
         kept = given[cloud.rows.numpy(force=True)]
         shuffled = np.random.default_rng(seed).permutation(len(kept))

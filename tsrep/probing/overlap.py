@@ -1,88 +1,138 @@
 """Finds where shuffled windows lay in their series, from the steps that they share."""
 
+from collections.abc import Iterable
+from itertools import pairwise
+
 import numpy as np
-from numpy.typing import NDArray
-from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
-_LEAST_OVERLAP = 4
-# A stretch is looked up by a few of its steps, and a match is then checked on all of them.
-_KEY_STEPS, _KEY_WIDTH = 16, 6
-_CANDIDATES = 4
-_TOLERANCE = 1e-3
+from tsrep.probing.matching import LEAST_OVERLAP, Indices, Link, Windows, exact_links, rough_links
+
 _NONE = -1
+# A share of the windows that is too large to be linked, or left unlinked, by chance.
+_MANY = 0.05
+_MOST_ROUGH_STEPS = 2**20
+_MOST_ORDERED_CHAINS = 4096
+_MOST_PROFILE_SHARE = 0.05
+_LEAST_SLOW_MEMORY = 0.5
 
 
-def window_starts(windows: NDArray[np.float32], spacing: int) -> NDArray[np.int64]:
+class _Chains:
+    """For each window the one that starts next within it, and how many steps later."""
+
+    def __init__(self, count: int) -> None:
+        self.following, self.gaps = np.full(count, _NONE), np.zeros(count, dtype=np.int64)
+        self.is_led = np.zeros(count, dtype=bool)
+        self._other_end = np.arange(count)
+
+    @property
+    def ends(self) -> Indices:
+        return np.flatnonzero(self.following == _NONE)
+
+    @property
+    def heads(self) -> Indices:
+        return np.flatnonzero(~self.is_led)
+
+    @property
+    def linked_share(self) -> float:
+        return float(self.is_led.mean())
+
+    def join(self, links: Iterable[Link]) -> None:
+        """Takes each link that joins the end of one chain to the head of another."""
+        for gap, end, head in links:
+            first, last = self._other_end[end], self._other_end[head]
+            if self.following[end] == _NONE and not self.is_led[head] and first != head:
+                self.following[end], self.gaps[end], self.is_led[head] = head, gap, True
+                self._other_end[first], self._other_end[last] = last, first
+
+
+def window_starts(windows: Windows, spacing: int) -> Indices:
     """A first row for each of (window, step, channel), such that shared steps get equal rows.
 
-    Each window may have been standardised on its own. Windows that share no steps, directly or
-    through others, are put `spacing` rows apart.
+    Windows that share no steps, directly or through others, are put `spacing` rows apart.
     """
     rows = np.ascontiguousarray(windows).reshape(len(windows), -1)
     as_bytes = rows.view(np.dtype((np.void, rows.strides[0])))[:, 0]
     _, firsts, copy_of = np.unique(as_bytes, return_index=True, return_inverse=True)
-    following, gaps = _successors(windows[firsts])
+    distinct, padding = windows[firsts], np.zeros(len(firsts), dtype=np.int64)
 
-    starts, row = np.full(len(firsts), _NONE), 0
-    # Chains are walked from their heads. What is then left is the cycles of a periodic series.
-    is_led = np.isin(np.arange(len(firsts)), following)
-    for window in np.lexsort((firsts, is_led)):
-        if starts[window] != _NONE:
-            continue
-        while window != _NONE and starts[window] == _NONE:
+    chains = _exact_chains(distinct)
+    if chains.linked_share < 1 - _MANY and distinct[..., 0].size <= _MOST_ROUGH_STEPS:
+        known, leading = _known_parts(distinct)
+        if _start_anywhere(known):
+            rough = _rough_chains(known)
+            if rough.linked_share > chains.linked_share + _MANY:
+                chains, padding = rough, leading
+    if chains.linked_share > _MANY:
+        _order_slow_chains(chains, distinct, spacing)
+
+    starts, row = np.zeros(len(firsts), dtype=np.int64), 0
+    for window in sorted(chains.heads, key=firsts.__getitem__):
+        while window != _NONE:
             starts[window] = row
-            row, window = row + gaps[window], following[window]
+            row, window = row + chains.gaps[window], chains.following[window]
         row += spacing
-    return starts[copy_of]
+    return (starts - padding)[copy_of]
 
 
-def _successors(windows: NDArray[np.float32]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """For each window the one that starts next within it, and how many steps later.
+def _exact_chains(windows: Windows) -> _Chains:
+    """The longest overlaps come first, so a short one that matches by chance can do little harm."""
+    chains = _Chains(len(windows))
+    for gap in range(1, windows.shape[1] - LEAST_OVERLAP + 1):
+        if len(chains.ends) > 1:
+            chains.join(exact_links(windows, chains.ends, chains.heads, gap))
+    return chains
 
-    The longest overlaps are linked first, so a short one that matches by chance can do no more than
-    join the ends of two chains.
+
+def _rough_chains(windows: Windows) -> _Chains:
+    """Some links are missed, so a window is placed by any other, and not only by the one before."""
+    groups, starts = np.arange(len(windows)), np.zeros(len(windows), dtype=np.int64)
+    for gap, earlier, later in rough_links(windows):
+        if groups[earlier] != groups[later]:
+            moved = groups == groups[later]
+            starts[moved] += starts[earlier] + gap - starts[later]
+            groups[moved] = groups[earlier]
+    chains = _Chains(len(windows))
+    chains.join(
+        Link(starts[later] - starts[earlier], earlier, later)
+        for earlier, later in pairwise(np.lexsort((starts, groups)))
+        if groups[earlier] == groups[later]
+    )
+    return chains
+
+
+def _known_parts(windows: Windows) -> tuple[Windows, Indices]:
+    """Each window from its first step that is not padding, and how many steps that leaves out.
+
+    Zeros may be masks, and repeats at either end may be padding, so both become NaN.
     """
-    count, length, _ = windows.shape
-    following, gaps = np.full(count, _NONE), np.zeros(count, dtype=np.int64)
-    is_led = np.zeros(count, dtype=bool)
-    for gap in range(1, length - _LEAST_OVERLAP + 1):
-        ends, heads = np.flatnonzero(following == _NONE), np.flatnonzero(~is_led)
-        if len(ends) <= 1:
-            break
-        for end, head in _matches(windows, ends, heads, gap):
-            if following[end] == _NONE and not is_led[head]:
-                following[end], gaps[end], is_led[head] = head, gap, True
-    return following, gaps
+    length, steps = windows.shape[1], np.arange(windows.shape[1])
+    leading = (windows != windows[:, :1]).any(2).argmax(1)
+    trailing = (windows != windows[:, -1:]).any(2)[:, ::-1].argmax(1)
+    rows = leading[:, None] + steps
+    moved = np.take_along_axis(windows, rows.clip(max=length - 1)[..., None], axis=1)
+    is_known = (moved != 0) & (rows < length - trailing[:, None])[..., None]
+    return np.where(is_known, moved, np.nan), leading
 
 
-def _matches(
-    windows: NDArray[np.float32], ends: NDArray[np.int64], heads: NDArray[np.int64], gap: int
-) -> list[tuple[int, int]]:
-    """The pairs in which the head begins as the end goes on after `gap` steps."""
-    overlap = windows.shape[1] - gap
-    steps = np.linspace(0, overlap - 1, min(overlap, _KEY_STEPS)).astype(np.int64)
-    tree = KDTree(_keys(windows[heads[:, None], steps]), balanced_tree=False)
-    keys = _keys(windows[ends[:, None], gap + steps])
-    distances, found = tree.query(keys, _CANDIDATES, p=np.inf, distance_upper_bound=_TOLERANCE)
-    asked, rank = np.nonzero(np.isfinite(distances))
-    end, head = ends[asked], heads[found[asked, rank]]
-
-    later, earlier = _standardized(windows[end, gap:]), _standardized(windows[head, :overlap])
-    same = np.square(later - earlier).mean((1, 2)) < _TOLERANCE**2
-    # A constant stretch, or one with a single jump, fits too many places.
-    varies = (np.diff(later, axis=1) != 0).any(2).sum(1) >= _LEAST_OVERLAP - 1
-    sound = same & varies & (end != head)
-    return list(zip(end[sound].tolist(), head[sound].tolist(), strict=True))
+def _start_anywhere(windows: Windows) -> bool:
+    """Whether the windows' mean is level. That of recordings of one event has the event's shape."""
+    values = np.ma.masked_invalid(windows)
+    values = values - values.mean(1, keepdims=True)
+    profile = np.ma.median(np.square(values.mean(0)))
+    return bool(profile < _MOST_PROFILE_SHARE * np.square(values).mean())
 
 
-def _keys(stretches: NDArray[np.float32]) -> NDArray[np.float64]:
-    values = _standardized(stretches).reshape(len(stretches), -1)
-    directions = np.random.default_rng(0).normal(size=(values.shape[1], _KEY_WIDTH))
-    return values @ (directions / np.linalg.norm(directions, axis=0) / np.sqrt(values.shape[1]))
-
-
-def _standardized(stretches: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Each channel of each stretch, without its level and its scale. A constant one is 0."""
-    moved = stretches - stretches[:, :1]
-    scale = np.sqrt(np.einsum("wsc,wsc->wc", moved, moved) / moved.shape[1])[:, None]
-    return moved / np.where(scale > 0, scale, 1)
+def _order_slow_chains(chains: _Chains, windows: Windows, spacing: int) -> None:
+    """Where a series remembers more than a window, stretches that end and begin alike follow."""
+    ends, heads = chains.ends, chains.heads
+    first, last = (each - each.mean(0) for each in (windows[:, 0], windows[:, -1]))
+    spreads = np.sqrt(first.var(0) * last.var(0)).clip(min=1e-30)
+    is_slow = (first * last / spreads).mean() > _LEAST_SLOW_MEMORY
+    if is_slow and 1 < len(ends) <= _MOST_ORDERED_CHAINS:
+        distances = cdist(*(windows[[ends, heads], [[-1], [0]]] / np.sqrt(spreads)))
+        # Each end needs only its likeliest heads.
+        nearest = np.argsort(distances, axis=1)[:, :32]
+        order = np.argsort(np.take_along_axis(distances, nearest, axis=1), axis=None)
+        earlier, later = ends[order // nearest.shape[1]], heads[nearest.ravel()[order]]
+        chains.join(Link(spacing, *pair) for pair in zip(earlier, later, strict=True))

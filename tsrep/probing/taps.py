@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
 from torch import Tensor, nn
 
-from tsrep.probing.inputs import InputWatch
+from tsrep.probing.inputs import NO_NUMBERS, InputWatch
 from tsrep.probing.layers import INPUT, hookable
 from tsrep.probing.layout import LayoutWatch
 from tsrep.probing.outputs import (
@@ -33,7 +33,7 @@ class Pass(NamedTuple):
     inputs: Output | str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Taps:
     model: nn.Module
     layers: Mapping[str, nn.Module]
@@ -41,6 +41,8 @@ class Taps:
     mask: Mask | None = None
     input_names: Sequence[str] = ()
     """The names under which the model's input counts as a layer."""
+    _time_axis: int | None = field(default=None, init=False)
+    """Of the input. The first pass decides it for all."""
 
     def run(self, batch: Any, only: Collection[str] | None = None) -> Pass:
         outputs: dict[str, Output | str] = {}
@@ -48,7 +50,9 @@ class Taps:
         calls: Counter[str] = Counter()
         first = first_tensor(batch)
         layout, watch, given = LayoutWatch(first), PaddingWatch(), InputWatch(batch)
-        size = len(first) if self._has_time_first and first is not None else None
+        size = None
+        if self._has_time_first and first is not None:
+            size = first.size(1 if self._time_axis == 0 and first.ndim > 1 else 0)
 
         def keep(name: str, module: nn.Module, _inputs: Any, output: Any) -> None:
             calls[name] += 1
@@ -77,8 +81,13 @@ class Taps:
                 hooks.enter_context(module.register_forward_hook(watch.leave))
             self.forward(batch)
 
-        inputs = _or_reason(given.read)
-        wanted = {name: inputs for name in self.input_names if only is None or name in only}
+        if self._time_axis is None:
+            self._time_axis = given.time_axis()
+            if self._time_axis == 0:  # the outputs were read with the wrong batch size
+                return self.run(batch, only)
+        inputs = _or_reason(given.read, self._time_axis)
+        raw = inputs if given.is_raw else NO_NUMBERS
+        wanted = {name: raw for name in self.input_names if only is None or name in only}
         return Pass(
             {
                 name: output if isinstance(output, str) else _or_reason(unpadded, name, output)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -79,16 +80,21 @@ class Timeline:
 
     @cached_property
     def _starts(self) -> _Starts:
-        _, length, channels = np.min([batch.shape for batch in self._batches], axis=0)
-        windows = torch.cat([batch[:, :length, :channels] for batch in self._batches])
+        channels = min(batch.shape[2] for batch in self._batches)
+        windows = torch.cat(
+            [
+                F.pad(batch[..., :channels], (0, 0, 0, self._length - batch.shape[1]))
+                for batch in self._batches
+            ]
+        )
         values = windows.nan_to_num(0, 0, 0).numpy()
-        key = hashlib.sha256(repr((values.shape, self._length)).encode() + values.data).digest()
+        key = hashlib.sha256(repr(values.shape).encode() + values.data).digest()
         if key not in _latest:
             # Far enough for the tokens of any forecast to end before the next series begins.
             spacing = 1000 * self._length
             rows = window_starts(values, spacing)
             _latest.clear()
-            _latest[key] = _Starts(rows, bool((np.diff(np.unique(rows)) < spacing).any()))
+            _latest[key] = _Starts(rows, bool((np.diff(np.unique(rows)) < self._length).any()))
         return _latest[key]
 
 
