@@ -8,10 +8,18 @@ HARDWARE ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu || echo cpu)
 # torch goes in first: package metadata cannot ask for its CPU build.
 ifneq ($(shell uname -s),Linux)
   # No FAISS: on macOS it crashes in a process that has loaded torch.
-  INSTALL_TORCH := $(INSTALL) torch
+  INSTALL_TORCH := $(INSTALL) torch==2.13.0
   EXTRAS := dashboard,slurm
 else ifeq ($(HARDWARE),gpu)
-  INSTALL_TORCH := $(INSTALL) torch
+  # CUDA 13 needs driver 580 and compute capability 7.5. CUDA 12.6 serves older ones, but not 10.
+  CUDA ?= $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null \
+    | awk -F, '/^[0-9]/ { if ($$1 + 0 < 580 || $$2 + 0 < 7.5) old = 1; if ($$2 + 0 >= 10) new = 1 } \
+      END { print !old ? "cu130" : new ? "cu128" : "cu126" }')
+  # `===` does not take another build of that version for this one.
+  TORCH_cu130 := torch===2.13.0
+  TORCH_cu128 := torch==2.11.0+cu128 --index-url https://download.pytorch.org/whl/cu128
+  TORCH_cu126 := torch==2.13.0+cu126 --index-url https://download.pytorch.org/whl/cu126
+  INSTALL_TORCH = $(INSTALL) $(or $(TORCH_$(CUDA)),$(error CUDA must be cu130, cu128 or cu126))
   EXTRAS := dashboard,slurm,$(if $(filter x86_64,$(shell uname -m)),faiss-gpu,faiss-cpu)
 else
   CPU_TORCH := torch==2.13.0+cpu
@@ -20,7 +28,7 @@ else
   EXTRAS := dashboard,slurm,faiss-cpu
 endif
 
-.PHONY: run test bench lint setup install torch
+.PHONY: run test bench gpu lint setup install torch
 
 run: $(READY)
 	$(BIN)/python -m experiments.run conf=quickstart
@@ -30,6 +38,9 @@ test: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m experiments.benchmarks $(ONLY)
+
+gpu: $(READY)
+	$(BIN)/python -m experiments.gpu
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import torch
 
 from tsrep.cli import main
@@ -12,6 +15,34 @@ def run(out, *overrides, conf="smoke/forecast", status=0):
         main(["run", f"conf={conf}", f"out={out}", "trainer.accelerator=cpu", *overrides]) == status
     )
     return RunFolder(out)
+
+
+# A small run could end before a signal from outside reaches it, so this one waits for it.
+_WAITING_RUN = """
+import sys, time
+from tsrep.cli import main
+from tsrep.tasks.forecast import ForecastTask
+
+def wait(self, *_):
+    if self.current_epoch + 1 == int(sys.argv[1]):
+        print("waiting", flush=True)
+        while True:
+            time.sleep(0.05)
+
+ForecastTask.on_train_batch_end = wait
+sys.exit(main(sys.argv[2:]))
+"""
+
+
+def stopped_in_epoch(epoch, signal, out, *overrides):
+    """Starts or resumes a run in a process of its own. Returns its status after the signal."""
+    command = [sys.executable, "-c", _WAITING_RUN, str(epoch), "run", "conf=smoke/forecast"]
+    command += [f"out={out}", "resume=true", "trainer.accelerator=cpu", *overrides]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert "waiting\n" in process.stdout
+        process.send_signal(signal)
+        process.communicate()
+    return process.returncode
 
 
 def weights(folder, name="last"):

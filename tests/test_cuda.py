@@ -14,6 +14,7 @@ from tsrep.geometry.caml import flat_mapc
 from tsrep.geometry.search import choose_search
 from tsrep.models.autoformer import Autoformer
 from tsrep.models.forecaster import Shape
+from tsrep.models.tsne import Mapper
 
 pytestmark = pytest.mark.cuda
 
@@ -62,6 +63,23 @@ def test_estimates_equal_the_cpus(search, width):
     # Each device draws its own Gaussian cloud.
     gpu, cpu = flat_mapc(on_gpu, 3, search=search), flat_mapc(on_cpu, 3)
     assert gpu.mapc == pytest.approx(cpu.mapc, abs=5 * cpu.stderr)
+
+
+def test_a_wide_layer_of_high_dimension_equals_the_cpus(search):
+    """Its fit has over 60,000 small eigenproblems."""
+    points = torch.from_numpy(noisy(sphere(12, radius=1), 0.01, width=512))
+    gpu, cpu = curvature(points.cuda(), 12, search=search), curvature(points, 12)
+    assert (gpu.mapc, gpu.norm_dim) == pytest.approx((cpu.mapc, 12), rel=1e-4)
+    assert gpu.norm == pytest.approx(cpu.norm, rel=0.01)
+    gpu, cpu = intrinsic_dimension(points.cuda(), search=search), intrinsic_dimension(points)
+    assert gpu.value == pytest.approx(cpu.value)
+
+
+def test_a_wide_map_is_scaled_under_mixed_precision():
+    mapper, features = Mapper([300, 2]).cuda(), torch.randn(400, 300, device="cuda")
+    with torch.autocast("cuda"):
+        mapper.fit_scale(features)
+    assert float(mapper.scaled(features).square().mean()) == pytest.approx(1, rel=0.01)
 
 
 def test_a_series_reads_as_on_the_cpu(search):

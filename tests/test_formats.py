@@ -1,5 +1,6 @@
 """Run folders of every released format must still open."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -64,3 +65,15 @@ def test_an_old_run_of_each_other_task_is_reported_and_predicts_the_same(saved, 
     assert main(["predict", run, f"out={tmp_path}/predicted.csv", *output]) == 0
     now, then = (pd.read_csv(folder / "predicted.csv") for folder in (tmp_path, saved))
     pd.testing.assert_frame_equal(now[: len(then)], then, atol=1e-4)
+
+
+@pytest.mark.parametrize("named", ["job", "job/joint"])
+def test_code_that_lies_in_a_jobs_folder_is_not_imported(tmp_path, capsys, named):
+    job = shutil.copytree(FORMATS / "1-embed", tmp_path / "job")
+    (job / "model.py").write_text("raise SystemExit('imported')")
+    config = job / "joint/config.yaml"
+    config.write_text(
+        re.sub(r"(?<=\nmodel:\n  name: ).*", f"{job}/model.py:Net", config.read_text())
+    )
+    assert main(["predict", str(tmp_path / named)]) == 2
+    assert "came with the folder" in capsys.readouterr().err

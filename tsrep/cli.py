@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import traceback
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from tsrep.errors import UsageError
+from tsrep.errors import UsageError, lack_behind
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,7 +53,11 @@ class Interrupted(BaseException):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """The exit status: 0 when done, 1 if a run failed, 2 for a mistake, 128 + a signal's number."""
+    """Returns the exit status.
+
+    It is 0 when done, 1 if a run diverged or some of many failed, 2 for a mistake, 3 for any other
+    failure, and 128 + its number after a signal.
+    """
     options = _parser().parse_args(arguments)
     try:
         with _interruptible():
@@ -63,6 +68,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Interrupted as interrupted:
         print("tsrep: Interrupted.", *getattr(interrupted, "__notes__", []), file=sys.stderr)
         return 128 + interrupted.args[0]
+    except Exception as error:
+        if lack := lack_behind(error):
+            print(f"tsrep: {lack}", *getattr(error, "__notes__", []), sep="\n", file=sys.stderr)
+        else:
+            traceback.print_exc()
+        return 3
 
 
 def _parser() -> ArgumentParser:
@@ -105,6 +116,9 @@ def _parser() -> ArgumentParser:
     dashboard.add_argument(
         "settings", nargs="*", metavar="key=value", help="entity=, project=, name=, out=SPEC.json"
     )
+    sync = add(_sync, "send W&B what it lacks of the runs in or below a folder")
+    sync.add_argument("folder", type=Path, metavar="DIR")
+    sync.add_argument("settings", nargs="*", metavar="key=value", help="entity=, project=")
     add(_list, "show recipes, models and data sets")
     return parser
 
@@ -193,6 +207,12 @@ def _dashboard(options: Namespace) -> int:
     return 0
 
 
+def _sync(options: Namespace) -> int:
+    from tsrep.runs.syncing import sync_below
+
+    return 0 if sync_below(options.folder, options.settings, _console()) else 1
+
+
 def _list(options: Namespace) -> int:
     from tsrep.data.cases.archive import names_below
     from tsrep.data.catalogue import NAMES, SYNTHETIC
@@ -214,6 +234,7 @@ def _list(options: Namespace) -> int:
 
 def _report(options: Namespace) -> int:
     from tsrep.folder import RunFolder
+    from tsrep.reports.collection import collect
     from tsrep.reports.overview import write_overview
     from tsrep.reports.page import write_report
 
@@ -221,7 +242,10 @@ def _report(options: Namespace) -> int:
         write_report(folder)
         print(folder.report)
     else:
-        print(write_overview(options.folder))
+        collection = collect(options.folder)
+        for line in collection.left_out:
+            print(f"Left out {line}", file=sys.stderr)
+        print(write_overview(collection))
     return 0
 
 

@@ -1,11 +1,25 @@
-"""The error for mistakes that the user can fix."""
+"""The errors that the user can fix: mistakes, and what the machine lacks."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EPERM)
 
 
 class UsageError(ValueError):
     """A mistake in settings or data. The command line shows it without a traceback."""
+
+
+def lack_behind(error: Exception) -> str | None:
+    """A message, if the cause is a lack of space, memory or permission, and no fault in code."""
+    if isinstance(error, OSError) and error.errno in _OF_THE_DISK:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    text = str(error).partition("\n")[0]
+    # On a CPU, torch has no class for it.
+    if isinstance(error, MemoryError) or "can't allocate memory" in text or "out of memory" in text:
+        return f"Out of memory. Lower data.batch_size, the model's size or geometry.points. {text}"
+    return None
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:

@@ -4,7 +4,7 @@ import json
 import math
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from tsrep.dotted import dotted
 from tsrep.errors import UsageError
+from tsrep.integrity import DamagedFileError, check_whole, listed, listing, parsing
 from tsrep.registry import JOBS
 from tsrep.writing import as_csv, replacing, write_text
 
@@ -30,12 +31,11 @@ _LATER_KEYS = {
     "optim.plateau": None,
     "optim.min_lr": 0.0,
 }
-_OWN = (
-    *("config.yaml", "metrics.csv", "geometry.csv", "input.csv", "curvatures.npz", "summary.json"),
-    *("checkpoints", "exhibits.npz", "report.html", "wandb"),
-)
+_RESULTS = ("metrics.csv", "geometry.csv", "input.csv", "curvatures.npz", "exhibits.npz")
+_OWN = ("config.yaml", *_RESULTS, "summary.json", "checkpoints", "report.html", "wandb")
+_JOB_RESULTS = ("labels.csv", "results.csv", "selection.csv", "selector.pt")
 _OF_A_JOB = (
-    *("labels.csv", "results.csv", "selection.csv", "selector.pt"),
+    *_JOB_RESULTS,
     *("pretrain", "classify", "regress"),
     *("autoencode", "frozen", "joint", "refit", "unsupervised"),
 )
@@ -134,8 +134,25 @@ class RunFolder:
         return self.path / "checkpoints" / f"{name}.ckpt"
 
     def is_run(self) -> bool:
-        """Other tools write a summary.json too."""
-        return self.summary.is_file() and b'"format_version"' in self.summary.read_bytes()
+        """Also of one whose summary is lost. Other tools write files of these names too."""
+        if self.summary.is_file() and b'"format_version"' in self.summary.read_bytes():
+            return True
+        has_begun = self.summary.exists() or (self.path / "metrics.csv").exists()
+        return has_begun and self.config.is_file() and b"\ngeometry:" in self.config.read_bytes()
+
+    def check_whole(self, *names: str) -> None:
+        """Refuses if one of these files, or else any that the summary lists, is damaged."""
+        if self.is_run():
+            summary = self.read_summary()
+            for name in names or listed(summary):
+                check_whole(self.path / name, summary)
+
+    def is_whole(self) -> bool:
+        try:
+            self.check_whole()
+        except DamagedFileError:
+            return False
+        return True
 
     def owns(self, file: Path) -> bool:
         names = _OWN + _OF_A_JOB * (self.read_summary()["task"] in JOBS)
@@ -161,9 +178,14 @@ class RunFolder:
     def write_config(self, text: str) -> None:
         write_text(self.config, text)
 
+    def read_config(self) -> dict[str, Any]:
+        """Nothing in it is evaluated."""
+        with self._reading("config.yaml") as file:
+            return yaml.safe_load(file.read_bytes())
+
     def read_settings(self) -> dict[str, Any]:
-        """The config by dotted key. Nothing in it is evaluated."""
-        settings = dict(dotted(yaml.safe_load(self.config.read_bytes())))
+        """The config by dotted key."""
+        settings = dict(dotted(self.read_config()))
         return settings | {key: x for key, x in _LATER_KEYS.items() if key not in settings}
 
     def write_last_checkpoint(self, save: Callable[[Path], None]) -> None:
@@ -178,23 +200,19 @@ class RunFolder:
     def remove_checkpoint(self, name: str) -> None:
         self.checkpoint(name).unlink(missing_ok=True)
 
-    def write_sent(self, sent: Mapping[int, set[str]]) -> None:
-        """The names that W&B has been given, by epoch."""
-        write_text(self.wandb / "sent.json", json.dumps(sent, default=sorted))
-
-    def forget_sent(self) -> None:
-        (self.wandb / "sent.json").unlink(missing_ok=True)
-
-    def read_sent(self) -> dict[int, set[str]]:
-        file = self.wandb / "sent.json"
-        sent = json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
-        return {int(epoch): set(names) for epoch, names in sent.items()}
-
     def write_metrics(self, table: pd.DataFrame) -> None:
         self.write_table("metrics", table)
 
     def read_metrics(self) -> pd.DataFrame:
-        return pd.read_csv(self.path / "metrics.csv")
+        with self._reading("metrics.csv") as file:
+            return pd.read_csv(file)
+
+    def recorded_epochs(self) -> int:
+        """The most epochs that the summary or the metrics know of."""
+        epochs = [self.read_summary().get("epochs", 0) if self.summary.exists() else 0]
+        with suppress(DamagedFileError):
+            epochs += self.read_metrics()["epoch"].tolist()
+        return max(epochs)
 
     def write_geometry(self, table: pd.DataFrame, histograms: Histograms) -> None:
         with replacing(self.path / "geometry.csv") as draft:
@@ -211,7 +229,7 @@ class RunFolder:
 
     def read_geometry(self) -> pd.DataFrame:
         """Empty if the run measured nothing."""
-        return self._read_rows(self.path / "geometry.csv")
+        return self._read_rows("geometry.csv")
 
     def write_input(self, table: pd.DataFrame) -> None:
         if not table.empty:
@@ -219,28 +237,22 @@ class RunFolder:
 
     def read_input(self) -> pd.DataFrame:
         """The geometry of the model's input, as one row. Empty if it was not measured."""
-        return self._read_rows(self.path / "input.csv")
+        return self._read_rows("input.csv")
 
-    def _read_rows(self, file: Path) -> pd.DataFrame:
-        if not file.exists():
-            return geometry_table([])
-        table = pd.read_csv(
-            file,
-            dtype=_GEOMETRY_TYPES,
-            keep_default_na=False,
-            na_values=[""],
-        )
-        rows = table.fillna({"reason": ""}).to_dict("records")
-        return geometry_table(list(map(in_current_format, rows)))
+    def _read_rows(self, name: str) -> pd.DataFrame:
+        with self._reading(name) as file:
+            if not file.exists():
+                return geometry_table([])
+            table = pd.read_csv(file, dtype=_GEOMETRY_TYPES, keep_default_na=False, na_values=[""])
+            rows = table.fillna({"reason": ""}).to_dict("records")
+            return geometry_table(list(map(in_current_format, rows)))
 
     def read_histograms(self) -> Histograms:
-        file = self.path / "curvatures.npz"
-        if not file.exists():
+        if not (arrays := self._read_arrays("curvatures.npz")):
             return Histograms([], {})
-        with np.load(file) as arrays:
-            rows = zip(arrays["epoch"].tolist(), arrays["layer"].tolist(), strict=True)
-            counts = dict(zip(rows, arrays["counts"].tolist(), strict=True))
-            return Histograms(arrays["edges"].tolist(), counts)
+        rows = zip(arrays["epoch"].tolist(), arrays["layer"].tolist(), strict=True)
+        counts = dict(zip(rows, arrays["counts"].tolist(), strict=True))
+        return Histograms(arrays["edges"].tolist(), counts)
 
     def write_exhibits(self, arrays: Mapping[str, Any]) -> None:
         """What a task shows in the report, such as a confusion matrix, named `kind/part`."""
@@ -251,21 +263,31 @@ class RunFolder:
     def read_exhibits(self) -> dict[str, dict[str, Any]]:
         """By kind and part."""
         exhibits: dict[str, dict[str, Any]] = {}
-        if (file := self.path / "exhibits.npz").exists():
-            with np.load(file) as arrays:
-                for name, array in arrays.items():
-                    kind, _, part = name.partition("/")
-                    exhibits.setdefault(kind, {})[part] = array
+        for name, array in self._read_arrays("exhibits.npz").items():
+            kind, _, part = name.partition("/")
+            exhibits.setdefault(kind, {})[part] = array
         return exhibits
+
+    def _read_arrays(self, name: str) -> dict[str, Any]:
+        with self._reading(name) as file:
+            if not file.exists():
+                return {}
+            with np.load(file) as arrays:
+                return dict(arrays)
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[Path]:
+        self.check_whole(name)
+        with parsing(self.path / name):
+            yield self.path / name
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:
         write_text(self.path / f"{name}.csv", as_csv(table))
 
     def read_table(self, name: str) -> pd.DataFrame:
         texts = dict.fromkeys(("source", "target", "sources"), "str")
-        return pd.read_csv(
-            self.path / f"{name}.csv", dtype=texts, keep_default_na=False, na_values=[""]
-        )
+        with self._reading(f"{name}.csv") as file:
+            return pd.read_csv(file, dtype=texts, keep_default_na=False, na_values=[""])
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:
         # JSON has no NaN.
@@ -273,14 +295,18 @@ class RunFolder:
             key: None if isinstance(value, float) and not math.isfinite(value) else value
             for key, value in summary.items()
         }
+        # Until the end, the results are still being rewritten.
+        results = () if summary["status"] == "unfinished" else _RESULTS + _JOB_RESULTS
+        files = filter(Path.is_file, (self.path / name for name in ("config.yaml", *results)))
+        values["files"] = listing(files)
         text = json.dumps({"format_version": FORMAT_VERSION} | values, indent=2)
         write_text(self.summary, text + "\n")
 
     def read_summary(self) -> dict[str, Any]:
-        file = self.summary
-        if not file.is_file():
+        if not (self.summary.is_file() or self.is_run()):
             raise UsageError(f"{self.path} is not a run folder: it has no summary.json.")
-        summary = json.loads(file.read_text(encoding="utf-8"))
+        with parsing(self.summary):
+            summary = dict(json.loads(self.summary.read_bytes()))
         if summary.get("format_version") not in range(1, FORMAT_VERSION + 1):
             raise UsageError(
                 f"{self.path} has format {summary.get('format_version')}, and this tsrep reads "

@@ -5,6 +5,9 @@ MAX_CELLS = 50_000_000
 MAX_VALUES = 200_000_000
 """For an order book, NeuralProphet's features, or a split of separate series with its padding."""
 
+MAX_PARAMETERS = 2_000_000_000
+MAX_FORECAST_ROWS = 5_000_000
+
 MAX_POINTS = 2_000_000
 MAX_WIDTH = 8192
 MAX_CLOUD_BYTES = 8 * 2**30

@@ -1,11 +1,14 @@
 """Writes files so that no reader, and no crash, leaves half of one."""
 
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
+
+_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 
 
 @contextmanager
@@ -17,8 +20,12 @@ def replacing(file: Path) -> Iterator[Path]:
         with draft.open("rb+") as stream:
             os.fsync(stream.fileno())
         draft.replace(file)
+    except OSError as error:
+        error.filename = str(file)  # a failed write names no file, and a failed open the draft
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def write_text(file: Path, text: str) -> None:
@@ -31,7 +38,7 @@ def as_csv(table: pd.DataFrame) -> str:
 
     def guarded(value: object) -> object:
         risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-        return f"'{value}" if risky else value
+        return f"'{value}" if risky and not _NUMBER.fullmatch(str(value)) else value
 
     safe = table.apply(lambda column: column.map(guarded) if column.dtype.kind == "O" else column)
     return safe.rename(columns=guarded).to_csv(index=False, lineterminator="\n")

@@ -1,4 +1,5 @@
 import shutil
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -131,3 +132,11 @@ def test_every_real_file_loads_and_twins_agree(real_data):
             assert cases.labels == twin.labels
             for one, other in zip(cases.series, twin.series, strict=True):
                 np.testing.assert_allclose(without_padding(one), other, atol=1e-4)
+
+
+def test_an_npz_is_refused_by_its_header_before_it_is_unpacked(tmp_path):
+    with ZipFile(tmp_path / "a.npz", "w") as archive, archive.open("x.npy", "w") as stream:
+        header = {"descr": "|i1", "fortran_order": False, "shape": (210_000, 1000, 1)}
+        np.lib.format.write_array_header_1_0(stream, header)
+    with pytest.raises(UsageError, match="limit of 200,000,000 values"):
+        read_cases(tmp_path / "a.npz")

@@ -160,3 +160,14 @@ def test_eigenproblems_shared_among_threads_equal_torchs(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     torch.testing.assert_close(eigen.eigh(matrices), tuple(torch.linalg.eigh(matrices)))
     torch.testing.assert_close(eigen.eigvalsh(matrices), torch.linalg.eigvalsh(matrices))
+
+
+def test_no_solver_gets_more_matrices_than_a_gpu_takes(monkeypatch):
+    sizes, solve = [], torch.linalg.eigvalsh
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    monkeypatch.setattr(
+        torch.linalg, "eigvalsh", lambda m: sizes.append(m[..., 0, 0].numel()) or solve(m)
+    )
+    matrices = torch.randn(300, 100, 2, 2)
+    assert torch.equal(eigen.eigvalsh(matrices), solve(matrices))
+    assert max(sizes) < 26_000

@@ -70,3 +70,13 @@ def test_a_map_that_keeps_copies_together_loses_no_trust(seed):
     torch.manual_seed(seed)
     points = torch.randn(3, 4).repeat(50, 1)
     assert trustworthiness(points, points[:, :2] + 1e-4 * torch.randn(150, 2)) == 1
+
+
+def test_autocast_does_not_reach_the_principal_axes():
+    features, bases = torch.randn(400, 300), []
+    for mixed in (False, True):
+        torch.manual_seed(0)
+        with torch.autocast("cpu", enabled=mixed):
+            (mapper := Mapper([300, 2])).fit_scale(features)
+        bases.append(mapper.basis)
+    assert torch.equal(*bases)

@@ -192,9 +192,9 @@ def test_a_resumed_run_is_exact_and_geometry_covers_the_networks(tmp_path, monke
         if trainer.current_epoch:
             raise RuntimeError
 
-    with monkeypatch.context() as patch, pytest.raises(RuntimeError):  # noqa: PT012
+    with monkeypatch.context() as patch:
         patch.setattr("tsrep.runs.trainer.ReseedEveryEpoch.on_train_epoch_start", interrupt)
-        run(tmp_path / "part", *BARE, conf="smoke/neuralprophet")
+        run(tmp_path / "part", *BARE, conf="smoke/neuralprophet", status=3)
     assert_identical(
         weights(run(tmp_path / "part", *BARE, "resume=true", conf="smoke/neuralprophet")),
         weights(whole),

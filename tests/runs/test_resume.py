@@ -1,14 +1,12 @@
 import os
 import shutil
 import signal
-import subprocess
-import sys
 
 import pandas as pd
 import pytest
-import wandb
 
-from tests.running import BARE, assert_identical, run, weights
+import wandb
+from tests.running import BARE, assert_identical, run, stopped_in_epoch, weights
 from tests.runs.test_own import own_table, run_on
 from tests.runs.test_run import script_validation
 from tests.wandb_history import read_history
@@ -70,13 +68,8 @@ def test_an_interrupted_run_ends_like_one_left_alone(
 
 
 def test_a_run_that_is_terminated_then_killed_ends_the_same_in_one_wandb_run(left_alone, tmp_path):
-    command = [sys.executable, "-u", "-m", "experiments.run", "conf=smoke/forecast", *SMALL]
-    command += [f"out={tmp_path}", "resume=true", "trainer.accelerator=cpu"]
-    for epoch, number, status in ((2, signal.SIGTERM, 143), (3, signal.SIGKILL, -9)):
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            next(line for line in process.stdout if line.startswith(f"epoch {epoch}"))
-            process.send_signal(number)
-        assert process.returncode == status
+    for epoch, number, status in ((3, signal.SIGTERM, 143), (4, signal.SIGKILL, -9)):
+        assert stopped_in_epoch(epoch, number, tmp_path, *SMALL) == status
         assert RunFolder(tmp_path).read_summary()["status"] == "unfinished"
     folder = run(tmp_path, *SMALL, "resume=true")
     assert_same_run(folder, left_alone)

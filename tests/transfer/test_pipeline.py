@@ -200,3 +200,15 @@ def test_a_gain_has_the_paired_interval_over_targets(tmp_path):
     assert gains[0]["accuracy, points"] == f"{(low + high) / 2:+.1f} ±{(high - low) / 2:.1f}"
     unseen = [selector[1][key] for key in ("accuracy", "majority guess", "balanced accuracy")]
     assert unseen == ["0.75", "0.25", "0.83"]
+
+
+def test_the_cache_is_not_reused_once_the_code_has_changed(root, monkeypatch):
+    def place():
+        data = (f"data.root={root}", "data.name=target", "pool=[a,b,c]", f"out={root}/any")
+        selection = Selection(load_config(["conf=smoke/transfer", *data]), ["target"], None)
+        return selection.stages.trial(selection.targets[0], [], 0, []).folder("pretrain")
+
+    before = place()
+    assert place() == before
+    monkeypatch.setattr("tsrep.transfer.stages.own_code_checksum", lambda: "edited")
+    assert place() != before

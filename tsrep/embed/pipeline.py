@@ -1,13 +1,11 @@
 """Trains a classifier's map stage by stage, and scores it beside its baselines."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from secrets import token_hex
 from typing import Any
 
 import torch
-from matplotlib import rc_context
 from rich.console import Console
 
 from tsrep.data.examples import ExampleData
@@ -18,8 +16,7 @@ from tsrep.embed.scoring import MapScoring, Placing
 from tsrep.embed.stages import stage_configs
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
-from tsrep.reports.axes import STYLE
-from tsrep.reports.maps import embed_tables, maps_figure
+from tsrep.reports.maps import embed_tables
 from tsrep.reports.terminal import print_tables
 from tsrep.runs.checkpoints import read_checkpoint
 from tsrep.runs.config import saved_config
@@ -29,6 +26,7 @@ from tsrep.runs.pretrained import ended_run
 from tsrep.runs.resuming import check_same_data
 from tsrep.runs.runner import plan
 from tsrep.runs.schema import ClassifyConfig
+from tsrep.runs.syncing import send_folder
 from tsrep.runs.tracking import choose_mode, tracking
 from tsrep.tasks.cases import CaseTask
 
@@ -53,14 +51,17 @@ def run_embed(config: EmbedConfig, console: Console) -> None:
             console.print(f"\nStage {number} of {len(stages)}: {name}", style="bold")
             runs[name] = finish(stage, console)
         console.print("\nScoring the maps", style="bold")
+        on_gpu = torch.cuda.is_available() and config.trainer.get("accelerator") != "cpu"
+        device = "cuda" if on_gpu else "cpu"
         maps = {
-            name: _ready(runs[stage], stages[stage])
+            name: _ready(runs[stage], stages[stage], device)
             for name, stage in _MAPS.items()
             if stage in runs
         }
-        summary = _score(folder, config, _ready(origin, classifier), maps, data)
+        summary = _score(folder, config, _ready(origin, classifier, device), maps, data)
         for name, run in (("classifier", origin), ("refit", runs["refit"])):
             summary |= {f"{name}/{key}": run.read_summary()[f"test/{key}"] for key in _CLASS_SCORES}
+        summary["wandb/id"] = runs["joint"].read_summary()["wandb/id"] + "-maps"
         _publish(folder, config, summary)
         print_tables(embed_tables(summary), console)
         return summary | {"final_run": "joint"}
@@ -82,11 +83,10 @@ def _classifier(config: EmbedConfig, origin: RunFolder) -> ClassifyConfig:
     return replace(saved, model=config.model, data=replace(saved.data, **location))
 
 
-def _ready(folder: RunFolder, config: Any) -> CaseTask:
+def _ready(folder: RunFolder, config: Any, device: str) -> CaseTask:
     task = best_task(folder, config)
     assert isinstance(task, CaseTask)
-    on_gpu = torch.cuda.is_available() and config.trainer.get("accelerator") != "cpu"
-    return task.to("cuda" if on_gpu else "cpu").eval()
+    return task.to(device).eval()
 
 
 @torch.no_grad()
@@ -107,8 +107,6 @@ def _score(
 
 def _publish(folder: RunFolder, config: EmbedConfig, summary: Mapping[str, Any]) -> None:
     grouped = replace(config.wandb, group=config.wandb.group or folder.path.resolve().name)
-    mode = choose_mode(config.wandb.mode)
-    with tracking(replace(config, wandb=grouped), folder, token_hex(4), mode) as tracker:
-        with rc_context(STYLE):
-            tracker.log_figure("maps", maps_figure(folder.read_exhibits()["maps"]))
-        tracker.summarize(summary)
+    settings, mode = asdict(replace(config, wandb=grouped)), choose_mode(config.wandb.mode)
+    with tracking(settings, folder, summary["wandb/id"], mode) as tracker:
+        send_folder(folder, {"task": config.task, **summary}, tracker)

@@ -10,6 +10,8 @@ from tsrep.runs.job import within
 from tsrep.runs.schema import ClassifyConfig, MapStageConfig, OptimConfig, RunConfig
 
 _SCHEDULE = OptimConfig(decay=1, plateau=3, min_lr=1e-5, min_delta=1e-3)
+# The classifier may have been trained on another.
+_OF_THE_MACHINE = ("accelerator", "devices", "precision")
 
 
 def stage_configs(config: EmbedConfig, classifier: ClassifyConfig) -> dict[str, RunConfig]:
@@ -17,6 +19,7 @@ def stage_configs(config: EmbedConfig, classifier: ClassifyConfig) -> dict[str, 
     job, still = RunFolder(Path(str(config.out))), replace(config.geometry, enabled=False)
     data = asdict(classifier.data) | asdict(config.data)
     data.update(epoch_steps=None, test=False)
+    schedule = {key: x for key, x in classifier.trainer.items() if key not in _OF_THE_MACHINE}
 
     def of_map(stage: str, init: Path | str | None, optim: OptimConfig, epochs: int) -> RunConfig:
         return MapStageConfig(
@@ -49,7 +52,7 @@ def stage_configs(config: EmbedConfig, classifier: ClassifyConfig) -> dict[str, 
             classifier,
             init=str(job.path / "joint"),
             freeze=True,
-            trainer=classifier.trainer | config.trainer,
+            trainer=schedule | config.trainer,
             geometry=still,
             wandb=config.wandb,
         ),

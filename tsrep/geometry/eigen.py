@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 _LEAST_SHARED_VALUES = 2**14
+# cuSOLVER fails from about 26,000 matrices, and its workspace is very large well before that.
+_MOST_AT_ONCE = 4096
 
 
 def eigh(matrices: Tensor) -> tuple[Tensor, Tensor]:
@@ -16,13 +18,15 @@ def eigh(matrices: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def eigvalsh(matrices: Tensor) -> Tensor:
-    return torch.cat(_shared_out(torch.linalg.eigvalsh, matrices))
+    """With any number of batch axes."""
+    values = _shared_out(torch.linalg.eigvalsh, matrices.flatten(0, -3))
+    return torch.cat(values).view(matrices.shape[:-1])
 
 
 def _shared_out(solve: Callable[[Tensor], Any], matrices: Tensor) -> list[Any]:
     """On the CPU torch solves a batch one matrix after another, on a single core."""
     threads = torch.get_num_threads()
     if matrices.device.type != "cpu" or threads == 1 or matrices.numel() < _LEAST_SHARED_VALUES:
-        return [solve(matrices)]
+        return list(map(solve, matrices.split(_MOST_AT_ONCE)))
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(solve, matrices.chunk(threads)))

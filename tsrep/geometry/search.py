@@ -11,6 +11,7 @@ from torch import Tensor
 
 from tsrep.errors import UsageError, unknown
 from tsrep.geometry.brute_force import torch_search
+from tsrep.geometry.tensors import FAISS_ROOM_BYTES
 
 SearchName: TypeAlias = Literal["auto", "faiss", "torch"]
 
@@ -19,7 +20,6 @@ SearchName: TypeAlias = Literal["auto", "faiss", "torch"]
 Search: TypeAlias = Callable[[Tensor, Tensor, int], tuple[Tensor, Tensor]]
 
 _FAISS_GPU_MAX_COUNT = 2048  # beyond this FAISS aborts the process
-_FAISS_GPU_SCRATCH_BYTES = 2**29
 
 
 def choose_search(name: SearchName, device: torch.device) -> Search:
@@ -52,6 +52,8 @@ def faiss_gpu_search(queries: Tensor, base: Tensor, count: int) -> tuple[Tensor,
         return torch_search(queries, base, count)
     resources = _faiss_gpu_resources()
     with torch.cuda.device(base.device):
+        if torch.cuda.mem_get_info()[0] < FAISS_ROOM_BYTES:  # it cannot use what torch has cached
+            torch.cuda.empty_cache()
         return _faiss().knn_gpu(resources, queries.contiguous(), base.contiguous(), count)
 
 
@@ -70,5 +72,5 @@ def _faiss() -> Any:
 def _faiss_gpu_resources() -> Any:
     import_module("faiss.contrib.torch_utils")  # lets knn_gpu read CUDA tensors where they lie
     resources = _faiss().StandardGpuResources()
-    resources.setTempMemory(_FAISS_GPU_SCRATCH_BYTES)
+    resources.setTempMemory(FAISS_ROOM_BYTES // 2)
     return resources

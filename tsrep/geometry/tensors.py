@@ -16,6 +16,9 @@ _CPU_CHUNK_BYTES = 2**22
 _GPU_CHUNK_BYTES = 2**31
 _GPU_CHUNKS_IN_FREE_MEMORY = 8
 
+FAISS_ROOM_BYTES = 2**30
+"""FAISS allocates past torch: half of this as scratch memory, and more where that runs out."""
+
 
 def as_points(points: Points) -> Tensor:
     """An (N, D) float32 or float64 tensor with the same values."""
@@ -45,9 +48,10 @@ def chunks(rows: int, row_bytes: int, device: torch.device, caches: int = 1) -> 
 
 
 def free_bytes(gpu: torch.device) -> int:
-    """Counts what torch has reserved but is not using."""
+    """Counts what torch has reserved but is not using, and leaves room for FAISS."""
     unused = torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
-    return torch.cuda.mem_get_info(gpu)[0] + unused
+    free = torch.cuda.mem_get_info(gpu)[0] + unused
+    return max(free - FAISS_ROOM_BYTES, free // 4)
 
 
 def random_subset(population: int, size: int, seed: int, device: torch.device) -> Tensor:

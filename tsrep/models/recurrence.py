@@ -7,6 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from tsrep.models.layers.spectra import at_least_float32
+
 MAX_PHASE_POINTS = 128
 
 
@@ -29,7 +31,7 @@ def recurrence_plot(
     generator: torch.Generator | None = None,
 ) -> Plot:
     """Distances between runs of `order` steps. The arguments are (batch, step, channel)."""
-    phase = values.unfold(1, order, 1).flatten(2)
+    phase = at_least_float32(values).unfold(1, order, 1).flatten(2)
     whole = known.all(2).unfold(1, order, 1).all(2)
     touched = hidden.any(2).unfold(1, order, 1).any(2)
     points = None

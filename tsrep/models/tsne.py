@@ -7,6 +7,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from tsrep.models.layers.spectra import at_least_float32
+
 MAX_INPUTS = 256
 _TOLERANCE, _MAX_ITERATIONS, _FLOOR = 1e-5, 50, 1e-12
 
@@ -38,7 +40,9 @@ class Mapper(nn.Module):
         """One scale for all features keeps their neighbours, and the sigmoids out of saturation."""
         self.centre.copy_(features.mean(0))
         if self.basis is not None:
-            axes = torch.svd_lowrank(features - self.centre, min(MAX_INPUTS, len(features)))[2]
+            centred = at_least_float32(features - self.centre)
+            with torch.autocast(features.device.type, enabled=False):  # QR refuses half precision
+                axes = torch.svd_lowrank(centred, min(MAX_INPUTS, len(features)))[2]
             self.basis[:, : axes.shape[1]] = axes
         self.radius.mul_(float(self.scaled(features).square().mean().sqrt()) or 1)
 

@@ -54,39 +54,61 @@ class Collection:
         return RunFolder(self.root / run)
 
 
-def find_runs(root: Path) -> list[RunFolder]:
-    """A job stands for the runs within it. A cache is read only if it is the root."""
-    configs = sorted(root.rglob("config.yaml"))
+def find_folders(root: Path) -> list[RunFolder]:
+    """The runs and jobs, damaged ones included. A cache is read only if it is the root."""
+    paths = {file.parent for name in ("config.yaml", "summary.json") for file in root.rglob(name)}
     folders = [
-        run
-        for file in configs
-        if (run := RunFolder(file.parent)).is_run()
-        and run.read_summary()["task"] not in JOBS
-        and not any(is_cache(root / part) for part in file.relative_to(root).parents[:-1])
+        folder
+        for path in sorted(paths)
+        if (folder := RunFolder(path)).is_run()
+        and not any(is_cache(root / part) for part in (path / "_").relative_to(root).parents[:-1])
     ]
     if not folders:
         raise UsageError(f"There is no run in or below {root}.")
     return folders
 
 
+def find_runs(root: Path) -> list[RunFolder]:
+    """A job stands for the runs within it."""
+    if runs := [folder for folder in find_folders(root) if not _is_job(folder)]:
+        return runs
+    raise UsageError(f"There is no run in or below {root}.")
+
+
+def _is_job(folder: RunFolder) -> bool:
+    try:
+        return folder.read_summary()["task"] in JOBS
+    except UsageError:  # whoever reads it next will say why
+        return False
+
+
 def collect(root: Path) -> Collection:
-    records, settings, left_out = [], [], []
+    records, settings, left_out, geometries, inputs = [], [], [], {}, {}
     for folder in find_runs(root):
-        name, summary = folder.path.relative_to(root).as_posix(), folder.read_summary()
-        if summary["status"] != "finished":
-            left_out.append(f"{name}: {summary['status']}")
+        name = folder.path.relative_to(root).as_posix()
+        try:
+            if (summary := folder.read_summary())["status"] != "finished":
+                raise UsageError(summary["status"])
+            folder.check_whole()
+            own, geometry, inputs[name] = (
+                folder.read_settings(),
+                _geometry(folder),
+                folder.read_input(),
+            )
+        except UsageError as error:
+            left_out.append(f"{name}: {error}")
             continue
         code = "".join((summary.get(f"{part}/sha256") or "")[:6] for part in ("model", "loss"))
-        settings.append(folder.read_settings() | {"code": code, "init": summary.get("init/kind")})
+        settings.append(own | {"code": code, "init": summary.get("init/kind")})
         records.append(_record(name, summary, settings[-1]))
+        geometries[name] = geometry.assign(run=name)
     if not records:
-        raise UsageError(f"No run below {root} has finished.")
+        raise UsageError("\n".join([f"No run below {root} has finished.", *left_out]))
 
     runs = pd.DataFrame(records)
     _tell_files_apart(runs)
     _name_variants(runs, settings)
     _name_by_arms(runs)
-    geometries = {name: _geometry(RunFolder(root / name)).assign(run=name) for name in runs["run"]}
     # Of runs that repeat one another, the one with the most measurements counts.
     measured = runs["run"].map(lambda name: -geometries[name].count().sum())
     repeats = (
@@ -97,8 +119,8 @@ def collect(root: Path) -> Collection:
     ]
     runs = runs[~repeats].sort_values([*CELL, "seed"], ignore_index=True)
     geometry = pd.concat(geometries.values(), ignore_index=True)
-    inputs = pd.concat(RunFolder(root / name).read_input().assign(run=name) for name in runs["run"])
-    return Collection(root, runs, runs.merge(geometry, on="run"), inputs, left_out)
+    by_run = pd.concat(inputs[name].assign(run=name) for name in runs["run"])
+    return Collection(root, runs, runs.merge(geometry, on="run"), by_run, left_out)
 
 
 def _record(name: str, summary: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from tsrep.reports import comparisons
 from tsrep.reports.axes import STYLE
-from tsrep.reports.collection import CELL, NO_HORIZON, Collection, collect
+from tsrep.reports.collection import CELL, NO_HORIZON, Collection
 from tsrep.reports.correlations import correlations
 from tsrep.reports.html import data_url, render
 from tsrep.reports.tables import format_1_note, number
@@ -20,9 +20,9 @@ from tsrep.writing import as_csv, replacing, write_text
 _KINDS = ("profiles", "epochs", "error", "histograms", "estimators")
 
 
-def write_overview(root: Path) -> Path:
-    """Writes into `root`/report, and returns the page."""
-    collection, out = collect(root), root / "report"
+def write_overview(collection: Collection) -> Path:
+    """Writes into `report` in the collection's folder, and returns the page."""
+    root, out = collection.root, collection.root / "report"
     _clear(out)
     related = correlations(collection.tested)
     write_text(out / "runs.csv", as_csv(collection.tidy()))

@@ -29,6 +29,7 @@ def write_report(folder: RunFolder) -> None:
     summary = folder.read_summary()
     if summary["status"] == "unfinished":
         raise UsageError(f"The run in {folder.path} has not ended. Continue it with resume=true.")
+    folder.check_whole()
     page = job_page(folder, summary) if summary["task"] in JOBS else _run_page(folder, summary)
     folder.write_report(page)
 

@@ -18,7 +18,10 @@ from tsrep.tasks.base import Task
 
 def read_checkpoint(folder: RunFolder, name: str) -> dict[str, Any]:
     if not (file := folder.checkpoint(name)).is_file():
-        raise UsageError(f"There is no {file}: the run has not finished an epoch worth keeping.")
+        raise UsageError(
+            f"There is no {file}. Either it has been removed, or the run has not finished an epoch "
+            "worth keeping."
+        )
     try:
         return torch.load(file, map_location="cpu", weights_only=True)
     except (UnpicklingError, RuntimeError, EOFError, OSError) as error:
@@ -62,6 +65,29 @@ class Checkpoints(Checkpoint):
     @property
     def should_stop(self) -> bool:
         return self._recorder.diverged or self._staleness[-1] >= self._optim.patience
+
+    def check_resumable(self, max_epochs: int | None) -> None:
+        """Refuses where training on would replace finished work by less, or fail at its end."""
+        folder, recorder = self._folder, self._recorder
+        last, best = folder.checkpoint("last"), folder.checkpoint("best")
+        if last.exists():
+            recorder.load_state_dict(
+                read_checkpoint(folder, "last")["callbacks"][recorder.state_key]
+            )
+        done, recorded = recorder.last_epoch, folder.recorded_epochs()
+        if recorded > done or (best.exists() and not last.exists()):
+            state = f"is from epoch {done} of {recorded}" if last.exists() else "is missing"
+            raise UsageError(
+                f"{last} {state}, so the run cannot be continued. Restore it from a copy, or "
+                "start a new run from its best weights with init=."
+            )
+        if 0 <= (max_epochs or -1) < done:
+            raise UsageError(f"trainer.max_epochs is below the {done} epochs already run.")
+        # Where the last epoch is the best, resuming copies its checkpoint.
+        if self.best_epoch not in (None, done):
+            found = epoch_of(read_checkpoint(folder, "best"))
+            if found != self.best_epoch:
+                raise UsageError(f"{best} is from epoch {found}, not {self.best_epoch}.")
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if plateau := self._optim.plateau:

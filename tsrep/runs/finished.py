@@ -11,11 +11,12 @@ from tsrep.folder import RunFolder
 from tsrep.probing.measurement import measure
 from tsrep.registry import task_class
 from tsrep.runs.checkpoints import epoch_of, read_checkpoint
+from tsrep.runs.inheritance import check_trusted
 from tsrep.runs.models import network_class, warn_if_edited
 from tsrep.runs.parts import geometry_arguments
 from tsrep.runs.request import Request
 from tsrep.runs.resuming import check_same_data
-from tsrep.runs.schema import RunConfig, source_of
+from tsrep.runs.schema import RunConfig
 from tsrep.tasks.base import Prediction, Query, Task
 
 
@@ -46,12 +47,8 @@ def measure_again(request: Request, progress: Callable[[int, int], None]) -> pd.
 
 def _restore(request: Request) -> tuple[Task, int]:
     name, folder = request.config.model["name"], request.folder
-    source = source_of(name)
-    if source and source.is_relative_to(folder.path.resolve()) and not request.names_model:
-        raise UsageError(
-            f"This run's model is code that came with the folder: {name}.\n"
-            "If you trust it, add that as model.name= to the command."
-        )
+    if not request.names_model:
+        check_trusted(name)
     checkpoint = read_checkpoint(folder, request.checkpoint)
     task = _task_of(checkpoint, request.config)
     warn_if_edited(name, folder.read_summary())

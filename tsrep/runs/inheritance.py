@@ -26,22 +26,29 @@ def inherited(schema: type, given: Callable[[str], Any]) -> DictConfig:
     return OmegaConf.create(
         {
             "seed": saved.get("seed", 0),
-            "model": _model(saved.get("model", {}), given("model.name"), file.parent),
+            "model": _model(saved.get("model", {}), given("model.name")),
             "data": _data(saved.get("data", {}), keys, given),
         }
     )
 
 
-def _model(saved: Mapping[str, Any], chosen: Any, folder: Path) -> Mapping[str, Any]:
+def _model(saved: Mapping[str, Any], chosen: Any) -> Mapping[str, Any]:
     name = str(saved.get("name"))
     if chosen is not None:
         return saved if (source_of(str(chosen)) or chosen) == (source_of(name) or name) else {}
-    if (code := source_of(name)) and code.is_relative_to(folder.resolve()):
+    check_trusted(name)
+    return saved
+
+
+def check_trusted(name: str) -> None:
+    """Refuses a model that a saved config names, if its code lies in any run's or job's folder."""
+    from tsrep.folder import RunFolder  # which is slow to import
+
+    if (code := source_of(name)) and any(RunFolder(path).is_run() for path in code.parents):
         raise UsageError(
-            f"The model of init= is code that came with the folder: {name}.\n"
+            f"The run's model is code that came with the folder: {name}.\n"
             "If you trust it, add that as model.name= to the command."
         )
-    return saved
 
 
 def _data(saved: Mapping[str, Any], keys: set[str], given: Callable[[str], Any]) -> dict[str, Any]:

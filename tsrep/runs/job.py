@@ -21,7 +21,7 @@ AnyConfig = TypeVar("AnyConfig", bound=Config)
 # Runs the stages in the folder, and returns entries for summary.json.
 Work: TypeAlias = Callable[[RunFolder], dict[str, Any]]
 
-_MAY_CHANGE = ("out", "resume", "jobs", "cache", "data.root", "data.path")
+_MAY_CHANGE = ("out", "resume", "jobs", "cache", "data.root", "data.path", "trainer.accelerator")
 
 
 def placed(config: AnyConfig) -> AnyConfig:

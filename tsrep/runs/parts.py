@@ -1,13 +1,18 @@
 """Builds a run's task from its config, and says how it is measured."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
 from lightning_utilities.core.apply_func import apply_to_collection
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
+from torch.nn.parameter import is_lazy
 
 from tsrep.data.sampling import seed_all
-from tsrep.errors import UsageError
+from tsrep.errors import UsageError, lack_behind
+from tsrep.limits import MAX_PARAMETERS
 from tsrep.probing.isolation import isolated
 from tsrep.probing.measurement import check_model
 from tsrep.probing.protocol import Protocol
@@ -27,9 +32,10 @@ def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
     data = kind.load_data(config.data_settings(), config.seed)
     seed_all(config.seed)
     try:
-        task = kind(
-            config.model, data.facts, asdict(config.optim), network, **config.task_settings()
-        )
+        with _limited_parameters():
+            task = kind(
+                config.model, data.facts, asdict(config.optim), network, **config.task_settings()
+            )
     except ValueError as error:  # torch's own layers refuse bad arguments this way
         raise UsageError(f"Cannot build {config.model_label}: {error}") from error
     if config.init:
@@ -38,6 +44,25 @@ def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
         task.probe(task.network, _trial_batch(data))
     task.suit(data)
     return config, task, data
+
+
+@contextmanager
+def _limited_parameters() -> Iterator[None]:
+    """Counts weights as they are declared, which is before their memory is first written."""
+    counts: dict[int, int] = {}  # by identity, since weights may be shared
+
+    def count(_module: nn.Module, _name: str, weights: nn.Parameter) -> None:
+        counts[id(weights)] = 0 if is_lazy(weights) else weights.numel()
+        if sum(counts.values()) > MAX_PARAMETERS:
+            raise ValueError(f"it has more than the limit of {MAX_PARAMETERS:,} parameters.")
+
+    try:
+        with register_module_parameter_registration_hook(count):
+            yield
+    except RuntimeError as error:
+        if lack_behind(error):
+            raise ValueError("its weights do not fit in memory.") from error
+        raise
 
 
 def geometry_arguments(config: RunConfig, task: Task, data: TaskData) -> dict[str, Any]:

@@ -45,6 +45,10 @@ def _find(name: str, folder: Path) -> Path:
 
 
 def _read(file: Path) -> DictConfig:
+    if file.name == "config.yaml":  # half of a run's own would pass for a recipe with defaults
+        from tsrep.folder import RunFolder  # which is slow to import
+
+        RunFolder(file.parent).check_whole(file.name)
     try:
         # Given bytes, YAML reads the encoding from the file.
         with file.open("rb") as stream:

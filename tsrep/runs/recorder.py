@@ -7,9 +7,11 @@ from typing import Any
 import pandas as pd
 from lightning import Callback, LightningModule, Trainer
 
-from tsrep.folder import RunFolder, geometry_scalars
+from tsrep.folder import RunFolder, geometry_table
 from tsrep.probing.callback import GeometryCallback
 from tsrep.runs.tracking import Tracker
+
+_NO_GEOMETRY = geometry_table([])
 
 
 class Recorder(Callback):
@@ -77,20 +79,12 @@ class Recorder(Callback):
     def _publish(self, since: int) -> None:
         table = pd.DataFrame([{"epoch": epoch} | row for epoch, row in self.metrics.items()])
         self.folder.write_metrics(table[sorted(table.columns, key=lambda name: name.split("/")[0])])
-        scalars = {epoch: dict(row) for epoch, row in self.metrics.items() if epoch >= since}
-        is_measured = False
+        geometry = inputs = _NO_GEOMETRY
         if self.geometry:
-            history = self.geometry.history
-            self.folder.write_geometry(history, self.geometry.histograms)
-            self.folder.write_input(self.geometry.input_row)
-            if 0 in scalars:  # a layer that is named `input` then takes these names over
-                scalars[0] |= geometry_scalars(self.geometry.input_row)
-            for epoch in scalars.keys() & set(history["epoch"]):
-                scalars[epoch] |= geometry_scalars(history[history["epoch"] == epoch])
-                is_measured = True
+            geometry, inputs = self.geometry.history, self.geometry.input_row
+            self.folder.write_geometry(geometry, self.geometry.histograms)
+            self.folder.write_input(inputs)
         self._published = self.last_epoch + 1
         if self.tracker:
-            for epoch, row in scalars.items():
-                self.tracker.log(epoch, row)
-            if self.geometry and is_measured:
-                self.tracker.log_profiles(history, self.geometry.input_row)
+            recent = {epoch: row for epoch, row in self.metrics.items() if epoch >= since}
+            self.tracker.log_epochs(recent, geometry, inputs)

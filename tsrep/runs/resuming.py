@@ -15,6 +15,7 @@ _MAY_CHANGE = (
     "out",
     "resume",
     "trainer.max_epochs",
+    "trainer.accelerator",
     "data.path",
     "data.root",
     "data.sources",
@@ -29,6 +30,8 @@ def earlier_summary(
     may_change: Sequence[str] = _MAY_CHANGE,
 ) -> dict[str, Any]:
     """The summary of the run to continue; empty if there is none."""
+    if config.resume:
+        folder.check_whole("config.yaml")
     if not (config.resume and folder.config.exists()):
         folder.check_unused(config.task)
         return {}
@@ -39,7 +42,9 @@ def earlier_summary(
         if before.get(key) != now.get(key) and key not in may_change
     ]
     if changes:
-        epochs = "Only trainer.max_epochs may change. " * ("trainer.max_epochs" in may_change)
+        epochs = "Only the epochs and the accelerator may change. " * (
+            "trainer.max_epochs" in may_change
+        )
         raise UsageError(
             f"Cannot resume {folder.path} with other settings: {'; '.join(changes)}.\n"
             f"{epochs}Leave conf= out to use the run's own settings."
@@ -52,8 +57,11 @@ def earlier_summary(
 
 def has_ended(folder: RunFolder, config: RunConfig, earlier: Mapping[str, Any]) -> bool:
     """Whether the run with this `earlier_summary` has nothing left to do."""
-    status = earlier.get("status", "unfinished")
-    return status != "unfinished" and saved_config(folder).trainer == config.trainer
+    if earlier.get("status", "unfinished") == "unfinished":
+        return False
+    # Resuming writes the results again, so it mends those that are damaged.
+    epochs = saved_config(folder).trainer.get("max_epochs")
+    return epochs == config.trainer.get("max_epochs") and folder.is_whole()
 
 
 def check_same_data(

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -24,7 +24,7 @@ from tsrep.runs.parts import build_task
 from tsrep.runs.ranks import other_ranks
 from tsrep.runs.resuming import earlier_summary, has_ended
 from tsrep.runs.schema import Config, RunConfig
-from tsrep.runs.tracking import choose_mode, tracking
+from tsrep.runs.tracking import choose_mode, tracking, wandb_id
 from tsrep.runs.trainer import quiet_lightning
 from tsrep.runs.training import Training
 
@@ -66,9 +66,9 @@ def run(config: RunConfig, console: Console, *, report: bool = True) -> RunFolde
                 if report:
                     write_report(folder)
                 return folder
-            training.check_epochs()
+            training.check_resumable()
             warn_if_edited(config.model["name"], earlier)
-            summary["wandb/id"] = _wandb_id(folder, earlier)
+            summary["wandb/id"] = wandb_id(earlier) or token_hex(4)
             _begin(folder, config, summary)
             for note in data.notes:
                 console.print(note)
@@ -77,7 +77,7 @@ def run(config: RunConfig, console: Console, *, report: bool = True) -> RunFolde
                 f"{config.data.label}, {summary['device']}, W&B {mode} → {folder.path}"
             )
 
-            with tracking(config, folder, summary["wandb/id"], mode) as tracker:
+            with tracking(asdict(config), folder, summary["wandb/id"], mode) as tracker:
                 with other_ranks(training.trainer, folder):
                     summary |= training.fit(tracker) | {"wandb/url": tracker.url}
                     scores = training.test()
@@ -93,14 +93,6 @@ def run(config: RunConfig, console: Console, *, report: bool = True) -> RunFolde
                     write_report(folder)
                 tracker.summarize(summary)
     return folder
-
-
-def _wandb_id(folder: RunFolder, earlier: dict[str, Any]) -> str:
-    """A run of format 1 gets a new one, since the old holds other measures under these names."""
-    if earlier.get("format_version") == 1:
-        folder.forget_sent()
-        return token_hex(4)
-    return earlier.get("wandb/id") or token_hex(4)
 
 
 def _begin(folder: RunFolder, config: RunConfig, summary: dict[str, Any]) -> None:

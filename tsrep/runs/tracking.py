@@ -4,17 +4,16 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from typing import Any
 from unittest.mock import patch
 
 import pandas as pd
-import wandb
 from matplotlib.figure import Figure
 
+import wandb
 from tsrep.errors import UsageError
-from tsrep.folder import PROFILES, RunFolder
-from tsrep.runs.schema import Config
+from tsrep.folder import PROFILES, RunFolder, geometry_scalars
+from tsrep.runs import sent
 
 _WAIT_SECONDS = 60
 
@@ -25,56 +24,52 @@ def choose_mode(requested: str) -> str:
         return from_environment
     if requested in ("offline", "disabled"):
         return requested
-    with suppress(wandb.Error):  # a malformed key is as good as none
-        if wandb.login(prompt=False, verify=False):
-            return "online"
+    if is_logged_in():
+        return "online"
     if requested == "online":
         raise UsageError("wandb.mode=online needs `wandb login` first, and $WANDB_MODE unset.")
     return "offline"
 
 
-class Tracker:
-    """After W&B's first failure it sends nothing more, and the run goes on."""
+def is_logged_in() -> bool:
+    with suppress(wandb.Error):  # a malformed key is as good as none
+        return wandb.login(prompt=False, verify=False)
+    return False
 
-    def __init__(self, folder: RunFolder) -> None:
-        self._folder = folder
+
+def wandb_id(summary: Mapping[str, Any]) -> str | None:
+    """A run of format 1 gets another, since its own holds other measures under these names."""
+    own = summary.get("wandb/id")
+    return f"{own}-2" if own and summary["format_version"] == 1 else own
+
+
+class Tracker:
+    """Sends what W&B does not have yet. After W&B's first failure it sends nothing more.
+
+    A failure is raised if the tracker is `strict`. Otherwise it is reported, and the run goes on.
+    """
+
+    def __init__(self, folder: RunFolder, *, strict: bool) -> None:
+        self._folder, self._strict = folder, strict
         self._run: wandb.Run | None = None
         self._failed = False
         self._defined: set[str] = set()
-        # Kept in the folder, so that a resumed run sends each epoch once.
-        self._sent = folder.read_sent()
+        self._sent: sent.Sent = {}
         self.url: str | None = None
+        self.rows = 0
+        """How many it has sent."""
 
-    def start(self, config: Config, run_id: str, mode: str) -> None:
-        settings = wandb.Settings(
-            console="off", silent=True, init_timeout=_WAIT_SECONDS, finish_timeout=_WAIT_SECONDS
-        )
-        with self._tolerated("starting"):
-            self._run = run = wandb.init(
-                id=run_id,
-                resume="allow" if mode == "online" else None,
-                dir=self._folder.path,
-                name=self._folder.path.resolve().name,
-                project=config.wandb.project,
-                group=config.wandb.group,
-                config=asdict(config),
-                allow_val_change=True,
-                mode=mode,  # type: ignore[arg-type]
-                reinit="create_new",
-                settings=settings,
-            )
-            run.define_metric("epoch")
-            self.url = None if run.offline or run.disabled else run.url
+    def start(self, config: Mapping[str, Any], run_id: str, mode: str, **settings: Any) -> None:
+        self._connect(config, run_id, mode, settings)
         if self._run is None and mode == "online":
             print("tsrep: Logging to W&B offline instead.", file=sys.stderr)
             self._failed = False
-            self.start(config, run_id, "offline")
+            self._connect(config, run_id, "offline", settings)
 
     def log(self, epoch: int, scalars: Mapping[str, float]) -> None:
-        """Send those of an epoch's scalars that have not been sent yet."""
-        sent = self._sent.setdefault(epoch, set())
-        fresh = {key: value for key, value in scalars.items() if _group(key) not in sent}
-        if not fresh or not self._run or self._failed or self._run.disabled:
+        known = self._sent.setdefault(epoch, set())
+        fresh = {key: value for key, value in scalars.items() if sent.group(key) not in known}
+        if not fresh or not self._run or self._failed:
             return
         with self._tolerated("logging"):
             # By exact name: with overlapping patterns W&B's choice of axis is not stable.
@@ -82,59 +77,128 @@ class Tracker:
                 self._run.define_metric(key, step_metric="epoch")
             self._defined.update(fresh)
             self._run.log({"epoch": epoch} | fresh)
-            sent.update(map(_group, fresh))
-            self._folder.write_sent(self._sent)
+            known.update(map(sent.group, fresh))
+            self.rows += 1
 
-    def log_profiles(self, geometry: pd.DataFrame, inputs: pd.DataFrame) -> None:
-        """Charts of each measure against depth, with a line per epoch. The input is at depth 0."""
-        if self._run and not self._failed:
+    def log_epochs(
+        self,
+        metrics: Mapping[int, Mapping[str, float]],
+        geometry: pd.DataFrame,
+        inputs: pd.DataFrame,
+    ) -> None:
+        """These epochs' scores and geometry, and then the charts if they have changed."""
+        if not self._run or self._failed:
+            return
+        before, measured = self.rows, set(geometry["epoch"]) & set(metrics)
+        for epoch, scores in metrics.items():
+            scalars = dict(scores)
+            if epoch == 0:  # a layer that is named `input` then takes these names over
+                scalars |= geometry_scalars(inputs)
+            if epoch in measured:
+                scalars |= geometry_scalars(geometry[geometry["epoch"] == epoch])
+            self.log(epoch, scalars)
+        if measured and self.rows > before and not self._failed:
             with self._tolerated("drawing"):
                 if charts := _profile_charts(geometry, inputs):
                     self._run.log({"epoch": int(geometry["epoch"].max())} | charts)
 
     def log_figure(self, name: str, figure: Figure) -> None:
-        if self._run and not self._failed:
+        if self._run and not self._failed and name not in self._sent.setdefault(0, set()):
             with self._tolerated("drawing"):
                 self._run.log({name: wandb.Image(figure)})
+                self._sent[0].add(name)
+                self.rows += 1
 
     def summarize(self, summary: Mapping[str, Any]) -> None:
         if self._run and not self._failed:
             with self._tolerated("logging"):
-                self._run.summary.update(dict(summary))
+                self._run.summary.update({k: x for k, x in summary.items() if k != "files"})
 
     def finish(self, exit_code: int) -> None:
         if self._run:
             with self._tolerated("finishing"):
+                part, path = sent.part_of(self._run), self._run.path
+                is_online = not self._run.offline
                 self._run.finish(exit_code)
+                if self._strict and self.rows and not sent.has_arrived(self._sent, path):
+                    raise ConnectionError("its server does not show all the rows. Try again.")
+                # Only now has W&B written everything out.
+                sent.close(part, self._sent)
+                if is_online and not self._failed and exit_code == 0:
+                    sent.retire_offline_parts(self._folder)
+
+    def _connect(
+        self, config: Mapping[str, Any], run_id: str, mode: str, settings: Mapping[str, Any]
+    ) -> None:
+        if mode == "disabled":
+            return
+        with self._tolerated("starting"):
+            if mode != "online":
+                self._sent = sent.in_closed_parts(self._folder)
+            self._run = run = wandb.init(
+                id=run_id,
+                resume="allow",
+                dir=self._folder.path,
+                name=self._folder.path.resolve().name,
+                project=config["wandb"]["project"],
+                group=config["wandb"]["group"],
+                config=dict(config),
+                allow_val_change=True,
+                mode=mode,  # type: ignore[arg-type]
+                reinit="create_new",
+                settings=wandb.Settings(
+                    console="off",
+                    silent=True,
+                    init_timeout=_WAIT_SECONDS,
+                    finish_timeout=_WAIT_SECONDS,
+                    finish_timeout_raises=True,
+                    **settings,
+                ),
+            )
+            run.define_metric("epoch")
+            if not run.offline:
+                self.url = run.url
+                self._sent = sent.on_server(run.path) if run.resumed else {}
 
     @contextmanager
     def _tolerated(self, doing: str) -> Iterator[None]:
         try:
             yield
-        except Exception as error:
+        except Exception as error:  # W&B raises many kinds
             self._failed = True
-            print(f"tsrep: W&B failed while {doing}, but the run goes on: {error}", file=sys.stderr)
+            if self._strict:
+                raise UsageError(f"W&B failed while {doing}: {error}") from error
+            print(
+                f"tsrep: W&B failed while {doing}, but the run goes on: {error}\n"
+                "Afterwards `tsrep sync` sends what it lacks.",
+                file=sys.stderr,
+            )
 
 
 @contextmanager
-def tracking(config: Config, folder: RunFolder, run_id: str, mode: str) -> Iterator[Tracker]:
+def tracking(
+    config: Mapping[str, Any],
+    folder: RunFolder,
+    run_id: str,
+    mode: str,
+    *,
+    strict: bool = False,
+    **settings: Any,
+) -> Iterator[Tracker]:
+    """A started tracker. Further `settings` are W&B's."""
     # Or W&B stages the charts' tables in the home folder, where they outlive a deleted run.
     with patch.dict(os.environ, WANDB_DATA_DIR=str(folder.wandb.absolute())):
-        tracker, exit_code = Tracker(folder), 1
+        tracker, exit_code = Tracker(folder, strict=strict), 1
         try:
-            tracker.start(config, run_id, mode)
+            tracker.start(config, run_id, mode, **settings)
             yield tracker
             exit_code = 0
         finally:
             tracker.finish(exit_code)
 
 
-def _group(key: str) -> str:
-    """A column's layers are always sent together."""
-    return "/".join(key.split("/")[:2])
-
-
 def _profile_charts(geometry: pd.DataFrame, inputs: pd.DataFrame) -> dict[str, Any]:
+    """Each measure against depth, with a line per epoch. The input is at depth 0."""
     charts = {}
     placed = geometry.assign(depth=geometry.groupby("epoch").cumcount() + 1)
     for column, title in PROFILES.items():

@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from inspect import signature
 from typing import Any
 
-import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 
 from tsrep.data.sampling import epoch_seed, seed_all
 from tsrep.errors import UsageError, unknown
 from tsrep.folder import RunFolder
+from tsrep.runs.devices import default_accelerator
 from tsrep.runs.ranks import OwnProcesses
 from tsrep.runs.schema import RunConfig
 
@@ -37,12 +37,13 @@ def build_trainer(
 ) -> Trainer:
     _check_settings(config.trainer)
     defaults: dict[str, Any] = {
-        "accelerator": "cuda" if torch.cuda.is_available() else "cpu",  # Apple's has no float64
         "devices": 1,
         "num_sanity_val_steps": 0,  # the untrained model is validated in full
         "enable_model_summary": False,
     }
     settings: dict[str, Any] = {**defaults, **config.trainer, "enable_progress_bar": False}
+    if settings.get("accelerator") in (None, "auto"):
+        settings["accelerator"] = default_accelerator()
     if not validates:
         settings["limit_val_batches"] = 0
     try:

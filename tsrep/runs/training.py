@@ -9,7 +9,7 @@ from rich.console import Console
 from tsrep.errors import UsageError
 from tsrep.folder import PROFILES, RunFolder
 from tsrep.probing.callback import GeometryCallback
-from tsrep.runs.checkpoints import Checkpoints, epoch_of, read_checkpoint
+from tsrep.runs.checkpoints import Checkpoints, read_checkpoint
 from tsrep.runs.parts import geometry_arguments
 from tsrep.runs.progress import ProgressBar, RunProgress
 from tsrep.runs.recorder import Recorder
@@ -57,11 +57,8 @@ class Training:
     def earlier_seconds(self) -> float:
         return self._recorder.earlier_seconds
 
-    def check_epochs(self) -> None:
-        if self._folder.checkpoint("last").exists():
-            done = epoch_of(read_checkpoint(self._folder, "last"))
-            if 0 <= (self.trainer.max_epochs or -1) < done:
-                raise UsageError(f"trainer.max_epochs is below the {done} epochs already run.")
+    def check_resumable(self) -> None:
+        self._checkpoints.check_resumable(self.trainer.max_epochs)
 
     def fit(self, tracker: Tracker | None) -> dict[str, Any]:
         """Returns entries for summary.json."""

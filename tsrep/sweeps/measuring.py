@@ -9,11 +9,13 @@ from rich.console import Console
 
 from tsrep.digests import digest, own_code_checksum, sha256_of
 from tsrep.errors import UsageError
+from tsrep.integrity import DamagedFileError
 from tsrep.reports.collection import find_runs
 from tsrep.runs.config import split_settings
 from tsrep.runs.finished import measure_again
 from tsrep.runs.progress import ProgressBar
 from tsrep.runs.request import MEASURE_KEYS, Request, read_request
+from tsrep.runs.schema import source_of
 from tsrep.writing import as_csv, write_text
 
 _HEADER = b"run,key,epoch,layer,"
@@ -22,13 +24,22 @@ _HEADER = b"run,key,epoch,layer,"
 def measure_below(root: Path, arguments: Sequence[str], console: Console) -> bool:
     """Whether every run could be measured. Rows in `out` that are still right are kept."""
     pattern = split_settings(arguments).get("runs", "*")
-    requests = _requests(root, [each for each in arguments if not each.startswith("runs=")])
+    requests, damaged = _requests(
+        root, [each for each in arguments if not each.startswith("runs=")]
+    )
+    for name, error in damaged.items():
+        console.print(f"failed: {name}: {error}")
     if not (wanted := [name for name in requests if fnmatchcase(name, pattern)]):
         raise UsageError(f"No finished run below {root} matches runs={pattern}.")
     if (out := requests[wanted[0]].out) is None:
         raise UsageError("Name the table with out=FILE.csv, so that the work can be continued.")
     keys, earlier = {name: _key(request) for name, request in requests.items()}, _rows_by_key(out)
     tables = {name: earlier[key] for name, key in keys.items() if key in earlier}
+    # A damaged run cannot be measured again, so its rows are all that there is.
+    for key, rows in earlier.items():
+        name = rows["run"].iloc[0]
+        if name in damaged or (name in requests and not _checkpoint(requests[name]).exists()):
+            keys[name], tables[name] = key, rows
 
     def save() -> None:
         if parts := [tables[n].assign(run=n, key=keys[n]) for n in keys if n in tables]:
@@ -47,23 +58,36 @@ def measure_below(root: Path, arguments: Sequence[str], console: Console) -> boo
                 console.print(f"measured: {name}")
     save()
     console.print(f"{out} has the rows of {len(tables)} of {len(requests)} finished runs.")
-    return all(name in tables for name in wanted)
+    return not damaged and all(name in tables for name in wanted)
 
 
-def _requests(root: Path, arguments: Sequence[str]) -> dict[str, Request]:
-    keys = (*MEASURE_KEYS, "runs")
-    return {
-        folder.path.relative_to(root).as_posix(): read_request(folder.path, arguments, keys)
-        for folder in find_runs(root)
-        if folder.read_summary()["status"] == "finished"
-    }
+def _requests(
+    root: Path, arguments: Sequence[str]
+) -> tuple[dict[str, Request], dict[str, DamagedFileError]]:
+    """For the finished runs, and why the damaged ones have none."""
+    requests, damaged = {}, {}
+    for folder in find_runs(root):
+        name = folder.path.relative_to(root).as_posix()
+        try:
+            if folder.read_summary()["status"] == "finished":
+                requests[name] = read_request(folder.path, arguments, (*MEASURE_KEYS, "runs"))
+        except DamagedFileError as error:
+            damaged[name] = error
+    return requests, damaged
+
+
+def _checkpoint(request: Request) -> Path:
+    return request.folder.checkpoint(request.checkpoint)
 
 
 def _key(request: Request) -> str:
-    checkpoint = request.folder.checkpoint(request.checkpoint)
-    weights = checkpoint.exists() and sha256_of(checkpoint)
+    """Of the checkpoint, the settings, tsrep's code and that of the user's own model."""
+    files = [_checkpoint(request)]
+    if source := source_of(request.config.model["name"]):
+        files += [source.with_suffix(".py"), source / "__init__.py"]
+    checksums = [sha256_of(file) for file in files if file.is_file()]
     # The letter keeps a spreadsheet from reading it as a number.
-    return "k" + digest(repr((own_code_checksum(), weights, request.config.geometry)))[:12]
+    return "k" + digest(repr((own_code_checksum(), checksums, request.config.geometry)))[:12]
 
 
 def _rows_by_key(file: Path) -> dict[str, pd.DataFrame]:

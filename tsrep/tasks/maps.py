@@ -15,7 +15,7 @@ from tsrep.data.labelled import inputs_to_predict
 from tsrep.data.maps import MapData
 from tsrep.errors import UsageError
 from tsrep.models.tsne import Mapper, joint_probabilities, tsne_loss
-from tsrep.probing.isolation import isolated
+from tsrep.probing.isolation import isolated, widened
 from tsrep.tasks.base import Prediction, Query
 from tsrep.tasks.cases import CaseTask
 
@@ -109,7 +109,8 @@ class MapTask(CaseTask):
 
     def _fixed_features(self, network: nn.Module, batch: Batch) -> Tensor:
         with isolated(network, seed=0):
-            return torch.cat([self.probe(network, part).flatten(1) for part in batch.split()])
+            parts = [self.probe(network, widened(part)).flatten(1) for part in batch.split()]
+        return torch.cat(parts).to(self.dtype)
 
     def _reconstruction_loss(self, features: Tensor) -> Tensor:
         """Each depth has an equal share of the epochs."""

@@ -110,7 +110,8 @@ class PretrainTask(CaseTask):
             norm.train().momentum = None
         order = np.random.default_rng(0).permutation(len(target.values))[:_STATISTICS_CASES]
         for cases in np.array_split(order, -(-len(order) // 64)):
-            self(self.transfer_batch_to_device(target.take(cases), self.device, 0))
+            batch = self.transfer_batch_to_device(target.take(cases), self.device, 0)
+            self(batch._replace(values=batch.values.to(self.dtype)))
         for norm, momentum in norms.items():
             norm.momentum = momentum
         self.network.train()

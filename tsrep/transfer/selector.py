@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any, NamedTuple, Self
@@ -81,8 +82,9 @@ class Selector:
 
     def save(self, file: Path) -> None:
         content = vars(self) | {"network": self.network.state_dict(), "shape": self.network.shape}
-        with replacing(file) as draft:
-            torch.save({"format_version": _FORMAT_VERSION} | content, draft)
+        torch.save({"format_version": _FORMAT_VERSION} | content, saved := BytesIO())
+        with replacing(file) as draft:  # torch's own writer hides why a write failed
+            draft.write_bytes(saved.getbuffer())
 
     @classmethod
     def load(cls, file: Path) -> Self:

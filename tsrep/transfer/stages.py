@@ -4,11 +4,10 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from tsrep.digests import digest
+from tsrep.digests import digest, own_code_checksum
 from tsrep.dotted import dotted
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
@@ -108,7 +107,8 @@ class Stages:
         return _settings(self._templates["pretrain"]) | {"model/sha256": self._code}
 
     def _cached(self, config: RunConfig, target: DataSet, inputs: Sequence[str]) -> RunConfig:
-        key = json.dumps([version("tsrep"), self._code, inputs, _settings(config)], sort_keys=True)
+        code = [own_code_checksum(), self._code]
+        key = json.dumps([code, inputs, _settings(config)], sort_keys=True)
         readable = re.sub(r"[^\w-]", "_", target.name)[:60]
         name = f"{readable}-{config.task}-{digest(key)[:16]}"
         return replace(

@@ -16,6 +16,7 @@ from tsrep.data.series import Series
 from tsrep.data.steps import Step
 from tsrep.data.table.panel import Known, Panel
 from tsrep.errors import UsageError
+from tsrep.limits import MAX_FORECAST_ROWS
 
 _STEPS_WITHOUT_LAGS = 30
 
@@ -53,6 +54,8 @@ def future_windows(panel: Panel, facts: Mapping[str, Any], horizon: int | None) 
     """With lags, one horizon past each series' last value. Without, the rows that follow it."""
     continued, wanted, offset = {}, [], 0
     least = facts["horizon"] if has_lags(facts) else horizon or 0
+    if least * len(panel.series) > MAX_FORECAST_ROWS:
+        raise UsageError(f"data.horizon={least} exceeds the limit of {MAX_FORECAST_ROWS:,} rows.")
     for name, series in panel.series.items():
         known = np.flatnonzero(~np.isnan(series.values[:, 0]))
         first = known[-1] + 1 if len(known) else 0

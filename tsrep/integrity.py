@@ -1,0 +1,83 @@
+"""Notices a run folder's file that is missing, cut short or unreadable.
+
+A table or a config that is cut at the end of a line still parses. So summary.json lists the run's
+files under `files`, with the lines of those that are text.
+"""
+
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from shlex import quote
+from typing import Any
+from zipfile import BadZipFile, is_zipfile
+
+from yaml import YAMLError
+
+from tsrep.errors import UsageError
+
+# All of these follow from last.ckpt.
+_REBUILT = ("metrics.csv", "geometry.csv", "input.csv", "curvatures.npz")
+_TEXT = (".csv", ".yaml")
+
+
+class DamagedFileError(UsageError):
+    def __init__(self, file: Path, state: str) -> None:
+        remedy = "Restore it from a copy."
+        if file.name in _REBUILT:
+            remedy = f"To rebuild it: tsrep run {quote(f'out={file.parent}')} resume=true"
+        super().__init__(f"{file} {state}. {remedy}")
+
+
+def listing(files: Iterable[Path]) -> dict[str, int | None]:
+    """Lines and not bytes, so that a file may get other line ends or a corrected path."""
+    return {
+        file.name: file.read_bytes().count(b"\n") if file.suffix in _TEXT else None
+        for file in files
+    }
+
+
+def listed(summary: Mapping[str, Any]) -> Mapping[str, int | None]:
+    """Format 1 has no list, but its summary says which files there must be."""
+    if summary["format_version"] > 1:
+        return summary["files"]
+    names = ["config.yaml", *["metrics.csv"] * ("epochs" in summary)]
+    if summary.get("seconds/geometry"):
+        names += ["geometry.csv", "curvatures.npz"]
+    return dict.fromkeys(names)
+
+
+def check_whole(file: Path, summary: Mapping[str, Any]) -> None:
+    files = listed(summary)
+    if file.name not in files:
+        return
+    if not file.is_file():
+        raise DamagedFileError(file, "is missing")
+    if file.suffix not in _TEXT:
+        is_whole = is_zipfile(file)  # whose directory comes last
+    elif (lines := files[file.name]) is None:
+        is_whole = _seems_whole(file, summary)
+    else:
+        is_whole = file.read_bytes().count(b"\n") >= lines
+    if not is_whole:
+        raise DamagedFileError(file, "has been cut short")
+
+
+def _seems_whole(file: Path, summary: Mapping[str, Any]) -> bool:
+    """For format 1: a config has its last shared section, and a table all of its last epoch."""
+    text = file.read_bytes()
+    if not text.endswith(b"\n"):
+        return False
+    if file.suffix == ".yaml":
+        return b"\nwandb:" in text
+    return text.count(b"\n%d," % summary["epochs"]) >= max(1, text.count(b"\n0,"))
+
+
+@contextmanager
+def parsing(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise DamagedFileError(file, "is missing") from error
+    except (ValueError, KeyError, EOFError, BadZipFile, zlib.error, YAMLError) as error:
+        raise DamagedFileError(file, "is damaged") from error
