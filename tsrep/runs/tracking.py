@@ -7,7 +7,9 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
 import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 import wandb
@@ -105,7 +107,9 @@ class Tracker:
     def log_figure(self, name: str, figure: Figure) -> None:
         if self._run and not self._failed and name not in self._sent.setdefault(0, set()):
             with self._tolerated("drawing"):
-                self._run.log({name: wandb.Image(figure)})
+                # Given a figure, W&B fails unless pyplot happens to be imported.
+                (canvas := FigureCanvasAgg(figure)).draw()
+                self._run.log({name: wandb.Image(np.asarray(canvas.buffer_rgba()))})
                 self._sent[0].add(name)
                 self.rows += 1
 
