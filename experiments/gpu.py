@@ -16,7 +16,7 @@ from typing import NamedTuple
 import torch
 
 from tsrep.cli import main as tsrep
-from tsrep.runs.recipes import bundled_recipes
+from tsrep.config.recipes import bundled_recipes
 
 _SECONDS = 460
 _PRECISIONS = ("32-true", "bf16-mixed", "16-mixed")

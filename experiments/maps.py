@@ -15,13 +15,13 @@ from sklearn.manifold import TSNE
 from sklearn.metrics import accuracy_score, f1_score
 
 from tsrep.cli import main as tsrep
+from tsrep.config.loading import load_config, saved_config
 from tsrep.data.labelled import load_labelled
-from tsrep.embed.scoring import MapScoring
 from tsrep.folder import RunFolder
-from tsrep.geometry.trustworthiness import trustworthiness
-from tsrep.runs.config import load_config, saved_config
-from tsrep.runs.finished import best_task
-from tsrep.tasks.classify import ClassifyTask
+from tsrep.pipelines.maps.scoring import MapScoring
+from tsrep.pipelines.maps.trustworthiness import trustworthiness
+from tsrep.runs.inference import best_task
+from tsrep.tasks.classify.task import ClassifyTask
 
 MODELS = ("cnn", "tabl", "mlp", "lstm")
 

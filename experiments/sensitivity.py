@@ -7,15 +7,15 @@ from pathlib import Path
 import torch
 
 from tsrep import measure
+from tsrep.config.loading import saved_config
 from tsrep.folder import PROFILES, RunFolder
 from tsrep.geometry import Cloud
 from tsrep.geometry.caml import flat_mapc, mapc
+from tsrep.probing.hooks import Taps
 from tsrep.probing.isolation import isolated
 from tsrep.probing.layers import select_layers
-from tsrep.probing.taps import Taps
+from tsrep.runs.build import build_task
 from tsrep.runs.checkpoints import read_checkpoint
-from tsrep.runs.config import saved_config
-from tsrep.runs.parts import build_task
 
 DIM = 4
 

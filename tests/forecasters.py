@@ -3,8 +3,8 @@ from inspect import signature
 import torch
 
 from tsrep.models.forecaster import Shape
+from tsrep.probing.hooks import Taps
 from tsrep.probing.layers import select_layers
-from tsrep.probing.taps import Taps
 from tsrep.registry import FORECASTERS, model_class
 
 SHAPE = Shape(lookback=40, horizon=17, channels=3, calendar_features=4)

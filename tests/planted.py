@@ -6,8 +6,8 @@ import torch
 
 from tests.running import BARE, run
 from tsrep.cli import main
-from tsrep.runs.config import load_config
-from tsrep.runs.parts import build_task
+from tsrep.config.loading import load_config
+from tsrep.runs.build import build_task
 
 CONF = "forecast/neuralprophet"
 

@@ -21,7 +21,7 @@ def run(out, *overrides, conf="smoke/forecast", status=0):
 _WAITING_RUN = """
 import sys, time
 from tsrep.cli import main
-from tsrep.tasks.forecast import ForecastTask
+from tsrep.tasks.forecast.task import ForecastTask
 
 def wait(self, *_):
     if self.current_epoch + 1 == int(sys.argv[1]):

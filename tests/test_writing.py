@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from tsrep.writing import as_csv
+from tsrep.utils.writing import as_csv
 
 
 @pytest.mark.parametrize("text", ["-1", "+1", "-0.5", "+.5", "-2.", "-1e-3", "a-1"])

@@ -124,8 +124,8 @@ def _parser() -> ArgumentParser:
 
 
 def _run(options: Namespace) -> int:
+    from tsrep.config.loading import load_config
     from tsrep.registry import JOBS
-    from tsrep.runs.config import load_config
 
     config = load_config(options.settings)
     if config.task in JOBS:
@@ -150,7 +150,7 @@ def _predict(options: Namespace) -> int:
 
     request = read_request(options.folder, options.settings, PREDICT_KEYS)
 
-    from tsrep.runs.finished import predict
+    from tsrep.runs.inference import predict
 
     prediction = predict(request)
     for note in prediction.notes:
@@ -164,13 +164,13 @@ def _measure(options: Namespace) -> int:
     from tsrep.runs.request import MEASURE_KEYS, read_request
 
     if options.folder.is_dir() and not RunFolder(options.folder).is_run():
-        from tsrep.sweeps.measuring import measure_below
+        from tsrep.pipelines.sweeps.measuring import measure_below
 
         return 0 if measure_below(options.folder, options.settings, _console(stderr=True)) else 1
     request = read_request(options.folder, options.settings, MEASURE_KEYS)
 
     from tsrep.reports.terminal import print_geometry
-    from tsrep.runs.finished import measure_again
+    from tsrep.runs.inference import measure_again
     from tsrep.runs.progress import ProgressBar
 
     console = _console(stderr=True)
@@ -182,11 +182,11 @@ def _measure(options: Namespace) -> int:
 
 
 def _sweep(options: Namespace) -> int:
-    from tsrep.sweeps.grid import read_sweep
+    from tsrep.pipelines.sweeps.grid import read_sweep
 
     sweep = read_sweep(options.settings)
 
-    from tsrep.sweeps.sweep import run_sweep
+    from tsrep.pipelines.sweeps.sweep import run_sweep
 
     console = _console()
     try:
@@ -214,11 +214,11 @@ def _sync(options: Namespace) -> int:
 
 
 def _list(options: Namespace) -> int:
+    from tsrep.config.recipes import bundled_recipes
     from tsrep.data.cases.archive import names_below
     from tsrep.data.catalogue import NAMES, SYNTHETIC
     from tsrep.data.files import data_root
     from tsrep.registry import MODELS
-    from tsrep.runs.recipes import bundled_recipes
 
     root = data_root(None)
     known: dict[str, Iterable[str]] = {
@@ -250,7 +250,7 @@ def _report(options: Namespace) -> int:
 
 
 def _deliver(table: "pd.DataFrame", out: Path | None) -> None:
-    from tsrep.writing import as_csv, write_text
+    from tsrep.utils.writing import as_csv, write_text
 
     if out is None:
         sys.stdout.write(as_csv(table))

@@ -14,11 +14,11 @@ import pandas as pd
 import yaml
 from filelock import FileLock, Timeout
 
-from tsrep.dotted import dotted
 from tsrep.errors import UsageError
-from tsrep.integrity import DamagedFileError, check_whole, listed, listing, parsing
 from tsrep.registry import JOBS
-from tsrep.writing import as_csv, replacing, write_text
+from tsrep.utils.dotted import dotted
+from tsrep.utils.integrity import DamagedFileError, check_whole, listed, listing, parsing
+from tsrep.utils.writing import as_csv, replacing, write_text
 
 FORMAT_VERSION = 2
 

@@ -40,28 +40,43 @@ class Entry(NamedTuple):
     """What reports compare its runs by, or "" if they have no test."""
 
 
-_SCHEMA = "tsrep.runs.schema"
+_SCHEMA = "tsrep.config.schema"
 TASKS = {
     "forecast": Entry(
-        f"{_SCHEMA}:ForecastConfig", "tsrep.tasks.forecast:ForecastTask", FORECASTERS
+        f"{_SCHEMA}:ForecastConfig", "tsrep.tasks.forecast.task:ForecastTask", FORECASTERS
     ),
     "prophet": Entry(
-        "tsrep.runs.prophet:ProphetConfig", "tsrep.tasks.prophet:ProphetTask", DECOMPOSERS
+        "tsrep.tasks.neuralprophet.config:ProphetConfig",
+        "tsrep.tasks.neuralprophet.task:ProphetTask",
+        DECOMPOSERS,
     ),
-    "pretrain": Entry(f"{_SCHEMA}:PretrainConfig", "tsrep.tasks.pretrain:PretrainTask", ENCODERS),
+    "pretrain": Entry(
+        f"{_SCHEMA}:PretrainConfig", "tsrep.tasks.pretrain.task:PretrainTask", ENCODERS
+    ),
     "classify": Entry(
-        f"{_SCHEMA}:ClassifyConfig", "tsrep.tasks.classify:ClassifyTask", ENCODERS, "test/accuracy"
+        f"{_SCHEMA}:ClassifyConfig",
+        "tsrep.tasks.classify.task:ClassifyTask",
+        ENCODERS,
+        "test/accuracy",
     ),
-    "regress": Entry(f"{_SCHEMA}:RegressConfig", "tsrep.tasks.regress:RegressTask", ENCODERS),
-    "map": Entry(f"{_SCHEMA}:MapStageConfig", "tsrep.tasks.maps:MapTask", ENCODERS, ""),
+    "regress": Entry(f"{_SCHEMA}:RegressConfig", "tsrep.tasks.regress.task:RegressTask", ENCODERS),
+    "map": Entry(f"{_SCHEMA}:MapStageConfig", "tsrep.tasks.maps.task:MapTask", ENCODERS, ""),
 }
 JOBS = {
-    "embed": Entry("tsrep.embed.schema:EmbedConfig", "tsrep.embed.pipeline:run_embed", ENCODERS),
+    "embed": Entry(
+        "tsrep.pipelines.maps.config:EmbedConfig",
+        "tsrep.pipelines.maps.pipeline:run_embed",
+        ENCODERS,
+    ),
     "transfer": Entry(
-        "tsrep.transfer.schema:TransferConfig", "tsrep.transfer.pipeline:run_transfer", ENCODERS
+        "tsrep.pipelines.transfer.config:TransferConfig",
+        "tsrep.pipelines.transfer.pipeline:run_transfer",
+        ENCODERS,
     ),
     "ablation": Entry(
-        "tsrep.transfer.schema:AblationConfig", "tsrep.transfer.ablation:run_ablation", ENCODERS
+        "tsrep.pipelines.transfer.config:AblationConfig",
+        "tsrep.pipelines.transfer.ablation:run_ablation",
+        ENCODERS,
     ),
 }
 """Work of several stages, each of them a run."""

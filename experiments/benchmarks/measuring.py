@@ -14,12 +14,12 @@ from rich.console import Console
 
 from experiments.benchmarks.timing import DEVICE, timed
 from experiments.benchmarks.trained import trained_task
+from tsrep.config.loading import load_config
 from tsrep.folder import PROFILES
-from tsrep.probing.columns import as_table
 from tsrep.probing.measurement import measure_rows
-from tsrep.probing.protocol import Protocol
+from tsrep.probing.rows import as_table
+from tsrep.probing.settings import Protocol
 from tsrep.reports.tables import standard_error
-from tsrep.runs.config import load_config
 from tsrep.runs.runner import run
 
 _README_RUN = (

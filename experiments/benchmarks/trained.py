@@ -9,13 +9,13 @@ from rich.console import Console
 from torch import Tensor
 
 from experiments.benchmarks.timing import DEVICE
+from tsrep.config.loading import load_config
 from tsrep.folder import RunFolder
+from tsrep.probing.hooks import Taps
 from tsrep.probing.isolation import isolated
 from tsrep.probing.layers import select_layers
-from tsrep.probing.taps import Taps
+from tsrep.runs.build import build_task
 from tsrep.runs.checkpoints import read_checkpoint
-from tsrep.runs.config import load_config
-from tsrep.runs.parts import build_task
 from tsrep.runs.runner import run
 from tsrep.tasks.base import Task, TaskData
 

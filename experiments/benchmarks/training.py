@@ -9,8 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from experiments.benchmarks.timing import DEVICE, timed
-from tsrep.runs.config import load_config
-from tsrep.runs.parts import build_task
+from tsrep.config.loading import load_config
+from tsrep.runs.build import build_task
 
 
 def against_matmul() -> Iterator[str]:

@@ -16,7 +16,7 @@ from tsrep.cli import main as tsrep
 from tsrep.errors import UsageError
 from tsrep.reports.axes import STYLE
 from tsrep.reports.collection import collect
-from tsrep.writing import write_text
+from tsrep.utils.writing import write_text
 
 _FIXED = ("geometry.points=50000", "geometry.dim=4")
 _PAPER = ("geometry.points=500000", "geometry.dim=ceil", "geometry.neighborhood=svd")

@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from tests.books import lobster_rows, write_fi2010, write_lobster
-from tsrep.data.books.lobster import read_lobster
 from tsrep.data.cases.settings import ClassificationDataConfig
 from tsrep.data.labelled import inputs_to_predict, load_labelled
+from tsrep.data.orderbook.lobster import read_lobster
 from tsrep.errors import UsageError
 
 STEM = "Dst_NoAuction_ZScore_CF_"

@@ -8,10 +8,10 @@ import torch
 from tests.cases import noise
 from tsrep.data.cases.cases import Cases
 from tsrep.data.cases.classes import ClassificationData
-from tsrep.data.cases.frame import Frame
 from tsrep.data.cases.holdout import hold_out
 from tsrep.data.cases.masked import PretrainingData
 from tsrep.data.cases.masks import draw_masks
+from tsrep.data.cases.scaler import Frame
 from tsrep.data.cases.settings import MaskConfig, PretrainingDataConfig, RegressionDataConfig
 from tsrep.data.cases.values import RegressionData
 from tsrep.data.sampling import EpochDraws

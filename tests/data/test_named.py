@@ -10,8 +10,8 @@ from tests.series import write_benchmark
 from tsrep.data.catalogue import BENCHMARKS
 from tsrep.data.files import locate
 from tsrep.data.named import load_named
-from tsrep.digests import sha256_of
 from tsrep.errors import UsageError
+from tsrep.utils.digests import sha256_of
 
 
 @pytest.mark.parametrize(

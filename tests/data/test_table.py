@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tsrep.data.forecast.windows import times_after
 from tsrep.data.steps import Step
 from tsrep.data.table.options import TableOptions
 from tsrep.data.table.reader import read_table
 from tsrep.errors import UsageError
+from tsrep.tasks.forecast.windows import times_after
 
 
 def clean(step="6h", rows=80, start="2024-03-01"):

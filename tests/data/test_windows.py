@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from tests.series import small_series
-from tsrep.data.forecast.calendar import calendar_features, features_for
-from tsrep.data.forecast.module import ForecastData, check_length
-from tsrep.data.forecast.windows import Windows
 from tsrep.data.splits import split_by_shares
 from tsrep.errors import UsageError
+from tsrep.tasks.forecast.calendar import calendar_features, features_for
+from tsrep.tasks.forecast.data import ForecastData, check_length
+from tsrep.tasks.forecast.windows import Windows
 
 
 def data_for(series, lookback=8, horizon=3, batch_size=32, seed=0):

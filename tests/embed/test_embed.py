@@ -15,12 +15,12 @@ from tests.cases import write_set
 from tests.running import BARE, assert_identical, run, weights
 from tests.wandb_history import read_summary_keys
 from tsrep.cli import main
+from tsrep.config.loading import load_config, saved_config
 from tsrep.data.cases.synthetic import synthetic_cases
 from tsrep.folder import RunFolder
 from tsrep.models.tsne import joint_probabilities, tsne_loss
-from tsrep.runs.config import load_config, saved_config
-from tsrep.runs.finished import best_task
-from tsrep.runs.parts import build_task
+from tsrep.runs.build import build_task
+from tsrep.runs.inference import best_task
 
 LEARNS = ("autoencode.epochs=3", "frozen.epochs=15", "frozen.lr=0.03", "joint.epochs=3")
 

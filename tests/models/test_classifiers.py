@@ -7,7 +7,7 @@ from tsrep.models.cnn import CNN
 from tsrep.models.lstm import LSTM
 from tsrep.models.mlp import MLP
 from tsrep.models.tabl import TABL, AttendingBilinear
-from tsrep.tasks.classify import ClassifyTask
+from tsrep.tasks.classify.task import ClassifyTask
 
 
 def test_the_tabl_layer_follows_its_equations():

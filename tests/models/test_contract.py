@@ -9,13 +9,13 @@ from lightning import Trainer
 
 from tests.forecasters import LEARNED, build, inputs, outputs, small_arguments
 from tests.series import small_series
-from tsrep.data.forecast.module import ForecastData
+from tsrep.config.loading import load_config
+from tsrep.config.recipes import bundled_recipes
 from tsrep.errors import UsageError
 from tsrep.models.forecaster import Shape
 from tsrep.registry import FORECASTERS, model_class
-from tsrep.runs.config import load_config
-from tsrep.runs.recipes import bundled_recipes
-from tsrep.tasks.forecast import ForecastTask
+from tsrep.tasks.forecast.data import ForecastData
+from tsrep.tasks.forecast.task import ForecastTask
 
 every_model = pytest.mark.parametrize("name", LEARNED)
 
@@ -130,7 +130,7 @@ RELOAD = """
 import sys, torch
 from pathlib import Path
 from tests.models.test_contract import forecast_and_probes
-from tsrep.tasks.forecast import ForecastTask
+from tsrep.tasks.forecast.task import ForecastTask
 torch.manual_seed(123)
 for file in Path(sys.argv[1]).glob("*.ckpt"):
     task = ForecastTask.load_from_checkpoint(file, "cpu", weights_only=True)

@@ -5,8 +5,8 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.manifold import _t_sne
 from sklearn.manifold import trustworthiness as sklearns_trustworthiness
 
-from tsrep.geometry.trustworthiness import trustworthiness
 from tsrep.models.tsne import Mapper, joint_probabilities, tsne_loss
+from tsrep.pipelines.maps.trustworthiness import trustworthiness
 
 
 def clusters(count, seed=0):

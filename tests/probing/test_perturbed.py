@@ -6,11 +6,11 @@ from torch import nn
 
 from tests.forecasters import noise
 from tsrep import measure
-from tsrep.data.forecast.module import ForecastData
 from tsrep.data.named import load_named
 from tsrep.geometry.perturbation import perturbed_copies
 from tsrep.models.autoformer import Autoformer
 from tsrep.models.forecaster import Shape
+from tsrep.tasks.forecast.data import ForecastData
 
 
 def window_with(singular_values):

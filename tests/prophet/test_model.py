@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from tests.planted import built, table
-from tsrep.data.prophet.normalizing import normalization
 from tsrep.errors import UsageError
-from tsrep.tasks.losses import forecast_loss, loss_named, recency_weights
+from tsrep.tasks.neuralprophet.losses import forecast_loss, loss_named, recency_weights
+from tsrep.tasks.neuralprophet.normalizing import normalization
 
 RANDOM = np.random.default_rng(1)
 INPUTS = {"x": RANDOM.normal(size=60), "w": RANDOM.normal(size=60), "e": np.arange(60) % 9 // 8}

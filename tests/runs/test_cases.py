@@ -13,11 +13,11 @@ from sklearn.metrics import accuracy_score, confusion_matrix, log_loss
 from tests.cases import noise, write_set, write_ts
 from tests.running import BARE, assert_identical, run, weights
 from tsrep.cli import main
+from tsrep.config.loading import saved_config
 from tsrep.data.cases.cases import Cases
 from tsrep.data.cases.synthetic import synthetic_cases
 from tsrep.reports.collection import collect
-from tsrep.runs.config import saved_config
-from tsrep.runs.finished import best_task
+from tsrep.runs.inference import best_task
 
 LEARNS = ("optim.name=adam", "optim.lr=1e-2", "trainer.max_epochs=3", "data.epoch_steps=15")
 
@@ -58,8 +58,8 @@ def test_pretraining_measures_each_layer_without_padding_and_shows_its_plots(pre
 def test_a_new_process_gives_a_checkpoint_the_same_masked_score(pretrained):
     script = f"""
 from lightning import Trainer
-from tsrep.runs.config import load_config
-from tsrep.tasks.pretrain import PretrainTask
+from tsrep.config.loading import load_config
+from tsrep.tasks.pretrain.task import PretrainTask
 config = load_config(["conf={pretrained.config}", "data.batch_size=5"])
 task = PretrainTask.load_from_checkpoint("{pretrained.checkpoint("best")}", "cpu")
 trainer = Trainer(accelerator="cpu", logger=False, enable_progress_bar=False)

@@ -4,10 +4,10 @@ import sys
 import pytest
 
 from tsrep.cli import main
+from tsrep.config.loading import as_yaml, load_config, recipe_sections
+from tsrep.config.recipes import bundled_recipes
 from tsrep.registry import model_class
-from tsrep.runs.config import as_yaml, load_config, recipe_sections
 from tsrep.runs.models import model_arguments
-from tsrep.runs.recipes import bundled_recipes
 
 
 @pytest.mark.parametrize(

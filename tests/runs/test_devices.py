@@ -10,9 +10,9 @@ from tests.running import BARE, assert_identical, weights
 from tests.runs.test_own import own_table, run_on
 from tests.series import small_series
 from tests.wandb_history import read_history
-from tsrep.data.forecast.module import ForecastData
-from tsrep.runs.config import saved_config
-from tsrep.runs.parts import build_task
+from tsrep.config.loading import saved_config
+from tsrep.runs.build import build_task
+from tsrep.tasks.forecast.data import ForecastData
 
 SETTINGS = ("trainer.max_epochs=2", "geometry.layers=[forecast]", "geometry.dim=2")
 

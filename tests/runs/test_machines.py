@@ -9,7 +9,7 @@ import torch
 
 from tests.running import BARE, run
 from tsrep.cli import main
-from tsrep.tasks.forecast import ForecastTask
+from tsrep.tasks.forecast.task import ForecastTask
 
 ROOT = Path(__file__).parents[2]
 

@@ -12,7 +12,7 @@ import torch
 from tests.forecasters import LEARNED, small_arguments
 from tests.running import BARE, assert_identical, run, weights
 from tsrep.cli import main
-from tsrep.runs.config import saved_config
+from tsrep.config.loading import saved_config
 
 WINDOW = ("data.lookback=12", "data.horizon=4", "trainer.max_epochs=1")
 

@@ -15,12 +15,12 @@ from tests.running import BARE, assert_identical, run, weights
 from tests.series import write_benchmark
 from tests.wandb_history import read_history
 from tsrep.cli import main
-from tsrep.data.forecast.module import ForecastData
 from tsrep.data.named import load_named
 from tsrep.folder import PROFILES, RunFolder
 from tsrep.runs import tracking
-from tsrep.tasks.forecast import ForecastTask
-from tsrep.tasks.scores import Errors
+from tsrep.tasks.forecast.data import ForecastData
+from tsrep.tasks.forecast.task import ForecastTask
+from tsrep.tasks.metrics import Errors
 
 
 @pytest.fixture(scope="module")

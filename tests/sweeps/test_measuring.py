@@ -64,6 +64,6 @@ def test_mistakes(trained, capsys, settings, message):
 
 def test_rows_are_not_reused_once_the_code_has_changed(trained, tmp_path, monkeypatch, capsys):
     for checksum, expected in (("one", 1), ("one", 0), ("another", 1)):
-        monkeypatch.setattr("tsrep.sweeps.measuring.own_code_checksum", checksum.lower)
+        monkeypatch.setattr("tsrep.pipelines.sweeps.measuring.own_code_checksum", checksum.lower)
         assert main(["measure", str(trained), *SMALL, "runs=*=0", f"out={tmp_path}/all.csv"]) == 0
         assert capsys.readouterr().err.count("measured: ") == expected

@@ -6,8 +6,8 @@ import pytest
 
 from tsrep.cli import main
 from tsrep.folder import RunFolder
-from tsrep.runs.sharing import share_of_machine
-from tsrep.sweeps.grid import read_sweep
+from tsrep.pipelines.launcher import share_of_machine
+from tsrep.pipelines.sweeps.grid import read_sweep
 
 QUICK = (
     *("conf=forecast/dlinear", "data.name=synthetic", "trainer.max_epochs=1"),

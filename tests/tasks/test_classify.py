@@ -8,8 +8,8 @@ from tests.cases import noise
 from tsrep.data.cases.cases import Cases
 from tsrep.data.cases.classes import ClassificationData
 from tsrep.data.cases.settings import CaseConfig
-from tsrep.tasks.classify import ClassifyTask
-from tsrep.tasks.scores import ClassScores
+from tsrep.tasks.classify.task import ClassifyTask
+from tsrep.tasks.metrics import ClassScores
 
 
 def test_macro_scores_are_scikit_learns_when_classes_are_absent():

@@ -4,8 +4,8 @@ import pytest
 from lightning import Trainer
 
 from tests.series import small_series
-from tsrep.data.forecast.module import ForecastData
-from tsrep.tasks.forecast import ForecastTask
+from tsrep.tasks.forecast.data import ForecastData
+from tsrep.tasks.forecast.task import ForecastTask
 
 OPTIM = {"lr": 1e-4, "hold": 2, "decay": 0.5}
 

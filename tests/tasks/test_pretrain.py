@@ -6,8 +6,8 @@ from tests.cases import TINY, noise, quiet_trainer
 from tsrep.data.cases.cases import Cases
 from tsrep.data.cases.masked import PretrainingData
 from tsrep.data.cases.settings import PretrainingDataConfig
-from tsrep.tasks.exports import filled, representations
-from tsrep.tasks.pretrain import PretrainTask
+from tsrep.tasks.pretrain.exports import filled, representations
+from tsrep.tasks.pretrain.task import PretrainTask
 
 OPTIM = {"lr": 1e-2, "hold": 1, "decay": 1}
 SMART = {"weight": 0.5, "mode": "RPW", "literal": False}

@@ -9,13 +9,13 @@ from scipy.stats import ttest_rel
 from tests.cases import noise, write_set
 from tests.running import BARE, assert_identical, run, weights
 from tsrep.cli import main
+from tsrep.config.loading import load_config
 from tsrep.data.cases.cases import Cases
 from tsrep.data.cases.synthetic import synthetic_cases
 from tsrep.folder import RunFolder
-from tsrep.reports.ablation import ablation_tables
-from tsrep.runs.config import load_config
-from tsrep.transfer import cache
-from tsrep.transfer.selection import Selection
+from tsrep.pipelines.transfer import cache
+from tsrep.pipelines.transfer.ablation_tables import ablation_tables
+from tsrep.pipelines.transfer.selection import Selection
 
 
 def write_sets(root, test):
@@ -210,5 +210,5 @@ def test_the_cache_is_not_reused_once_the_code_has_changed(root, monkeypatch):
 
     before = place()
     assert place() == before
-    monkeypatch.setattr("tsrep.transfer.stages.own_code_checksum", lambda: "edited")
+    monkeypatch.setattr("tsrep.pipelines.transfer.stages.own_code_checksum", lambda: "edited")
     assert place() != before

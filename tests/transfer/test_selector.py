@@ -5,10 +5,10 @@ import torch
 
 from tsrep.errors import UsageError
 from tsrep.models.selector import SourceSelector
-from tsrep.transfer.pairs import Groups, planned_pairs
-from tsrep.transfer.schema import SelectorConfig
-from tsrep.transfer.selector import Examples, fit_selector
-from tsrep.transfer.sets import read_set
+from tsrep.pipelines.transfer.config import SelectorConfig
+from tsrep.pipelines.transfer.pairs import Groups, planned_pairs
+from tsrep.pipelines.transfer.selector import Examples, fit_selector
+from tsrep.pipelines.transfer.sets import read_set
 
 
 def test_the_order_of_heads_does_not_matter_but_the_roles_do():

@@ -11,8 +11,8 @@ from urllib.request import urlopen
 from platformdirs import user_cache_path
 
 from tsrep.data.catalogue import COLLECTION, Benchmark
-from tsrep.digests import sha256_of
 from tsrep.errors import UsageError
+from tsrep.utils.digests import sha256_of
 
 _TIMEOUT_SECONDS = 30
 _MAX_DOWNLOAD_BYTES = 2**26

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tsrep.data.books.book import CLASSES
-from tsrep.data.books.finding import find_books
-from tsrep.data.books.module import BookData, windows_to_predict
 from tsrep.data.cases.batches import Examples
 from tsrep.data.cases.classes import ClassificationData
-from tsrep.data.cases.frame import Frame
 from tsrep.data.cases.module import cases_to_predict, cut_note, inputs, numbered
+from tsrep.data.cases.scaler import Frame
 from tsrep.data.cases.settings import ClassificationDataConfig
 from tsrep.data.examples import ExampleData
+from tsrep.data.orderbook.book import CLASSES
+from tsrep.data.orderbook.finding import find_books
+from tsrep.data.orderbook.module import BookData, windows_to_predict
 from tsrep.errors import UsageError
 
 

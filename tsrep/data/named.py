@@ -10,8 +10,8 @@ from tsrep.data.files import data_root, locate
 from tsrep.data.series import Series
 from tsrep.data.steps import Step
 from tsrep.data.synthetic import synthetic_series
-from tsrep.digests import sha256_of
 from tsrep.errors import UsageError
+from tsrep.utils.digests import sha256_of
 
 
 def load_named(name: str, root: str | None = None) -> Series:

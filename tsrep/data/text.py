@@ -7,7 +7,7 @@ from pathlib import Path
 import chardet
 
 from tsrep.errors import UsageError
-from tsrep.limits import MAX_FILE_BYTES
+from tsrep.utils.limits import MAX_FILE_BYTES
 
 SAMPLE_BYTES = 2**18
 # Given every encoding to choose from, a file of digits with one "°" is read as Thai.

@@ -1,6 +1,6 @@
 """Autoformer (Wu et al. 2021)."""
 
-from tsrep.models.decomposing import DecomposingForecaster
+from tsrep.models.autoformer_base import DecomposingForecaster
 from tsrep.models.forecaster import Shape, require_positive
 from tsrep.models.layers.autocorrelation import AutoCorrelation
 from tsrep.models.layers.sublayers import Mixer

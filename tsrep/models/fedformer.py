@@ -1,7 +1,7 @@
 """FEDformer with Fourier blocks (Zhou et al. 2022)."""
 
 from tsrep.errors import UsageError
-from tsrep.models.decomposing import DecomposingForecaster
+from tsrep.models.autoformer_base import DecomposingForecaster
 from tsrep.models.forecaster import Shape, require_heads, require_positive
 from tsrep.models.layers.fourier import FourierCross, FourierSelf
 from tsrep.models.layers.sublayers import Mixer

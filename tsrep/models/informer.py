@@ -1,8 +1,8 @@
 """Informer (Zhou et al. 2021)."""
 
-from tsrep.models.attending import AttendingForecaster
 from tsrep.models.forecaster import Shape, require_positive
 from tsrep.models.layers.attention import ProbSparseAttention
+from tsrep.models.transformer_base import AttendingForecaster
 
 
 class Informer(AttendingForecaster):

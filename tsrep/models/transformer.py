@@ -1,8 +1,8 @@
 """The Transformer (Vaswani et al. 2017), as the forecasting benchmarks build it."""
 
-from tsrep.models.attending import AttendingForecaster
 from tsrep.models.forecaster import Shape
 from tsrep.models.layers.attention import Attention
+from tsrep.models.transformer_base import AttendingForecaster
 
 
 class Transformer(AttendingForecaster):

@@ -18,14 +18,14 @@ from tsrep.geometry.caml import DimRule
 from tsrep.geometry.histogram import BIN_EDGES
 from tsrep.geometry.search import SearchName
 from tsrep.probing.capture import Moments
-from tsrep.probing.columns import Row, as_table
+from tsrep.probing.dry_run import StepRunner, rehearsal
 from tsrep.probing.generators import seeded_generators
+from tsrep.probing.hooks import Mask
 from tsrep.probing.isolation import isolated, seeded
 from tsrep.probing.layers import INPUT, select_layers
 from tsrep.probing.measurement import EXTRA_INPUT, Forward, Progress, measure_rows
-from tsrep.probing.protocol import Neighborhood, Protocol
-from tsrep.probing.rehearsal import StepRunner, rehearsal
-from tsrep.probing.taps import Mask
+from tsrep.probing.rows import Row, as_table
+from tsrep.probing.settings import Neighborhood, Protocol
 from tsrep.probing.training import as_in_training, training_sample
 from tsrep.probing.weights import ValidatedWeights, weights_from
 

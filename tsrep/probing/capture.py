@@ -11,12 +11,12 @@ from torch import Tensor
 from tsrep.errors import UsageError
 from tsrep.geometry.moments import Times
 from tsrep.geometry.tensors import free_bytes
-from tsrep.limits import MAX_CLOUD_BYTES
+from tsrep.probing.hooks import Pass, Taps
 from tsrep.probing.isolation import HALF
 from tsrep.probing.outputs import Output, UnreadableOutputError, first_tensor
 from tsrep.probing.reservoir import Reservoir
-from tsrep.probing.taps import Pass, Taps
 from tsrep.probing.timeline import Timeline
+from tsrep.utils.limits import MAX_CLOUD_BYTES
 
 # (batch, layer) -> each point's step in its series, or None to have it worked out.
 Moments: TypeAlias = Callable[[Any, str], Tensor | None]

@@ -15,13 +15,13 @@ from tsrep.errors import UsageError
 from tsrep.geometry.caml import DimRule
 from tsrep.geometry.search import SearchName
 from tsrep.probing.capture import Moments, capture, fitting_in_memory
-from tsrep.probing.columns import Row, add_flat, add_mapc, as_table, describe
 from tsrep.probing.generators import seeded_generators
+from tsrep.probing.hooks import Mask, Pass, Taps
 from tsrep.probing.isolation import isolated, widened
 from tsrep.probing.layers import INPUT, names_input, select_layers
 from tsrep.probing.perturbed import first_windows, perturbed_curvatures
-from tsrep.probing.protocol import Neighborhood, Protocol
-from tsrep.probing.taps import Mask, Pass, Taps
+from tsrep.probing.rows import Row, add_flat, add_mapc, as_table, describe
+from tsrep.probing.settings import Neighborhood, Protocol
 
 # (model, batch) -> anything: runs the model on one batch.
 Forward: TypeAlias = Callable[[Any, Any], object]

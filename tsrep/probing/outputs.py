@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pad_sequence, unpack_sequence
 
-from tsrep.limits import MAX_WIDTH
+from tsrep.utils.limits import MAX_WIDTH
 
 
 class UnreadableOutputError(Exception):

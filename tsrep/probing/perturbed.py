@@ -14,8 +14,8 @@ from tsrep.errors import UsageError
 from tsrep.geometry.fits import Fits, Mapc
 from tsrep.geometry.perturbation import perturbed_copies
 from tsrep.geometry.tensors import random_subset
+from tsrep.probing.hooks import Taps
 from tsrep.probing.outputs import Output, first_tensor
-from tsrep.probing.taps import Taps
 
 # Each window costs K + 1 forward passes, and its steps then come free.
 _WINDOWS = 32

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from tsrep.folder import RunFolder
-from tsrep.reports.ablation import ablation_tables
-from tsrep.reports.exhibits import exhibits_of
+from tsrep.pipelines.maps.figures import embed_tables
+from tsrep.pipelines.transfer.ablation_tables import ablation_tables
+from tsrep.pipelines.transfer.tables import transfer_tables
 from tsrep.reports.html import render
-from tsrep.reports.maps import embed_tables
+from tsrep.reports.sections import exhibits_of
 from tsrep.reports.tables import Cells
-from tsrep.reports.transfer import transfer_tables
 
 _TABLES: dict[str, Callable[[RunFolder], dict[str, Cells]]] = {
     "embed": lambda folder: embed_tables(folder.read_summary()),

@@ -15,7 +15,7 @@ from tsrep.reports.collection import CELL, NO_HORIZON, Collection
 from tsrep.reports.correlations import correlations
 from tsrep.reports.html import data_url, render
 from tsrep.reports.tables import format_1_note, number
-from tsrep.writing import as_csv, replacing, write_text
+from tsrep.utils.writing import as_csv, replacing, write_text
 
 _KINDS = ("profiles", "epochs", "error", "histograms", "estimators")
 

@@ -11,9 +11,9 @@ from tsrep.folder import FORMAT_1_PREFIX, RunFolder
 from tsrep.registry import JOBS
 from tsrep.reports import figures
 from tsrep.reports.axes import STYLE
-from tsrep.reports.exhibits import exhibits_of
 from tsrep.reports.html import data_url, render
 from tsrep.reports.jobs import job_page
+from tsrep.reports.sections import exhibits_of
 from tsrep.reports.tables import (
     LEADING,
     format_1_note,

@@ -9,10 +9,10 @@ import torch
 from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 
+from tsrep.config.schema import OptimConfig
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.runs.recorder import Recorder
-from tsrep.runs.schema import OptimConfig
 from tsrep.tasks.base import Task
 
 

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import wandb
-
+from tsrep.config.loading import split_settings
 from tsrep.errors import UsageError, unknown
 from tsrep.folder import PROFILES, RunFolder
 from tsrep.registry import TASKS
 from tsrep.reports.collection import find_runs
-from tsrep.runs.config import split_settings
 from tsrep.runs.tracking import choose_mode
-from tsrep.writing import write_text
+from tsrep.utils.writing import write_text
 
 _KEYS = ("entity", "project", "name", "out")
 

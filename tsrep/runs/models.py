@@ -9,10 +9,10 @@ from typing import Any
 from omegaconf import MISSING
 from torch import nn
 
+from tsrep.config.loading import typed_section
 from tsrep.errors import UsageError, unknown
-from tsrep.importing import code_checksum, import_code
 from tsrep.registry import MODELS, model_class
-from tsrep.runs.config import typed_section
+from tsrep.utils.importing import code_checksum, import_code
 
 _PLAIN = (bool, int, float, str)
 _CHECKED = [*_PLAIN, *(kind | None for kind in _PLAIN)]

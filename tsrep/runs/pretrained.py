@@ -3,13 +3,13 @@
 import json
 from pathlib import Path
 
-from tsrep.digests import digest
+from tsrep.config.schema import RunConfig
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.registry import JOBS
 from tsrep.runs.checkpoints import epoch_of, read_checkpoint
-from tsrep.runs.schema import RunConfig
 from tsrep.tasks.base import Task, TaskData
+from tsrep.utils.digests import digest
 
 _INCIDENTAL = ("seed", "out", "init", "data.path", "data.root", "geometry.", "wandb.")
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from tsrep.config.loading import saved_config, split_settings
+from tsrep.config.schema import GeometryConfig, RunConfig
 from tsrep.errors import UsageError, unknown
 from tsrep.folder import RunFolder
 from tsrep.registry import JOBS
-from tsrep.runs.config import saved_config, split_settings
-from tsrep.runs.schema import GeometryConfig, RunConfig
 
 _COMMON = ("out", "checkpoint", "device", "model.name", "data.path", "data.root")
 _SPELLING = ("data.time_format", "data.day_first", "data.decimal")

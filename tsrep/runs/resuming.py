@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from tsrep.dotted import dotted
+from tsrep.config.loading import saved_config
+from tsrep.config.schema import Config, RunConfig
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
-from tsrep.runs.config import saved_config
-from tsrep.runs.schema import Config, RunConfig
+from tsrep.utils.dotted import dotted
 
 # The data may move, since its checksum is compared. A sweep names the group after its folder.
 _MAY_CHANGE = (

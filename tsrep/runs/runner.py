@@ -13,20 +13,20 @@ from typing import Any, NamedTuple
 
 from rich.console import Console
 
+from tsrep.config.loading import as_yaml
+from tsrep.config.schema import Config, RunConfig
 from tsrep.folder import RunFolder, locked
 from tsrep.geometry.search import choose_search
-from tsrep.importing import code_checksum
 from tsrep.probing.isolation import isolated
 from tsrep.reports.page import write_report
-from tsrep.runs.config import as_yaml
+from tsrep.runs.build import build_task
+from tsrep.runs.ddp import other_ranks
 from tsrep.runs.models import warn_if_edited
-from tsrep.runs.parts import build_task
-from tsrep.runs.ranks import other_ranks
 from tsrep.runs.resuming import earlier_summary, has_ended
-from tsrep.runs.schema import Config, RunConfig
 from tsrep.runs.tracking import choose_mode, tracking, wandb_id
 from tsrep.runs.trainer import quiet_lightning
 from tsrep.runs.training import Training
+from tsrep.utils.importing import code_checksum
 
 _LIBRARIES = ("tsrep", "torch", "lightning", "torchmetrics", "numpy", "wandb")
 

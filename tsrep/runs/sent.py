@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import wandb
 from tsrep.folder import RunFolder
-from tsrep.writing import write_text
+from tsrep.utils.writing import write_text
 
 # The server takes a while to show what it has been sent.
 _PAUSES = (0, 2, 4, 8, 16, 30)

@@ -9,13 +9,13 @@ from unittest.mock import patch
 from matplotlib import rc_context
 from rich.console import Console
 
+from tsrep.config.loading import split_settings
 from tsrep.errors import UsageError, unknown
 from tsrep.folder import RunFolder, locked
+from tsrep.pipelines.maps.figures import maps_figure
 from tsrep.registry import JOBS
 from tsrep.reports.axes import STYLE
 from tsrep.reports.collection import find_folders
-from tsrep.reports.maps import maps_figure
-from tsrep.runs.config import split_settings
 from tsrep.runs.tracking import Tracker, is_logged_in, tracking, wandb_id
 
 _KEYS = ("entity", "project")

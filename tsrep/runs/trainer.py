@@ -12,12 +12,12 @@ from typing import Any
 from lightning import Callback, LightningModule, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 
+from tsrep.config.schema import RunConfig
 from tsrep.data.sampling import epoch_seed, seed_all
 from tsrep.errors import UsageError, unknown
 from tsrep.folder import RunFolder
+from tsrep.runs.ddp import OwnProcesses
 from tsrep.runs.devices import default_accelerator
-from tsrep.runs.ranks import OwnProcesses
-from tsrep.runs.schema import RunConfig
 
 # The run sets the first of these itself, and the others would break its record.
 _RESERVED = {

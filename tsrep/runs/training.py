@@ -6,14 +6,14 @@ from typing import Any, cast
 from lightning import Callback, LightningDataModule
 from rich.console import Console
 
+from tsrep.config.schema import RunConfig
 from tsrep.errors import UsageError
 from tsrep.folder import PROFILES, RunFolder
 from tsrep.probing.callback import GeometryCallback
+from tsrep.runs.build import geometry_arguments
 from tsrep.runs.checkpoints import Checkpoints, read_checkpoint
-from tsrep.runs.parts import geometry_arguments
 from tsrep.runs.progress import ProgressBar, RunProgress
 from tsrep.runs.recorder import Recorder
-from tsrep.runs.schema import RunConfig
 from tsrep.runs.tracking import Tracker
 from tsrep.runs.trainer import build_trainer
 from tsrep.tasks.base import Task, TaskData

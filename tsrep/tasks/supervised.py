@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from tsrep.data.cases.batches import Batch
-from tsrep.tasks.cases import CaseTask
+from tsrep.tasks.encoder import CaseTask
 
 
 class SupervisedTask(CaseTask):

@@ -14,8 +14,8 @@ from tsrep.data.cases.tsv import read_tsv
 from tsrep.data.files import data_root, files_below
 from tsrep.data.location import Location, label_of
 from tsrep.data.text import reading
-from tsrep.digests import digest, sha256_of
 from tsrep.errors import UsageError, closest
+from tsrep.utils.digests import digest, sha256_of
 
 _ARCHIVE = "https://timeseriesclassification.com/aeon-toolkit"
 # Where a set comes in several formats, the first is used.

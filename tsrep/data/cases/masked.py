@@ -9,15 +9,15 @@ import torch
 from tsrep.data.cases.archive import find_listed, find_set
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.cases import Cases
-from tsrep.data.cases.frame import Frame
 from tsrep.data.cases.masks import draw_masks
 from tsrep.data.cases.module import CaseData, inputs
+from tsrep.data.cases.scaler import Frame
 from tsrep.data.cases.settings import CaseConfig, PretrainingDataConfig
 from tsrep.data.notes import names
 from tsrep.data.sampling import Draw
 from tsrep.data.splits import PARTS
-from tsrep.digests import digest
 from tsrep.errors import UsageError
+from tsrep.utils.digests import digest
 
 
 class PretrainingData(CaseData):

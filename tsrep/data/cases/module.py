@@ -11,8 +11,8 @@ import pandas as pd
 from tsrep.data.cases.archive import find_set, read_cases
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.cases import Cases, without_padding
-from tsrep.data.cases.frame import Frame
 from tsrep.data.cases.holdout import hold_out
+from tsrep.data.cases.scaler import Frame
 from tsrep.data.cases.settings import CaseConfig
 from tsrep.data.examples import ExampleData
 from tsrep.data.notes import counted

@@ -9,7 +9,7 @@ from numpy.lib import format as npy
 
 from tsrep.data.cases.cases import Cases
 from tsrep.errors import UsageError
-from tsrep.limits import MAX_VALUES
+from tsrep.utils.limits import MAX_VALUES
 
 
 def read_npz(file: Path) -> Cases:

@@ -15,7 +15,7 @@ from tsrep.data.cases.cases import Cases, Kind, Steps, as_label, checked
 from tsrep.data.lines import number, numbered_lines, numbers, on_line
 from tsrep.data.notes import counted
 from tsrep.errors import UsageError
-from tsrep.limits import MAX_VALUES
+from tsrep.utils.limits import MAX_VALUES
 
 _COMMENT = ("#", "%")
 _PAIR = re.compile(r"\(([^(),]*),([^(),]*)\)")

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.cases import Cases, kind_of
-from tsrep.data.cases.frame import Frame, interpolated
 from tsrep.data.cases.module import CaseData, inputs
+from tsrep.data.cases.scaler import Frame, interpolated
 from tsrep.data.cases.settings import RegressionDataConfig
 from tsrep.errors import UsageError
 

@@ -14,7 +14,7 @@ from tsrep.data.table.header import with_header
 from tsrep.data.table.options import TableOptions
 from tsrep.data.text import SAMPLE_BYTES, encoding_of
 from tsrep.errors import UsageError
-from tsrep.limits import MAX_CELLS
+from tsrep.utils.limits import MAX_CELLS
 
 _SAMPLE_LINES = 100
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".zip", ".gz", ".npy", ".npz", ".pkl")

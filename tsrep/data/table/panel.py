@@ -24,8 +24,8 @@ from tsrep.data.table.reader import (
     timed,
 )
 from tsrep.data.text import reading
-from tsrep.digests import sha256_of
 from tsrep.errors import UsageError
+from tsrep.utils.digests import sha256_of
 
 _NOTED_SERIES = 3
 _BOOLEANS = {"(?i)^true$": "1", "(?i)^false$": "0"}

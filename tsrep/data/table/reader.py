@@ -17,8 +17,8 @@ from tsrep.data.table.numbers import read_numbers
 from tsrep.data.table.options import NO_TIME, TableOptions
 from tsrep.data.table.times import Ids, Times, is_calendar_part, looks_like_time, read_times
 from tsrep.data.text import reading
-from tsrep.digests import sha256_of
 from tsrep.errors import UsageError, unknown
+from tsrep.utils.digests import sha256_of
 
 _INDEX_NAME = re.compile(r"(?i)|#|index|idx|id|row|record|nr|no\.?|unnamed: ?\d+")
 _TOTAL = r"(?i)(grand )?(totals?|sum|average|mean):?"

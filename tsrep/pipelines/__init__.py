@@ -1,0 +1,1 @@
+"""Work that is made of runs: sweeps, SMart's transfer and t-SNE maps."""

@@ -1,0 +1,112 @@
+"""Trains a classifier's map stage by stage, and scores it beside its baselines."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from rich.console import Console
+
+from tsrep.config.loading import saved_config
+from tsrep.config.schema import ClassifyConfig
+from tsrep.data.examples import ExampleData
+from tsrep.data.labelled import load_labelled
+from tsrep.errors import UsageError
+from tsrep.folder import RunFolder
+from tsrep.pipelines.job import finish, placed, run_job
+from tsrep.pipelines.maps.config import EmbedConfig
+from tsrep.pipelines.maps.figures import embed_tables
+from tsrep.pipelines.maps.scoring import MapScoring, Placing
+from tsrep.pipelines.maps.stages import stage_configs
+from tsrep.reports.terminal import print_tables
+from tsrep.runs.checkpoints import read_checkpoint
+from tsrep.runs.inference import best_task
+from tsrep.runs.pretrained import ended_run
+from tsrep.runs.resuming import check_same_data
+from tsrep.runs.runner import plan
+from tsrep.runs.syncing import send_folder
+from tsrep.runs.tracking import choose_mode, tracking
+from tsrep.tasks.encoder import CaseTask
+from tsrep.utils.digests import sha256_of
+
+_MAPS = {"frozen": "frozen", "map": "joint", "unsupervised": "unsupervised"}
+_CLASS_SCORES = ("accuracy", "precision", "recall", "f1")
+
+
+def run_embed(config: EmbedConfig, console: Console) -> None:
+    config = placed(config)
+    origin = ended_run(Path(str(config.init)))
+    classifier = _classifier(config, origin)
+    data = load_labelled(classifier.data, classifier.seed)
+    check_same_data(origin, origin.read_summary(), data.provenance)
+    if data.test is None or data.test.size < 3:
+        raise UsageError("Maps are scored on test series, and this classifier has too few.")
+    stages = stage_configs(config, classifier)
+    plan(replace(stages["joint"], init=None))
+
+    def work(folder: RunFolder) -> dict[str, Any]:
+        runs = {}
+        for number, (name, stage) in enumerate(stages.items(), start=1):
+            console.print(f"\nStage {number} of {len(stages)}: {name}", style="bold")
+            runs[name] = finish(stage, console)
+        console.print("\nScoring the maps", style="bold")
+        on_gpu = torch.cuda.is_available() and config.trainer.get("accelerator") != "cpu"
+        device = "cuda" if on_gpu else "cpu"
+        maps = {
+            name: _ready(runs[stage], stages[stage], device)
+            for name, stage in _MAPS.items()
+            if stage in runs
+        }
+        summary = _score(folder, config, _ready(origin, classifier, device), maps, data)
+        for name, run in (("classifier", origin), ("refit", runs["refit"])):
+            summary |= {f"{name}/{key}": run.read_summary()[f"test/{key}"] for key in _CLASS_SCORES}
+        summary["wandb/id"] = runs["joint"].read_summary()["wandb/id"] + "-maps"
+        _publish(folder, config, summary)
+        print_tables(embed_tables(summary), console)
+        return summary | {"final_run": "joint"}
+
+    weights = {"init/sha256": sha256_of(origin.checkpoint("best"))}
+    run_job(config, data.provenance | weights, work, console)
+
+
+def _classifier(config: EmbedConfig, origin: RunFolder) -> ClassifyConfig:
+    saved = saved_config(origin)
+    read_checkpoint(origin, "best")
+    if not isinstance(saved, ClassifyConfig):
+        raise UsageError(
+            f"init= must be a classifier, but the task of {origin.path} is {saved.task}."
+        )
+    if saved.model | {"name": None} != config.model | {"name": None}:
+        raise UsageError("A map has its classifier's model, so model.* cannot be set.")
+    location = {key: getattr(config.data, key) for key in ("name", "path", "root")}
+    return replace(saved, model=config.model, data=replace(saved.data, **location))
+
+
+def _ready(folder: RunFolder, config: Any, device: str) -> CaseTask:
+    task = best_task(folder, config)
+    assert isinstance(task, CaseTask)
+    return task.to(device).eval()
+
+
+@torch.no_grad()
+def _score(
+    folder: RunFolder,
+    config: EmbedConfig,
+    classifier: CaseTask,
+    maps: Mapping[str, CaseTask],
+    data: ExampleData,
+) -> dict[str, Any]:
+    scoring = MapScoring(classifier, data, config.seed)
+    placings: dict[str, Placing] = {name: task.to(classifier.device) for name, task in maps.items()}
+    placings["pca"] = scoring.pca(config.map.dimensions, config.data.points)
+    scores, exhibits = scoring.scores(placings)
+    folder.write_exhibits(exhibits)
+    return scores
+
+
+def _publish(folder: RunFolder, config: EmbedConfig, summary: Mapping[str, Any]) -> None:
+    grouped = replace(config.wandb, group=config.wandb.group or folder.path.resolve().name)
+    settings, mode = asdict(replace(config, wandb=grouped)), choose_mode(config.wandb.mode)
+    with tracking(settings, folder, summary["wandb/id"], mode) as tracker:
+        send_folder(folder, {"task": config.task, **summary}, tracker)

@@ -1,0 +1,62 @@
+"""The config of each run that goes into a map."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from tsrep.config.schema import ClassifyConfig, MapStageConfig, OptimConfig, RunConfig
+from tsrep.data.cases.settings import MapDataConfig
+from tsrep.folder import RunFolder
+from tsrep.pipelines.job import within
+from tsrep.pipelines.maps.config import EmbedConfig
+
+_SCHEDULE = OptimConfig(decay=1, plateau=3, min_lr=1e-5, min_delta=1e-3)
+# The classifier may have been trained on another.
+_OF_THE_MACHINE = ("accelerator", "devices", "precision")
+
+
+def stage_configs(config: EmbedConfig, classifier: ClassifyConfig) -> dict[str, RunConfig]:
+    """By folder, in order. Geometry is measured only where the classifier's layers change."""
+    job, still = RunFolder(Path(str(config.out))), replace(config.geometry, enabled=False)
+    data = asdict(classifier.data) | asdict(config.data)
+    data.update(epoch_steps=None, test=False)
+    schedule = {key: x for key, x in classifier.trainer.items() if key not in _OF_THE_MACHINE}
+
+    def of_map(stage: str, init: Path | str | None, optim: OptimConfig, epochs: int) -> RunConfig:
+        return MapStageConfig(
+            task="map",
+            stage=stage,  # type: ignore[arg-type]
+            seed=config.seed,
+            init=init and str(init),  # type: ignore[arg-type]
+            data=MapDataConfig(**data, split_seed=classifier.seed),
+            model=classifier.model,
+            map=config.map,
+            optim=optim,
+            trainer=config.trainer | {"max_epochs": epochs},
+            geometry=config.geometry if stage == "joint" else still,
+            wandb=config.wandb,
+        )
+
+    def with_tsne_loss(stage: str, init: Path | None) -> RunConfig:
+        own = getattr(config, stage)
+        optim = replace(_SCHEDULE, lr=own.lr, patience=own.patience)
+        return of_map(stage, init, optim, own.epochs)
+
+    epochs = config.autoencode.epochs * (len(config.map.widths) + 1)
+    stages = {
+        "autoencode": of_map(
+            "autoencode", config.init, OptimConfig(lr=config.autoencode.lr, decay=1), epochs
+        ),
+        "frozen": with_tsne_loss("frozen", job.path / "autoencode"),
+        "joint": with_tsne_loss("joint", job.path / "frozen"),
+        "refit": replace(
+            classifier,
+            init=str(job.path / "joint"),
+            freeze=True,
+            trainer=schedule | config.trainer,
+            geometry=still,
+            wandb=config.wandb,
+        ),
+    }
+    if config.unsupervised.epochs:
+        stages["unsupervised"] = with_tsne_loss("unsupervised", None)
+    return {name: within(job, name, stage) for name, stage in stages.items()}

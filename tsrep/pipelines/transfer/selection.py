@@ -1,0 +1,101 @@
+"""SMart's first three steps: a model for each set, the selector, and each candidate's score."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from tsrep.pipelines.transfer.config import SelectionConfig
+from tsrep.pipelines.transfer.pairs import Groups, Labelling, Pair, planned_pairs
+from tsrep.pipelines.transfer.selector import Examples, Selector, fit_selector
+from tsrep.pipelines.transfer.sets import DataSet, check_distinct, read_set, unrelated
+from tsrep.pipelines.transfer.stages import Stages, Trial
+from tsrep.runs.inference import best_task
+
+_THRESHOLD = 0.5
+
+
+class Selection:
+    """Building one reads and checks every set, and writes nothing."""
+
+    def __init__(
+        self, config: SelectionConfig, targets: Sequence[str], seed: int | None = None
+    ) -> None:
+        self._settings = settings = config.selector
+        self.seed = settings.seed if seed is None else seed
+        read = partial(read_set, root=config.data.root, related=config.related)
+        self.targets = list(map(read, targets))
+        listed = [
+            list(map(read, group))
+            for group in (config.pool, settings.multivariate_train, settings.multivariate_val)
+        ]
+        every = [each for group in listed for each in group]
+        check_distinct(self.targets)
+        check_distinct(every)
+        self.groups = Groups(*(unrelated(group, self.targets) for group in listed))
+        self.sets = [*self.targets, *unrelated(every, self.targets)]
+        self.left_out = [each.name for each in every if each not in self.sets[len(targets) :]]
+        self.cache = Path(config.cache or Path(str(config.out)).absolute().parent / "cache")
+        self.stages = Stages(config, self.cache, self.targets[0])
+        self.labelling = Labelling(self.stages, self.seed)
+        self._head_weights = cache(self._read_head_weights)
+
+    def pairs(self, plan: int) -> dict[str, list[Pair]]:
+        return planned_pairs(self.groups, plan, self._settings)
+
+    def own_models(self, pairs: Iterable[Pair] = ()) -> list[Trial]:
+        """Of the targets, the candidates and the sets in these pairs."""
+        sets = [*self.targets, *self.groups.pool, *(each for pair in pairs for each in pair)]
+        return list(map(self._own_model, dict.fromkeys(sets)))
+
+    def trained(self, pairs: Mapping[str, Sequence[Pair]]) -> Selector:
+        """Once the pairs' trials are complete."""
+        sets = list(
+            dict.fromkeys(each for part in pairs.values() for pair in part for each in pair)
+        )
+        train, val = (
+            Examples(
+                torch.tensor([list(map(sets.index, pair)) for pair in pairs[part]]),
+                torch.tensor([self.labelling.row(pair)["helps"] for pair in pairs[part]]).long(),
+            )
+            for part in ("train", "val")
+        )
+        weights = torch.stack(list(map(self._head_weights, sets)))
+        network = fit_selector(weights, train, val, self.seed)
+        seen = sorted(set().union(*(each.marks for each in sets)))
+        return Selector(network, self.seed, self.stages.pretraining_settings(), seen)
+
+    def labels(self, selector: Selector, pairs: Mapping[str, Sequence[Pair]]) -> pd.DataFrame:
+        """A row per pair, with the selector's verdict beside the label."""
+        return pd.DataFrame(
+            {"part": part} | self.labelling.row(pair) | self._verdict(selector, pair)
+            for part in pairs
+            for pair in pairs[part]
+        )
+
+    def scores(self, selector: Selector, target: DataSet) -> pd.DataFrame:
+        """A row per candidate, the likeliest to help first."""
+        table = pd.DataFrame(
+            {"source": source.name} | self._verdict(selector, Pair(source, target))
+            for source in self.groups.pool
+        )
+        return table.sort_values("score", ascending=False, kind="stable")
+
+    def chosen(self, scores: pd.DataFrame) -> list[DataSet]:
+        names = set(scores["source"][scores["selected"]])
+        return [each for each in self.groups.pool if each.name in names]
+
+    def _verdict(self, selector: Selector, pair: Pair) -> dict[str, float | bool]:
+        score = selector.chance(*map(self._head_weights, pair))
+        return {"score": score, "selected": score > _THRESHOLD}
+
+    def _own_model(self, data: DataSet) -> Trial:
+        return self.stages.trial(data, (), self.seed, goals=())
+
+    def _read_head_weights(self, data: DataSet) -> Tensor:
+        trial = self._own_model(data)
+        network = best_task(trial.folder("pretrain"), trial.runs["pretrain"]).network
+        return network.head_weights()  # type: ignore[operator]

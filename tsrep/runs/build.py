@@ -1,0 +1,87 @@
+"""Builds a run's task from its config, and says how it is measured."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from typing import Any
+
+from lightning_utilities.core.apply_func import apply_to_collection
+from torch import Tensor, nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
+from torch.nn.parameter import is_lazy
+
+from tsrep.config.schema import RunConfig
+from tsrep.data.sampling import seed_all
+from tsrep.errors import UsageError, lack_behind
+from tsrep.probing.isolation import isolated
+from tsrep.probing.measurement import check_model
+from tsrep.probing.settings import Protocol
+from tsrep.registry import task_class
+from tsrep.runs.models import model_arguments, network_class
+from tsrep.runs.pretrained import origin_of, start_from
+from tsrep.tasks.base import Task, TaskData
+from tsrep.utils.limits import MAX_PARAMETERS
+
+
+def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
+    """Also returns the config with the model's defaults filled in."""
+    kind, network = task_class(config.task), network_class(config.model["name"])
+    if not config.checks_model:
+        config = replace(config, model=model_arguments(network, config.model, kind.supplied))
+    origin = origin_of(config)  # before the data, which a right `init` would have named
+    data = kind.load_data(config.data_settings(), config.seed)
+    seed_all(config.seed)
+    try:
+        with _limited_parameters():
+            task = kind(
+                config.model, data.facts, asdict(config.optim), network, **config.task_settings()
+            )
+    except ValueError as error:  # torch's own layers refuse bad arguments this way
+        raise UsageError(f"Cannot build {config.model_label}: {error}") from error
+    if config.init:
+        start_from(origin, config, task, data)
+    with isolated(task, config.seed):  # a model that does not fit its data fails before any work
+        task.probe(task.network, _trial_batch(data))
+    task.suit(data)
+    return config, task, data
+
+
+@contextmanager
+def _limited_parameters() -> Iterator[None]:
+    """Counts weights as they are declared, which is before their memory is first written."""
+    counts: dict[int, int] = {}  # by identity, since weights may be shared
+
+    def count(_module: nn.Module, _name: str, weights: nn.Parameter) -> None:
+        counts[id(weights)] = 0 if is_lazy(weights) else weights.numel()
+        if sum(counts.values()) > MAX_PARAMETERS:
+            raise ValueError(f"it has more than the limit of {MAX_PARAMETERS:,} parameters.")
+
+    try:
+        with register_module_parameter_registration_hook(count):
+            yield
+    except RuntimeError as error:
+        if lack_behind(error):
+            raise ValueError("its weights do not fit in memory.") from error
+        raise
+
+
+def geometry_arguments(config: RunConfig, task: Task, data: TaskData) -> dict[str, Any]:
+    """For the GeometryCallback or `measure`, tried on one batch so that mistakes show at once."""
+    settings = asdict(config.geometry)
+    del settings["enabled"], settings["every"]
+    if settings["layers"] is None and not list(task.network.children()):
+        raise UsageError(
+            f"{config.model_label} has no layers to measure. Train it with geometry.enabled=false."
+        )
+    settings |= {"moments": task.moments, "mask": task.mask, "seed": config.seed}
+    check_model(Protocol(**settings), task.network, [_trial_batch(data)], task.probe)
+    return settings | {
+        "model": task.network,
+        "batches": data.probe_batches(),
+        "forward": task.probe,
+    }
+
+
+def _trial_batch(data: TaskData) -> Any:
+    """Small, since a sweep tries hundreds of full-size models before it starts."""
+    return apply_to_collection(next(iter(data.probe_batches())), Tensor, lambda rows: rows[:2])

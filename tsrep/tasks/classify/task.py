@@ -1,0 +1,77 @@
+"""Telling a series' class."""
+
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torchmetrics.functional.classification import multiclass_confusion_matrix
+
+from tsrep.data.cases.batches import Batch
+from tsrep.data.cases.settings import ClassificationDataConfig
+from tsrep.data.examples import ExampleData
+from tsrep.data.labelled import inputs_to_predict, load_labelled
+from tsrep.tasks.base import Prediction, Query
+from tsrep.tasks.metrics import ClassScores
+from tsrep.tasks.supervised import SupervisedTask
+
+
+class ClassifyTask(SupervisedTask):
+    # A few validation series give accuracy too few values to choose a checkpoint by.
+    monitor = "val/loss"
+    outputs = ("labels",)
+
+    weights: Tensor
+
+    def __init__(self, *arguments: Any, class_weights: bool = False, **settings: Any) -> None:
+        super().__init__(*arguments, class_weights=class_weights, **settings)
+        counts = torch.tensor(self.hparams["data"]["counts"], dtype=torch.float32)
+        weights = counts.mean() / counts if class_weights else torch.ones_like(counts)
+        self.register_buffer("weights", weights, persistent=False)
+
+    @staticmethod
+    def load_data(settings: ClassificationDataConfig, seed: int) -> ExampleData:
+        return load_labelled(settings, seed)
+
+    @property
+    def classes(self) -> list[str]:
+        return self.hparams["data"]["classes"]
+
+    def head_size(self) -> int:
+        return len(self.classes)
+
+    def training_step(self, batch: Batch) -> Tensor:
+        assert batch.target is not None
+        loss = F.cross_entropy(self(batch), batch.target, self.weights, reduction="none").mean()
+        self.log_loss(loss, len(batch.target))
+        return loss
+
+    def on_validation_epoch_start(self) -> None:
+        self._scores = ClassScores(self.weights)
+
+    def validation_step(self, batch: Batch) -> None:
+        assert batch.target is not None
+        self._scores.add(self(batch), batch.target)
+
+    on_test_epoch_start, test_step = on_validation_epoch_start, validation_step
+
+    def on_validation_epoch_end(self) -> None:
+        self.log_scores("val", self._scores.scores(), "loss", "accuracy", "f1")
+
+    def on_test_epoch_end(self) -> None:
+        self.log_scores("test", self._scores.scores())
+
+    def predict(self, query: Query) -> Prediction:
+        given = inputs_to_predict(query.data, self.hparams["data"], is_new=query.is_new)
+        chances = self.in_batches(self, given.examples).double().softmax(1).numpy()
+        columns = {"prediction": np.array(self.classes)[chances.argmax(1)]}
+        columns |= {f"p({name})": each for name, each in zip(self.classes, chances.T, strict=True)}
+        return Prediction(given.table(columns), given.notes)
+
+    def exhibits(self, data: ExampleData) -> dict[str, Any]:
+        if data.test is None or data.test.target is None:
+            return {}
+        predicted = self.in_batches(self, data.test).argmax(1)
+        counts = multiclass_confusion_matrix(predicted, data.test.target, len(self.classes)).numpy()
+        return {"confusion/counts": counts, "confusion/classes": self.classes}

@@ -1,0 +1,80 @@
+"""What the tasks on separate series share."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from tsrep.data.cases.batches import Batch, Examples
+from tsrep.data.cases.scaler import Frame
+from tsrep.errors import UsageError
+from tsrep.models.forecaster import steps
+from tsrep.probing.isolation import isolated
+from tsrep.probing.layers import INPUT
+from tsrep.tasks.base import Task, call
+
+
+class CaseTask(Task):
+    """The network is an encoder. Each task puts its own head on it.
+
+    An encoder's `stepwise` holds the prefixes of the layers that have a point for each input step.
+    """
+
+    supplied = ("steps", "channels", "is_book")
+
+    @cached_property
+    def frame(self) -> Frame:
+        return Frame(**self.hparams["data"]["frame"])
+
+    def sizes(self) -> dict[str, Any]:
+        is_book = "book" in self.hparams["data"]
+        return {"steps": self.frame.steps, "channels": len(self.frame.mean), "is_book": is_book}
+
+    def probe(self, network: nn.Module, batch: Batch) -> Tensor:
+        encoded = call(network, batch.values, real=batch.real)
+        if not isinstance(encoded, Tensor) or encoded.ndim < 2 or len(encoded) != len(batch.real):
+            raise UsageError("The model must return a tensor of (batch, …, features).")
+        return encoded
+
+    def mask(self, batch: Batch, layer: str) -> Tensor | None:
+        is_stepwise = layer == INPUT or layer.startswith(getattr(self.network, "stepwise", ""))
+        return batch.real if is_stepwise else None
+
+    def moments(self, batch: Batch, layer: str) -> Tensor | None:
+        is_stepwise = layer == INPUT or layer.startswith(getattr(self.network, "stepwise", ()))
+        if batch.start is None or not is_stepwise:
+            return None
+        return steps(batch.start, 0, self.frame.steps)
+
+    def optimizer_step(self, *arguments: Any, **options: Any) -> None:
+        super().optimizer_step(*arguments, **options)
+        for module in self.network.modules():
+            if (constrain := getattr(module, "constrain", None)) and self.trains_network:
+                constrain()
+
+    @property
+    def trains_network(self) -> bool:
+        return True
+
+    def train(self, mode: bool = True) -> Self:
+        """A frozen encoder has no dropout, and keeps its batch statistics."""
+        super().train(mode)
+        if not self.trains_network:
+            self.network.eval()
+        return self
+
+    def features(self, batch: Batch) -> Tensor:
+        return self.probe(self.network, batch).flatten(1)
+
+    def encoding_shape(self) -> torch.Size:
+        """Of one series."""
+        values = torch.zeros(2, self.frame.steps, len(self.frame.mean))
+        known = torch.ones_like(values, dtype=torch.bool)
+        with isolated(self.network, seed=0):
+            return self.probe(self.network, Batch(values, known[..., 0], known)).shape[1:]
+
+    def in_batches(self, function: Callable[[Batch], Tensor], whole: Examples) -> Tensor:
+        parts = (self.transfer_batch_to_device(part, self.device, 0) for part in whole.split())
+        return torch.cat([function(part).cpu() for part in parts])

@@ -1,0 +1,148 @@
+"""A series' training, validation and test windows, as the forecasting benchmarks cut them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import LightningDataModule
+from numpy.typing import NDArray
+from torch.utils.data import DataLoader
+
+from tsrep.data.sampling import EpochShuffle
+from tsrep.data.series import Series
+from tsrep.data.splits import PARTS, USUAL_SHARES, Split, rows_needed
+from tsrep.data.table.options import NO_TIME
+from tsrep.errors import UsageError
+from tsrep.tasks.forecast.calendar import features_for
+from tsrep.tasks.forecast.windows import WindowCutter, Windows
+
+# Fixed, so that the measured windows do not depend on the training batch size.
+_PROBE_BATCH_SIZE = 32
+
+
+class ForecastData(LightningDataModule):
+    """Scales a series by its training rows. The series must pass `check_length`."""
+
+    def __init__(
+        self,
+        series: Series,
+        *,
+        lookback: int,
+        horizon: int,
+        batch_size: int,
+        target: str | None = None,
+        max_fill: int = 0,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        self.series, self.batch_size, self.seed = series, batch_size, seed
+        training = series.values[: series.split.train]
+        varies = np.nanmax(training, axis=0) > np.nanmin(training, axis=0)
+        self.facts: dict[str, Any] = {
+            "lookback": lookback,
+            "horizon": horizon,
+            "columns": series.columns,
+            "targets": series.columns if target is None else [target],
+            "mean": np.nanmean(training, axis=0).tolist(),
+            "std": np.where(varies, np.nanstd(training, axis=0), 1.0).tolist(),
+            "max_fill": max_fill,
+            "step": series.step and asdict(series.step),
+            "calendar_features": features_for(series.step.length if series.step else None),
+        }
+        self._cutter = WindowCutter(series, self.facts)
+        self.notes = list(series.notes)
+        self.provenance: dict[str, Any] = {"data/name": series.name, "data/sha256": series.sha256}
+        self._devices, self._rank = 1, 0
+        self.validates, self.tests = series.split.val > 0, True
+        stops = list(accumulate(series.split))
+        self._train, self._val, self._test = map(self._starts, PARTS, [lookback, *stops[:2]], stops)
+
+    def share_among(self, devices: int, rank: int) -> None:
+        if self.batch_size % devices or len(self._train) < devices:
+            raise UsageError(
+                f"data.batch_size={self.batch_size} is shared among {devices} devices, so it must "
+                f"be a multiple of {devices}, and there must be as many training windows."
+            )
+        self._devices, self._rank = devices, rank
+
+    def train_dataloader(self) -> DataLoader[int]:
+        size = min(self.batch_size, len(self._train)) // self._devices
+        whole_batches = len(self._train) - len(self._train) % (size * self._devices)
+        share = slice(self._rank, whole_batches, self._devices)
+        shuffle = EpochShuffle(len(self._train), self.seed, share)
+        return self._loader(self._train, batch_size=size, sampler=shuffle)
+
+    def val_dataloader(self) -> DataLoader[int]:
+        return self._scored_once(self._val)
+
+    def test_dataloader(self) -> DataLoader[int]:
+        return self._scored_once(self._test)
+
+    def probe_batches(self) -> Iterable[Windows]:
+        """Every input that lies within the training rows, in one order for all horizons.
+
+        A probe never sees `future`, so it does not matter where that ends.
+        """
+        count = self.series.split.train - self._cutter.lookback + 1
+        starts = self._cutter.with_input(np.random.default_rng(self.seed).permutation(count))
+        return self._loader(starts, batch_size=_PROBE_BATCH_SIZE)
+
+    def _starts(self, part: str, first_target: int, stop: int) -> NDArray[np.int64]:
+        """Windows whose targets lie in these rows. Their inputs may reach back before them."""
+        lookback, horizon = self._cutter.lookback, self._cutter.horizon
+        every = np.arange(first_target - lookback, stop - lookback - horizon + 1)
+        usable = self._cutter.with_target(every)
+        if len(every) and not len(usable):
+            advice = (
+                f"No {part} window of {lookback} + {horizon} steps is free of gaps and long runs "
+                "of missing values.\nShorten data.lookback and data.horizon, raise data.max_fill, "
+                f"leave sparse columns out of data.channels, or set data.time_column={NO_TIME} to "
+                "take the rows as consecutive steps."
+            )
+            raise UsageError("\n".join([*self.series.notes, advice]))
+        if len(usable) < len(every):
+            self.notes.append(f"{len(usable):,} of {len(every):,} {part} windows can be used.")
+        return usable
+
+    def _scored_once(self, starts: NDArray[np.int64]) -> DataLoader[int]:
+        """Ranks must run equally many batches, so fillers, marked as ~start, even them out."""
+        evened = np.append(starts, (~starts[:1]).repeat(-len(starts) % self._devices))
+        share = evened[self._rank :: self._devices]
+        return self._loader(share, batch_size=self.batch_size // self._devices)
+
+    def _gather(self, starts: list[int]) -> Windows:
+        windows = self._cutter.gather([max(start, ~start) for start in starts])
+        if starts[-1] < 0:
+            windows.future[-1] = torch.nan
+        return windows
+
+    def _loader(self, starts: NDArray[np.int64], **options: Any) -> DataLoader[int]:
+        # With a generator of its own, a loader leaves the global random state alone.
+        return DataLoader(
+            starts,  # type: ignore[arg-type]
+            collate_fn=self._gather,
+            generator=torch.Generator(),
+            **options,
+        )
+
+
+def check_length(
+    series: Series, lookback: int, horizon: int, shares: Sequence[float] | None, *, fixed: bool
+) -> None:
+    """A set of `fixed` length is not told to grow."""
+    shares = shares or USUAL_SHARES
+    least = Split(lookback + horizon, horizon if shares[1] else 0, horizon)
+    for part, rows, needed in zip(PARTS, series.split, least, strict=True):
+        if rows < needed:
+            total = (
+                f"The file has {len(series.values):,} rows and needs {rows_needed(least, shares):,}"
+                ". Add rows, shorten the windows or change data.split."
+            )
+            raise UsageError(
+                f"{series.name} is too short. Its {part} split has {rows:,} rows, but "
+                f"data.lookback={lookback} and data.horizon={horizon} need {needed:,}.\n"
+                + ("Shorten them." if fixed else total)
+            )

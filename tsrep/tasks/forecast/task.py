@@ -1,0 +1,128 @@
+"""Forecasting a window's future from its past."""
+
+from dataclasses import asdict, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from tsrep.data.steps import Step
+from tsrep.data.table.options import NO_TIME
+from tsrep.errors import UsageError
+from tsrep.models.forecaster import Shape, steps
+from tsrep.probing.layers import INPUT
+from tsrep.tasks.base import Prediction, Query, Task, call
+from tsrep.tasks.forecast.config import ForecastDataConfig
+from tsrep.tasks.forecast.data import ForecastData, check_length
+from tsrep.tasks.forecast.sources import load_series, without_constants
+from tsrep.tasks.forecast.windows import WindowCutter, Windows, last_window, times_after
+from tsrep.tasks.metrics import Errors
+
+
+class ForecastTask(Task):
+    """Loss, `mse` and `mae` are in standardised units; `*_original` are in the data's own."""
+
+    monitor = "val/mse"
+    supplied = ("shape", *(field.name for field in fields(Shape)))
+    outputs = ("forecast",)
+
+    @staticmethod
+    def load_data(settings: ForecastDataConfig, seed: int) -> ForecastData:
+        lookback, horizon = settings.lookback, settings.horizon
+        assert lookback is not None
+        assert horizon is not None
+        series = load_series(settings)
+        check_length(series, lookback, horizon, settings.split, fixed=settings.path is None)
+        return ForecastData(
+            without_constants(series, settings.target),
+            lookback=lookback,
+            horizon=horizon,
+            batch_size=settings.batch_size,
+            target=settings.target,
+            max_fill=settings.max_fill,
+            seed=seed,
+        )
+
+    def sizes(self) -> dict[str, Any]:
+        data = self.hparams["data"]
+        channels = len(data["columns"])
+        shape = Shape(data["lookback"], data["horizon"], channels, len(data["calendar_features"]))
+        return {"shape": shape} | asdict(shape)
+
+    @cached_property
+    def targets(self) -> list[int]:
+        data = self.hparams["data"]
+        return [data["columns"].index(column) for column in data["targets"]]
+
+    def forward(self, batch: Windows) -> Tensor:
+        return self.probe(self.network, batch)
+
+    def probe(self, network: nn.Module, batch: Windows) -> Tensor:
+        forecast = call(network, batch.past, calendar=batch.calendar)
+        if not isinstance(forecast, Tensor) or forecast.shape != batch.future.shape:
+            found = tuple(forecast.shape) if isinstance(forecast, Tensor) else type(forecast)
+            raise UsageError(  # the loss would broadcast
+                f"The model must return (batch, horizon, channels), here "
+                f"{tuple(batch.future.shape)}, but returned {found}."
+            )
+        return forecast
+
+    def moments(self, batch: Windows, layer: str) -> Tensor | None:
+        if layer == INPUT and not hasattr(self.network, INPUT):
+            return steps(batch.start, 0, batch.past.shape[1])
+        moments = getattr(self.network, "moments", None)
+        return moments(layer, batch.start) if moments else None
+
+    def training_step(self, batch: Windows) -> Tensor | None:
+        forecast, truth = self._forecast_and_truth(batch)
+        known = ~truth.isnan()
+        loss = F.mse_loss(forecast, truth.where(known, forecast.detach())) / known.float().mean()
+        self.log_loss(loss, len(batch.past))
+        return loss if loss.requires_grad else None  # a baseline has nothing to learn
+
+    def on_validation_epoch_start(self) -> None:
+        std = self.hparams["data"]["std"]
+        self._std = torch.tensor(std, dtype=torch.float64, device=self.device)[self.targets]
+        self._errors = Errors(self.device)
+
+    on_test_epoch_start = on_validation_epoch_start
+
+    def validation_step(self, batch: Windows) -> None:
+        self._errors.add(*self._forecast_and_truth(batch), self._std)
+
+    test_step = validation_step
+
+    def on_validation_epoch_end(self) -> None:
+        self.log_scores("val", self._errors.scores(), "mse", "mae")
+
+    def on_test_epoch_end(self) -> None:
+        self.log_scores("test", self._errors.scores() | {"windows": self._errors.samples()})
+
+    def predict(self, query: Query) -> Prediction:
+        """One horizon past the end of the data, in its own units."""
+        facts, settings = self.hparams["data"], query.data
+        if settings.horizon != facts["horizon"]:
+            raise UsageError(f"This model forecasts its own horizon, {facts['horizon']}.")
+        step = facts["step"] and Step(**facts["step"])
+        time_column = settings.time_column if step else NO_TIME
+        settings = replace(settings, channels=facts["columns"], time_column=time_column)
+        series = load_series(settings, step)
+        if facts["calendar_features"] and series.times is None:
+            raise UsageError(f"{series.name} has no time column, and the model needs its dates.")
+
+        window = last_window(WindowCutter(series, facts), series)
+        forecast = self(self.transfer_batch_to_device(window, self.device, 0))[0]
+        values = forecast.double().numpy(force=True) * np.array(facts["std"]) + facts["mean"]
+        table = pd.DataFrame(values, times_after(series, len(values)), facts["columns"])
+        if series.zone:
+            table = table.tz_localize("UTC").tz_convert(series.zone)
+        name = (series.times is not None and series.times.name) or ("time" if step else "step")
+        table = table[facts["targets"]].reset_index(names=name, allow_duplicates=True)
+        return Prediction(table, list(series.notes))
+
+    def _forecast_and_truth(self, batch: Windows) -> tuple[Tensor, Tensor]:
+        return self(batch)[..., self.targets], batch.future[..., self.targets]

@@ -1,0 +1,1 @@
+"""One training stage of a parametric t-SNE map."""

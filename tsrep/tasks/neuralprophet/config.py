@@ -1,0 +1,58 @@
+"""The config of a NeuralProphet run, whose `model` has a schema of its own."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, ClassVar
+
+from tsrep.config.loading import typed_section
+from tsrep.config.schema import OptimConfig, RunConfig, with_absolute_file
+from tsrep.errors import UsageError
+from tsrep.tasks.neuralprophet.settings import (
+    ProphetDataConfig,
+    ProphetModelConfig,
+    ProphetSettings,
+)
+
+
+@dataclass
+class OneCycleConfig(OptimConfig):
+    lr: float | None = None  # type: ignore[assignment]
+    """The cycle's peak; by default the best of a few short trials."""
+
+    def __post_init__(self) -> None:
+        usual = OptimConfig() if self.lr is None else OptimConfig(lr=self.lr)
+        if vars(self) | {"lr": usual.lr} != vars(usual):
+            raise UsageError(
+                "NeuralProphet has its own schedule, so of optim.* only lr can be set."
+            )
+
+
+@dataclass
+class ProphetConfig(RunConfig):
+    data: ProphetDataConfig = field(default_factory=ProphetDataConfig)
+    optim: OneCycleConfig = field(default_factory=OneCycleConfig)
+    trainer: dict[str, Any] = field(default_factory=dict)
+
+    checks_model: ClassVar[bool] = True
+    listed_by_name: ClassVar[tuple[str, ...]] = (
+        "model.events",
+        "model.future_regressors",
+        "model.lagged_regressors",
+    )
+
+    def data_settings(self) -> ProphetSettings:
+        return ProphetSettings(self.data, typed_section("model", ProphetModelConfig, self.model))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.model["name"] != ProphetModelConfig.name or self.init:
+            raise UsageError("This task trains NeuralProphet from scratch: no model.name or init.")
+        if self.geometry.neighborhood == "svd":
+            raise UsageError(
+                "svd neighbourhoods perturb an input window, which NeuralProphet lacks."
+            )
+        if self.model.get("holidays") is False:
+            raise UsageError("YAML reads NO as false. Norway is also NOR, and no holidays is null.")
+        model = self.data_settings().model
+        model.check(self.data.lookback)
+        model.loss = model.loss and with_absolute_file(model.loss)
+        self.model = asdict(model)

@@ -1,0 +1,153 @@
+"""NeuralProphet's training, validation and test windows."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from tsrep.data.examples import ExampleData
+from tsrep.data.notes import names
+from tsrep.data.series import Series
+from tsrep.data.splits import PARTS, USUAL_SHARES, split_by_shares
+from tsrep.data.table.panel import Panel
+from tsrep.errors import UsageError
+from tsrep.tasks.neuralprophet.normalizing import normalization
+from tsrep.tasks.neuralprophet.settings import ProphetSettings
+from tsrep.tasks.neuralprophet.sources import load_panel
+from tsrep.tasks.neuralprophet.terms import as_days, choose_terms
+from tsrep.tasks.neuralprophet.windows import Rows, WindowSet
+
+
+class ProphetData(ExampleData):
+    """All series are split at the same times, so that none shows another's future."""
+
+    train: WindowSet
+    val: WindowSet | None
+    test: WindowSet | None
+
+    def __init__(self, settings: ProphetSettings, seed: int) -> None:
+        super().__init__(settings.data, seed)
+        self._model = settings.model
+        panel = load_panel(settings.data, settings.model.columns)
+        self.notes = panel.notes
+        self.provenance = {"data/name": panel.name, "data/sha256": panel.sha256}
+        if settings.model.holidays:
+            self.provenance["version/holidays"] = version("holidays")
+        cuts = self._cuts(panel)
+        training = self._training_rows(panel, cuts[0])
+        self.facts = self._facts(panel, training)
+
+        rows = Rows({name: panel.series[name] for name in training}, self.facts)
+        days = as_days(rows.times)
+        ends = days[np.minimum(np.arange(len(days)) + rows.horizon, len(days)) - 1]
+        parts: dict[str, WindowSet] = {}
+        for part, (start, stop) in zip(PARTS, pairwise([-np.inf, *cuts]), strict=True):
+            if start < stop:
+                firsts = rows.usable(np.flatnonzero((days >= start) & (ends < stop)), scored=True)
+                if not len(firsts):
+                    cause = (
+                        f"The {part} rows hold no whole window of {rows.lookback} + {rows.horizon} "
+                        "steps. Shorten data.lookback and data.horizon, or change data.split."
+                    )
+                    raise UsageError("\n".join([*self.notes, cause]))
+                parts[part] = WindowSet(rows, firsts)
+        self.train = parts["training"]
+        self.val, self.test = parts.get("validation"), parts.get("test")
+        if idle := rows.idle_terms(days < cuts[0]):
+            self.notes.append(f"Never seen in the training rows, so without effect: {names(idle)}.")
+        self.notes += [
+            f"Windows: {', '.join(f'{each.size:,} for {part}' for part, each in parts.items())}.",
+            f"Terms: {', '.join(repr(term['name']) for term in self.facts['terms'])}.",
+        ]
+
+    @property
+    def batch_size(self) -> int:
+        """Twice the original's, since a step costs little more than its overhead."""
+        usual = 2 ** (2 + int(1.5 * math.log10(self.train.size)))
+        return self.settings.batch_size or min(usual, 4096, self.train.size)
+
+    def _cuts(self, panel: Panel) -> list[float]:
+        """The times at which training, validation and test stop. Only rows with a value count."""
+        every = [
+            as_days(series.times)[~np.isnan(series.values[:, 0])]
+            for series in panel.series.values()
+            if series.times is not None
+        ]
+        days = np.unique(np.concatenate(every))
+        split = split_by_shares(len(days), self.settings.split or USUAL_SHARES)
+        if self.settings.name and not self.settings.split:
+            split = panel.series[""].split
+        return [days[stop] if stop < len(days) else np.inf for stop in accumulate(split)]
+
+    def _training_rows(self, panel: Panel, stop: float) -> dict[str, Series]:
+        """Those with a target, of the series that have any to learn from."""
+        training = {}
+        for name, series in panel.series.items():
+            assert series.times is not None
+            kept = (as_days(series.times) < stop) & ~np.isnan(series.values[:, 0])
+            if len(np.unique(series.values[kept, 0])) > 1:
+                training[name] = series.take(kept)
+        if not training:
+            raise UsageError(
+                "There is nothing to learn: the target never changes in the training rows."
+            )
+        if left_out := [name for name in panel.series if name not in training]:
+            self.notes.append(f"Left out, with no change in the training rows: {names(left_out)}.")
+        return training
+
+    def _facts(self, panel: Panel, training: Mapping[str, Series]) -> dict[str, Any]:
+        settings, model, every = self.settings, self._model, list(training.values())
+        if model.local and len(every) < 2:
+            raise UsageError("model.local needs several series, told apart by data.id_column.")
+        days = np.concatenate([as_days(each.times) for each in every if each.times is not None])
+        start, span = float(days.min()), float(np.ptp(days))
+        lagged = {
+            name: each.lags or settings.lookback or 1
+            for name, each in model.lagged_regressors.items()
+        }
+        groups = (
+            {"": every} if settings.pooled else {name: [each] for name, each in training.items()}
+        )
+        assert every[0].step
+        return {
+            "target": every[0].columns[0],
+            "columns": every[0].columns[1:],
+            "known_ahead": model.known_ahead,
+            "id_column": panel.id_column,
+            "series": list(training),
+            "pooled": settings.pooled,
+            "units": {name: self._units(group) for name, group in groups.items()},
+            "step": asdict(every[0].step),
+            "max_fill": settings.max_fill,
+            "start": start,
+            "span": span,
+            "lookback": settings.lookback,
+            "horizon": (settings.horizon or 1) if settings.lookback or lagged else 1,
+            "lagged": lagged,
+            "lagged_penalties": [each.penalty for each in model.lagged_regressors.values()],
+            "terms": choose_terms(model, every, start, span),
+        }
+
+    def _units(self, group: Sequence[Series]) -> dict[str, Any]:
+        values, columns = np.concatenate([each.values for each in group]), group[0].columns
+        target, regressors = values[:, 0], {}
+        for name in dict.fromkeys([*self._model.future_regressors, *self._model.lagged_regressors]):
+            column = values[:, columns.index(name, 1)]
+            if not len(known := column[~np.isnan(column)]):
+                raise UsageError(
+                    f"{name!r} has no value in the training rows {group[0].name}".strip() + "."
+                )
+            if known.min() == known.max():
+                regressors[name] = [0.0, math.inf]  # which makes it 0 throughout
+                note = (
+                    f"{name!r} never changes in a series' training rows, so it is left out there."
+                )
+                self.notes += [note] * (note not in self.notes)
+            else:
+                regressors[name] = normalization(known, self.settings.normalize)
+        scale = normalization(target, self.settings.normalize)
+        return {"target": [*scale, float(target.std())], "regressors": regressors}

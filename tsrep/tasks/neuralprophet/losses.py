@@ -1,0 +1,52 @@
+"""The loss of a forecast with quantiles, for each target."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from inspect import signature
+from typing import TypeAlias
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from tsrep.errors import UsageError, unknown
+from tsrep.utils.importing import import_code
+
+# (prediction, target) -> a loss for each element.
+Loss: TypeAlias = Callable[[Tensor, Tensor], Tensor]
+
+_LOSSES: dict[str, Loss] = {
+    "huber": partial(F.smooth_l1_loss, beta=0.3, reduction="none"),
+    "mae": partial(F.l1_loss, reduction="none"),
+    "mse": partial(F.mse_loss, reduction="none"),
+}
+
+
+def loss_named(name: str) -> Loss:
+    """One of ours, or the user's function or loss class as `FILE.py:name` or `module:name`."""
+    if name in _LOSSES:
+        return _LOSSES[name]
+    where, _, attribute = name.rpartition(":")
+    if not where or not callable(
+        loss := getattr(import_code(where, "model.loss"), attribute, None)
+    ):
+        raise unknown("model.loss", name, [*_LOSSES, "FILE.py:function", "module:Class"])
+    if isinstance(loss, type):
+        loss = loss(**{"reduction": "none"} if "reduction" in signature(loss).parameters else {})
+    if getattr(loss(torch.zeros(2, 3), torch.ones(2, 3)), "shape", None) != (2, 3):
+        raise UsageError(f"{name}(prediction, target) must return a loss for each element.")
+    return loss
+
+
+def forecast_loss(base: Loss, forecast: Tensor, target: Tensor, levels: Sequence[float]) -> Tensor:
+    """`base` for the median, which comes first, plus the pinball loss of each other level."""
+    loss = base(forecast[..., 0], target)
+    if len(levels) > 1:
+        errors, level = target[..., None] - forecast[..., 1:], target.new_tensor(levels[1:])
+        loss = loss + torch.maximum(level * errors, (level - 1) * errors).sum(-1)
+    return loss
+
+
+def recency_weights(time: Tensor, ratio: float) -> Tensor:
+    """From 1 / ratio at time 0, along half a cosine, to 1 at time 1."""
+    return (1 + (ratio - 1) * (1 - (torch.pi * time.clamp(0, 1)).cos()) / 2) / ratio

@@ -1,0 +1,145 @@
+"""Decides, from the training rows, the terms that a series is explained by."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tsrep.data.series import Series
+from tsrep.errors import UsageError, unknown
+from tsrep.tasks.neuralprophet.calendar import Days, holiday_dates
+from tsrep.tasks.neuralprophet.settings import ProphetModelConfig
+
+Term: TypeAlias = dict[str, Any]
+"""Plain values for a checkpoint: `name`, `kind`, `width`, `multiplicative`, `local`, `penalty`, and
+what its kind of features is made from."""
+
+# The period and order, and the least span that turns it on, in days.
+_SEASONS = {"yearly": (365.25, 6, 730), "weekly": (7, 3, 14), "daily": (1, 6, 2)}
+
+
+def as_days(times: "pd.Index[Any]") -> NDArray[np.float64]:
+    """Since 1970. Plain numbers stay as they are."""
+    if isinstance(times, pd.DatetimeIndex):
+        return (times.to_numpy() - np.datetime64("1970")) / np.timedelta64(1, "D")
+    return times.to_numpy(np.float64)
+
+
+def choose_terms(
+    model: ProphetModelConfig, training: Sequence[Series], start: float, span: float
+) -> list[Term]:
+    dated = isinstance(training[0].times, pd.DatetimeIndex)
+    terms = [
+        _trend(model, start, span, dated),
+        *_seasons(model, training, span, dated),
+        *_events(model, training),
+        *(
+            _term(f"future_{name}", "regressor", 1, each.mode, each.penalty, column=name)
+            for name, each in model.future_regressors.items()
+        ),
+    ]
+    by_name = {
+        t["name"].removeprefix("season_"): t for t in terms if t["kind"] in ("trend", "season")
+    }
+    for name in model.local:
+        if name not in by_name:
+            raise unknown("model.local entry", name, by_name)
+        by_name[name]["local"] = True
+    return terms
+
+
+def _term(name: str, kind: str, width: int, mode: str, penalty: float, **own: Any) -> Term:
+    shared = {"multiplicative": mode == "multiplicative", "local": False, "penalty": penalty}
+    return {"name": name, "kind": kind, "width": width} | shared | own
+
+
+def _trend(model: ProphetModelConfig, start: float, span: float, dated: bool) -> Term:
+    count = model.changepoints
+    points = model.changepoint_range * np.arange(1, count + 1) / (count + 1)
+    if (given := model.changepoint_dates) is not None:
+        times = _times(given, "model.changepoint_dates", dated)
+        points = np.unique((as_days(times) - start) / span)
+        if not ((points > 0) & (points < 1)).all():
+            raise UsageError("model.changepoint_dates must lie within the training rows.")
+    points = points[:0] if model.growth == "flat" else points
+    widths = {"flat": 1, "linear": 3 + len(points), "discontinuous": 3 + 2 * len(points)}
+    width = widths[model.growth]
+    return _term(
+        "trend", "trend", width, "additive", model.trend_penalty, changepoints=points.tolist()
+    )
+
+
+def _seasons(
+    model: ProphetModelConfig, training: Sequence[Series], span: float, dated: bool
+) -> Iterator[Term]:
+    seasons = {name: vars(each) for name, each in model.seasonalities.items()}
+    gap = min(
+        np.diff(as_days(s.times)).min(initial=np.inf) for s in training if s.times is not None
+    )
+    for name, (period, usual, least_span) in reversed(_SEASONS.items()):
+        order = getattr(model, name)
+        if order == "auto":  # a little under the period, for a clock that jitters
+            order = bool(dated and span >= least_span and gap < 0.9 * period)
+        if order and not dated:
+            raise UsageError(
+                f"model.{name} needs dates. Give model.seasonalities a period instead."
+            )
+        if order:
+            seasons = {
+                name: {"period": period, "order": usual if order is True else order}
+            } | seasons
+    if not seasons and (model.seasonality_penalty or model.seasonality_mode != "additive"):
+        raise UsageError("No seasonality is on for these training rows, so none can be changed.")
+    for name, own in seasons.items():
+        mode, penalty = model.seasonality_mode, model.seasonality_penalty
+        yield _term(f"season_{name}", "season", 2 * own["order"], mode, penalty, **own)
+
+
+def _events(model: ProphetModelConfig, training: Sequence[Series]) -> Iterator[Term]:
+    for name, event in model.events.items():
+        offsets = list(range(event.window[0], event.window[1] + 1))
+        own: dict[str, Any] = {"column": name}
+        if event.dates is not None:
+            days = _times(event.dates, f"model.events.{name}.dates", dated=True)
+            own = {"dates": days.map(lambda day: day.date().isoformat()).tolist()}
+        yield _term(
+            f"event_{name}",
+            "event",
+            len(offsets),
+            event.mode,
+            event.penalty,
+            names=[name],
+            offsets=offsets,
+            **own,
+        )
+    if model.holidays:
+        calendars = list(map(Days, training))
+        years = sorted({year for days in calendars for year in days.years})
+        names = [
+            name
+            for name, dates in holiday_dates(model.holidays, years).items()
+            if any(days.flags(dates, 0).any() for days in calendars)
+        ]
+        if not names:
+            raise UsageError(f"No holiday of {model.holidays} falls within the training rows.")
+        offsets = list(range(model.holiday_window[0], model.holiday_window[1] + 1))
+        own = {"place": model.holidays, "names": names, "years": years, "offsets": offsets}
+        yield _term(
+            "holidays",
+            "event",
+            len(names) * len(offsets),
+            model.holiday_mode,
+            model.holiday_penalty,
+            **own,
+        )
+
+
+def _times(texts: Sequence[str], key: str, dated: bool) -> "pd.Index[Any]":
+    try:
+        if dated:
+            return pd.to_datetime(list(texts), format="ISO8601", utc=True).tz_localize(None)
+        return pd.Index(np.array(texts, np.float64))
+    except ValueError as error:
+        raise UsageError(f"Write {key} like the times, with dates as 2024-01-31.") from error

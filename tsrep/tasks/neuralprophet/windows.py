@@ -1,0 +1,149 @@
+"""Windows of one or several series: their lags, their features and their targets."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from tsrep.data.series import Series
+from tsrep.errors import UsageError
+from tsrep.tasks.neuralprophet.design import design
+from tsrep.tasks.neuralprophet.terms import as_days
+from tsrep.utils.limits import MAX_VALUES
+
+
+class Windows(NamedTuple):
+    design: Tensor
+    """(batch, lookback + horizon, feature)"""
+    past: Tensor
+    """(batch, lookback), normalised like `future`."""
+    lagged: Tensor
+    """(batch, lags): those of each lagged regressor in turn, the oldest first."""
+    series: Tensor
+    future: Tensor
+    """(batch, horizon), NaN where a value is missing."""
+    time: Tensor
+    """Of each target: 0 at the first training row, and 1 at the last."""
+    units: Tensor
+    """(batch, 3): the target's shift, scale and standard deviation."""
+    rows: Tensor
+    """Each target's row, counted through all series."""
+
+    def take(self, cases: Any) -> Self:
+        return type(self)(*(each[cases] for each in self))
+
+
+class Rows:
+    """All series end to end, normalised. The first column of each is the target."""
+
+    def __init__(self, panel: Mapping[str, Series], facts: Mapping[str, Any]) -> None:
+        self.lookback, self.horizon = facts["lookback"], facts["horizon"]
+        self._terms = facts["terms"]
+        lengths = [len(series.values) for series in panel.values()]
+        if sum(lengths) * (width := sum(t["width"] for t in facts["terms"])) > MAX_VALUES:
+            raise UsageError(
+                f"{sum(lengths):,} rows of {width:,} features exceed the limit of "
+                f"{MAX_VALUES:,} values."
+            )
+        parts = [_normalized(name, series, facts) for name, series in panel.items()]
+        self._design, self._observed, self._inputs, self._time = (
+            torch.from_numpy(np.concatenate(each, dtype=np.float32))
+            for each in zip(*parts, strict=True)
+        )
+        first, *others = (series.times for series in panel.values())
+        assert first is not None
+        self.times, self.names = first.append(others), np.array(list(panel))  # type: ignore[arg-type]
+        self.owner = np.repeat(np.arange(len(panel)), lengths)
+        self.actual = np.concatenate([series.values[:, 0] for series in panel.values()])
+        stretches = np.concatenate([series.stretches() for series in panel.values()])
+        self._stretch = np.r_[0, np.cumsum((np.diff(stretches) != 0) | (np.diff(self.owner) != 0))]
+        known = {name: number for number, name in enumerate(facts["series"])}
+        self._numbers = torch.tensor([known.get(name, 0) for name in panel])
+        self._units = torch.tensor(
+            [_units(name, facts)["target"] for name in panel], dtype=torch.float64
+        )
+        self._lags = [self.lookback, *facts["lagged"].values()]
+        lags = [
+            (column, lag) for column, count in enumerate(self._lags) for lag in range(-count, 0)
+        ]
+        self._lag_columns, self._lag_offsets = torch.tensor(lags, dtype=torch.long).view(-1, 2).T
+
+    def usable(self, firsts: NDArray[np.int64], *, scored: bool) -> NDArray[np.int64]:
+        """Those of these first targets whose window is whole, within one series and one stretch."""
+        reach, horizon = max(self._lags), self.horizon
+        firsts = firsts[(firsts >= reach) & (firsts + horizon <= len(self.owner))]
+
+        def count(flags: Tensor, back: int, ahead: int) -> NDArray[np.int64]:
+            running = np.r_[0, flags.numpy().cumsum()]
+            return running[firsts + ahead] - running[firsts - back]
+
+        whole = self._stretch[firsts - reach] == self._stretch[firsts + horizon - 1]
+        whole &= count(self._design.isnan().any(1), self.lookback, horizon) == 0
+        for column, lags in zip(self._inputs.T, self._lags, strict=True):
+            whole &= count(column.isnan(), lags, 0) == 0
+        if scored:
+            whole &= count(~self._observed.isnan(), 0, horizon) > 0
+        return firsts[whole]
+
+    def idle_terms(self, rows: NDArray[np.bool_]) -> list[str]:
+        """The events whose features are all 0 in these rows."""
+        used = (
+            (self._design != 0)[torch.from_numpy(rows)]
+            .any(0)
+            .split([term["width"] for term in self._terms])
+        )
+        pairs = zip(self._terms, used, strict=True)
+        return [term["name"] for term, own in pairs if term["kind"] == "event" and not own.any()]
+
+    def gather(self, firsts: Tensor) -> Windows:
+        rows = firsts[:, None] + torch.arange(-self.lookback, self.horizon)
+        targets, owner = rows[:, self.lookback :], self.owner[firsts.numpy()]
+        lags = self._inputs[firsts[:, None] + self._lag_offsets, self._lag_columns]
+        return Windows(
+            design=self._design.index_select(0, rows.flatten()).unflatten(0, rows.shape),
+            past=lags[:, : self.lookback],
+            lagged=lags[:, self.lookback :],
+            series=self._numbers[owner],
+            future=self._observed[targets],
+            time=self._time[targets],
+            units=self._units[owner],
+            rows=targets,
+        )
+
+
+class WindowSet:
+    scoring_size: ClassVar[int] = 512
+
+    def __init__(self, rows: Rows, firsts: Sequence[int] | NDArray[np.int64]) -> None:
+        self.rows, self.firsts, self.size = rows, torch.as_tensor(firsts), len(firsts)
+
+    def take(self, cases: Any) -> Windows:
+        return self.rows.gather(self.firsts[cases])
+
+    def split(self) -> Iterator[Windows]:
+        return map(self.rows.gather, self.firsts.split(self.scoring_size))
+
+
+def _units(name: str, facts: Mapping[str, Any]) -> dict[str, Any]:
+    return facts["units"]["" if facts["pooled"] else name]
+
+
+def _normalized(name: str, series: Series, facts: Mapping[str, Any]) -> tuple[NDArray[Any], ...]:
+    assert series.times is not None
+    units, filled = _units(name, facts), series.filled(facts["max_fill"])
+    inputs = {
+        column: (filled[:, series.index_of(column)] - shift) / scale
+        for column, (shift, scale) in units["regressors"].items()
+    }
+    shift, scale, _ = units["target"]
+    return (
+        design(series, inputs, facts),
+        (series.values[:, 0] - shift) / scale,
+        np.column_stack(
+            [(filled[:, 0] - shift) / scale, *map(inputs.__getitem__, facts["lagged"])]
+        ),
+        (as_days(series.times) - facts["start"]) / facts["span"],
+    )

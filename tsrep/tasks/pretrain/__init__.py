@@ -1,0 +1,1 @@
+"""Masked pretraining, as TST and SMart do it."""

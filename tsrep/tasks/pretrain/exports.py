@@ -1,0 +1,71 @@
+"""What a pretrained run makes of new series: their gaps filled, or their representations."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from tsrep.data.cases.batches import Batch
+from tsrep.data.cases.cases import Cases, Steps
+from tsrep.data.cases.module import cut_note, inputs, numbered
+from tsrep.data.notes import counted
+from tsrep.tasks.base import Prediction
+from tsrep.tasks.encoder import CaseTask
+
+
+def filled(task: CaseTask, cases: Cases) -> Prediction:
+    """A row per series and step, in the file's units. Long series are filled piece by piece."""
+    frame, series = task.frame, [each.copy() for each in cases.series]
+    span = frame.steps * frame.stride
+    views = (each[start : start + span] for each in series for start in range(0, len(each), span))
+    if pieces := [view for view in views if np.isnan(view).any()]:
+        scaled = [frame.scaled(piece, whole=True) for piece in pieces]
+        guesses = task.in_batches(task, Batch(*frame.padded(scaled))).double().numpy()
+        for piece, steps, guess in zip(pieces, scaled, guesses, strict=True):
+            guess = (guess * frame.std + frame.mean)[: len(steps)]
+            # The model is trained only on steps that it cannot see.
+            _fill(piece, np.where(np.isnan(steps), guess, np.nan), frame.stride)
+    missing = np.isnan(np.concatenate(cases.series))
+    table = _by_step(list(map(len, series)), np.concatenate(series), "channel")
+    note = f"Filled {counted(int(missing.sum()), 'missing value')}."
+    return Prediction(table.assign(filled=missing.sum(1)), [*cases.notes, note])
+
+
+def representations(task: CaseTask, cases: Cases, *, by_step: bool) -> Prediction:
+    """The encoder's output for each step, or its mean over each series."""
+    batch, notes = inputs(cases, task.frame), cut_note(cases, task.frame, "of these")
+    rows = task.in_batches(partial(_encoded, task, by_step), batch).numpy()
+    if by_step:
+        table = _by_step(batch.real.sum(1).tolist(), rows, "feature")
+    else:
+        table = numbered(cases, _columns(rows, "feature"))
+    return Prediction(table, [*cases.notes, *notes])
+
+
+def _fill(piece: Steps, guesses: Steps, stride: int) -> None:
+    """Interpolates between the known values and the guesses, each for a run of `stride` steps."""
+    starts = np.arange(0, len(piece), stride)
+    centres = (starts + np.minimum(starts + stride, len(piece)) - 1) / 2
+    places = np.concatenate([np.arange(len(piece)), centres])
+    order = places.argsort()
+    for column, values in zip(piece.T, np.concatenate([piece, guesses])[order].T, strict=True):
+        known, gaps = ~np.isnan(values), np.flatnonzero(np.isnan(column))
+        column[gaps] = np.interp(gaps, places[order][known], values[known])
+
+
+def _encoded(task: CaseTask, by_step: bool, batch: Batch) -> Tensor:
+    encoded, real = task.probe(task.network, batch), batch.real
+    return encoded[real] if by_step else (encoded * real[..., None]).sum(1) / real.sum(1)[:, None]
+
+
+def _by_step(lengths: list[int], rows: np.ndarray, name: str) -> pd.DataFrame:
+    places = {
+        "series": np.repeat(np.arange(1, len(lengths) + 1), lengths),
+        "step": np.concatenate([np.arange(1, length + 1) for length in lengths]),
+    }
+    return pd.DataFrame(places | _columns(rows, name))
+
+
+def _columns(rows: np.ndarray, name: str) -> dict[str, np.ndarray]:
+    return {f"{name}_{number}": column for number, column in enumerate(rows.T, start=1)}

@@ -1,0 +1,187 @@
+"""Recovering a series' hidden values and, for SMart, its recurrence plots."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torchmetrics import MeanMetric
+
+from tsrep.data.cases.batches import Batch
+from tsrep.data.cases.masked import PretrainingData
+from tsrep.data.cases.module import cases_to_predict
+from tsrep.data.cases.scaler import interpolated
+from tsrep.data.cases.settings import CaseConfig
+from tsrep.errors import UsageError
+from tsrep.models.recurrence import Plot, RecurrenceLoss
+from tsrep.models.tst import TST
+from tsrep.tasks.base import Prediction, Query
+from tsrep.tasks.encoder import CaseTask
+from tsrep.tasks.metrics import Errors, with_baseline
+from tsrep.tasks.pretrain.exports import filled, representations
+
+_STATISTICS_CASES = 512
+
+
+class Recovered(NamedTuple):
+    values: Tensor
+    plots: dict[tuple[int, int], tuple[Plot, Tensor]]
+
+
+class PretrainTask(CaseTask):
+    """`mse` is over the hidden values. The baseline interpolates them linearly."""
+
+    monitor = "val/loss"
+    outputs = ("filled", "representations", "step_representations")
+
+    def __init__(
+        self, *arguments: Any, recurrence: Mapping[str, Any] | None = None, **settings: Any
+    ) -> None:
+        super().__init__(*arguments, recurrence=recurrence, **settings)
+        if (shape := self.encoding_shape())[:-1] != (self.frame.steps,):
+            raise UsageError("To be pretrained, a model must return (batch, steps, features).")
+        width = shape[-1]
+        self.weight = recurrence["weight"] if recurrence else 0.0
+        channels = [len(self.frame.mean), *self.hparams["data"]["source_channels"]]
+        if (self.weight or len(channels) > 1) and not isinstance(self.network, TST):
+            raise UsageError("recurrence.weight and data.sources need TST, or a subclass of it.")
+        self.plots = None
+        if recurrence and self.weight:
+            layers = len(self.network.get_submodule("layers"))  # type: ignore[arg-type]
+            self.plots = RecurrenceLoss(
+                width, layers, recurrence["mode"], literal=recurrence["literal"]
+            )
+        # Univariate sets share their maps in and out. Any other set has its own.
+        self._owners = [str(channels.index(1) if n == 1 else own) for own, n in enumerate(channels)]
+        sizes = dict(zip(self._owners, channels, strict=True))
+        self.heads = nn.ModuleDict({key: nn.Linear(width, n) for key, n in sizes.items()})
+        self.projections = nn.ModuleDict(
+            {key: nn.Linear(n, width) for key, n in sizes.items() if key != "0"}
+        )
+
+    @staticmethod
+    def load_data(settings: CaseConfig, seed: int) -> PretrainingData:
+        return PretrainingData.load(settings, seed)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Every value, predicted from those that are known and not hidden."""
+        return self.recover(batch, plots=False).values
+
+    def recover(self, batch: Batch, *, plots: bool = True) -> Recovered:
+        # A missing value is hidden too: its interpolation would give away its neighbours.
+        shown = batch.known if batch.hidden is None else batch.known & ~batch.hidden
+        visible, owner = batch.values * shown, self._owners[batch.source]
+        if not isinstance(self.network, TST):
+            encoded = self.probe(self.network, batch._replace(values=visible))
+            return Recovered(self.heads[owner](encoded), {})
+        project = self.network.projection if owner == "0" else self.projections[owner]
+        encoded, outputs = self.network.encode(project(visible), batch.real)
+        recovered = {}
+        if plots and self.plots and batch.hidden is not None:
+            fixed = None if self.training else torch.Generator().manual_seed(0)
+            recovered = self.plots.recover(outputs, batch.values, batch.known, batch.hidden, fixed)
+        return Recovered(self.heads[owner](encoded), recovered)
+
+    def training_step(self, batch: Batch) -> Tensor:
+        assert batch.hidden is not None
+        recovered = self.recover(batch)
+        errors = (recovered.values - batch.values) * batch.hidden
+        loss = errors.square().sum() / batch.hidden.sum().clamp(min=1)
+        if self.plots:
+            self.log_loss(loss, len(errors), "train/mse")
+            loss = loss + self.weight * self.plots(recovered.plots)
+        self.log_loss(loss, len(errors))
+        if self.trainer.world_size > 1:  # which wants a gradient for the other sets' maps too
+            loss = loss + 0 * sum(parameter.sum() for parameter in self.parameters())
+        return loss
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        if self.ends_epoch and len(self._owners) > 1:
+            self.estimate_statistics(self.trainer.datamodule.train)  # type: ignore[attr-defined]
+
+    @torch.no_grad()
+    def estimate_statistics(self, target: Batch) -> None:
+        """Batch norm's running statistics follow all sets, but only the target is scored."""
+        norms = {m: m.momentum for m in self.network.modules() if isinstance(m, nn.BatchNorm1d)}
+        self.network.eval()
+        for norm in norms:
+            norm.reset_running_stats()
+            norm.train().momentum = None
+        order = np.random.default_rng(0).permutation(len(target.values))[:_STATISTICS_CASES]
+        for cases in np.array_split(order, -(-len(order) // 64)):
+            batch = self.transfer_batch_to_device(target.take(cases), self.device, 0)
+            self(batch._replace(values=batch.values.to(self.dtype)))
+        for norm, momentum in norms.items():
+            norm.momentum = momentum
+        self.network.train()
+
+    def on_validation_epoch_start(self) -> None:
+        self._errors = Errors(self.device)
+        # In a tuple, so that it does not become a part of this module.
+        self._plot_loss = (MeanMetric(nan_strategy="disable").to(self.device),)
+
+    def on_test_epoch_start(self) -> None:
+        self._errors, self._baseline = Errors(self.device), Errors(self.device)
+
+    def validation_step(self, batch: Batch) -> None:
+        recovered = self.recover(batch)
+        self._score(self._errors, recovered.values, batch)
+        if self.plots:
+            self._plot_loss[0].update(self.plots(recovered.plots), len(batch.values))
+
+    def test_step(self, batch: Batch) -> None:
+        self._score(self._errors, self(batch), batch)
+        self._score(self._baseline, _interpolation(batch), batch)
+
+    def on_validation_epoch_end(self) -> None:
+        scores = {"mse": self._errors.scores()["mse"]}
+        if self.plots:
+            scores["recurrence"] = float(self._plot_loss[0].compute())
+        loss = scores["mse"] + self.weight * scores.get("recurrence", 0)
+        self.log_scores("val", {"loss": loss} | scores)
+
+    def on_test_epoch_end(self) -> None:
+        self.log_scores("test", with_baseline(self._errors, self._baseline))
+
+    def predict(self, query: Query) -> Prediction:
+        cases = cases_to_predict(query.data, self.hparams["data"], is_new=query.is_new)
+        if query.output == "filled":
+            return filled(self, cases)
+        return representations(self, cases, by_step=query.output == "step_representations")
+
+    def exhibits(self, data: PretrainingData) -> dict[str, Any]:
+        """The first channel and the plots of one validation series that has hidden values."""
+        held = data.train if data.val is None else data.val
+        assert held.hidden is not None
+        batch = held.take([int(held.hidden[..., 0].any(1).int().argmax())])
+        if self.plots:  # which would show the padding
+            batch = batch.take((slice(None), slice(int(batch.real.sum()))))
+        assert batch.hidden is not None
+        recovered, mean, std = self.recover(batch), self.frame.mean[0], self.frame.std[0]
+        truth = batch.values.where(batch.known, torch.nan)
+        arrays = {
+            "imputation/truth": truth[0, :, 0] * std + mean,
+            "imputation/hidden": batch.hidden[0, :, 0],
+            "imputation/recovered": recovered.values[0, :, 0] * std + mean,
+        }
+        if recovered.plots:
+            plot, guess = recovered.plots[pair := max(recovered.plots)]
+            arrays |= {
+                "recurrence/true": plot.distances[0],
+                "recurrence/recovered": guess[0],
+                "recurrence/scored": plot.scored[0],
+                "recurrence/pair": torch.tensor(pair),
+            }
+        return {name: array.numpy() for name, array in arrays.items()}
+
+    def _score(self, errors: Errors, prediction: Tensor, batch: Batch) -> None:
+        assert batch.hidden is not None
+        std = torch.tensor(self.frame.std, dtype=torch.float64, device=self.device)
+        errors.add(prediction, batch.values.where(batch.hidden, torch.nan), std)
+
+
+def _interpolation(batch: Batch) -> Tensor:
+    assert batch.hidden is not None
+    visible = batch.values.double().where(batch.known & ~batch.hidden, torch.nan)
+    return torch.tensor(np.array([interpolated(x) for x in visible.numpy(force=True)])).to(visible)

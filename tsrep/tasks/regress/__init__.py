@@ -1,0 +1,1 @@
+"""Predicting a quantity from a whole series."""

@@ -1,0 +1,96 @@
+"""Predicting a quantity from a series."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from tsrep.data.cases.batches import Batch
+from tsrep.data.cases.module import cases_to_predict, cut_note, numbered
+from tsrep.data.cases.settings import CaseConfig
+from tsrep.data.cases.values import RegressionData, regression_inputs
+from tsrep.tasks.base import Prediction, Query
+from tsrep.tasks.metrics import Errors, with_baseline
+from tsrep.tasks.supervised import SupervisedTask
+
+
+class RegressTask(SupervisedTask):
+    """The baseline predicts the training labels' mean, or repeats the step before the last."""
+
+    monitor = "val/mse"
+    outputs = ("values",)
+
+    @staticmethod
+    def load_data(settings: CaseConfig, seed: int) -> RegressionData:
+        return RegressionData.load(settings, seed)
+
+    @property
+    def predicts_label(self) -> bool:
+        return self.hparams["data"]["label"] is not None
+
+    def head_size(self) -> int:
+        return 1 if self.predicts_label else len(self.frame.mean)
+
+    def training_step(self, batch: Batch) -> Tensor:
+        assert batch.target is not None
+        prediction, known = self(batch), ~batch.target.isnan()
+        squares = F.mse_loss(
+            prediction, batch.target.where(known, prediction.detach()), reduction="sum"
+        )
+        loss = squares / known.sum()
+        self.log_loss(loss, len(known))
+        return loss
+
+    def on_validation_epoch_start(self) -> None:
+        self._errors = Errors(self.device)
+
+    def on_test_epoch_start(self) -> None:
+        self._errors, self._baseline = Errors(self.device), Errors(self.device)
+
+    def validation_step(self, batch: Batch) -> None:
+        _score(self._errors, self(batch), batch)
+
+    def test_step(self, batch: Batch) -> None:
+        self.validation_step(batch)
+        cases = torch.arange(len(batch.real), device=self.device)
+        last = batch.values[cases, batch.real.sum(1) - 1]
+        _score(self._baseline, last.new_zeros(len(last), 1) if self.predicts_label else last, batch)
+
+    def on_validation_epoch_end(self) -> None:
+        self.log_scores("val", self._errors.scores(), "mse", "mae")
+
+    def on_test_epoch_end(self) -> None:
+        self.log_scores("test", with_baseline(self._errors, self._baseline))
+
+    def predict(self, query: Query) -> Prediction:
+        cases = cases_to_predict(query.data, self.hparams["data"], is_new=query.is_new)
+        batch, shift, scale = regression_inputs(cases, self.hparams["data"])
+        values = self.in_batches(self, batch).double().numpy() * scale + shift
+        if self.predicts_label:
+            notes = [*cases.notes, *cut_note(cases, self.frame, "of these")]
+            return Prediction(numbered(cases, {"prediction": values[:, 0]}), notes)
+        assert batch.target is not None
+        truth = batch.target.double().numpy() * scale + shift
+        columns = {
+            name if values.shape[1] == 1 else f"{name}_{number}": column
+            for name, table in (("prediction", values), ("last_step", truth))
+            for number, column in enumerate(table.T, start=1)
+        }
+        return Prediction(numbered(cases, columns), list(cases.notes))
+
+    def exhibits(self, data: RegressionData) -> dict[str, Any]:
+        if data.test is None or data.test.target is None:
+            return {}
+        label = self.hparams["data"]["label"] or {"mean": 0, "std": 1}
+        pair = {"truth": data.test.target, "prediction": self.in_batches(self, data.test)}
+        return {"fit/of_label": self.predicts_label} | {
+            f"fit/{name}": (each * label["std"] + label["mean"]).flatten().numpy()
+            for name, each in pair.items()
+        }
+
+
+def _score(errors: Errors, prediction: Tensor, batch: Batch) -> None:
+    assert batch.target is not None
+    assert batch.scale is not None
+    errors.add(prediction, batch.target, batch.scale)

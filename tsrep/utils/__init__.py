@@ -1,0 +1,1 @@
+"""Plumbing that any part may use."""
