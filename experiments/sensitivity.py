@@ -11,7 +11,7 @@ from tsrep.config.loading import saved_config
 from tsrep.folder import PROFILES, RunFolder
 from tsrep.geometry import Cloud
 from tsrep.geometry.caml import flat_mapc, mapc
-from tsrep.probing.hooks import Taps
+from tsrep.probing.hooks import ActivationHooks
 from tsrep.probing.isolation import isolated
 from tsrep.probing.layers import select_layers
 from tsrep.runs.build import build_task
@@ -30,7 +30,7 @@ def main(run: str, layer: str) -> None:
             task.network,
             data.probe_batches(),
             [layer],
-            forward=task.probe,
+            forward=task.forward_network,
             moments=task.moments,
             points=points,
             dim=DIM,
@@ -38,9 +38,9 @@ def main(run: str, layer: str) -> None:
         columns = ["points", "points_distinct", "stride", *PROFILES, "mapc_flat"]
         print(table[columns].to_string(index=False, float_format="{:.3g}".format))
 
-    taps = Taps(task.network, select_layers(task.network, [layer]), task)
+    hooks = ActivationHooks(task.network, select_layers(task.network, [layer]), task)
     with isolated(task, seed=0):
-        outputs = (taps.run(batch).outputs[layer] for batch in islice(data.probe_batches(), 17))
+        outputs = (hooks.run(batch).outputs[layer] for batch in islice(data.probe_batches(), 17))
         rows = [each.values.flatten(0, -2) for each in outputs if not isinstance(each, str)]
     cloud = Cloud.of(torch.cat(rows))
     for dim, neighbors in ((DIM, 32), (DIM, 64), (DIM, 128), (DIM - 1, 64), (DIM + 1, 64)):

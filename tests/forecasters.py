@@ -3,7 +3,7 @@ from inspect import signature
 import torch
 
 from tsrep.models.forecaster import Shape
-from tsrep.probing.hooks import Taps
+from tsrep.probing.hooks import ActivationHooks
 from tsrep.probing.layers import select_layers
 from tsrep.registry import FORECASTERS, model_class
 
@@ -33,5 +33,5 @@ def inputs(batch, shape=SHAPE):
 
 def outputs(model, *arguments, layers=None):
     """The probes' outputs, in the order that they run."""
-    taps = Taps(model, select_layers(model, layers), lambda batch: model(*batch))
-    return {name: output.values for name, output in taps.run(arguments).outputs.items()}
+    hooks = ActivationHooks(model, select_layers(model, layers), lambda batch: model(*batch))
+    return {name: output.values for name, output in hooks.run(arguments).outputs.items()}

@@ -254,19 +254,19 @@ class RunFolder:
         counts = dict(zip(rows, arrays["counts"].tolist(), strict=True))
         return Histograms(arrays["edges"].tolist(), counts)
 
-    def write_exhibits(self, arrays: Mapping[str, Any]) -> None:
+    def write_figure_data(self, arrays: Mapping[str, Any]) -> None:
         """What a task shows in the report, such as a confusion matrix, named `kind/part`."""
         if arrays:
             with replacing(self.path / "exhibits.npz") as draft:
                 np.savez_compressed(draft, **arrays)
 
-    def read_exhibits(self) -> dict[str, dict[str, Any]]:
+    def read_figure_data(self) -> dict[str, dict[str, Any]]:
         """By kind and part."""
-        exhibits: dict[str, dict[str, Any]] = {}
+        figure_data: dict[str, dict[str, Any]] = {}
         for name, array in self._read_arrays("exhibits.npz").items():
             kind, _, part = name.partition("/")
-            exhibits.setdefault(kind, {})[part] = array
-        return exhibits
+            figure_data.setdefault(kind, {})[part] = array
+        return figure_data
 
     def _read_arrays(self, name: str) -> dict[str, Any]:
         with self._reading(name) as file:

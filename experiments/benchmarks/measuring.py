@@ -17,8 +17,8 @@ from experiments.benchmarks.trained import trained_task
 from tsrep.config.loading import load_config
 from tsrep.folder import PROFILES
 from tsrep.probing.measurement import measure_rows
-from tsrep.probing.rows import as_table
-from tsrep.probing.settings import Protocol
+from tsrep.probing.rows import history_table
+from tsrep.probing.settings import MeasureSettings
 from tsrep.reports.tables import standard_error
 from tsrep.runs.runner import run
 
@@ -75,8 +75,8 @@ def _time_and_memory(points: int) -> tuple[float, int]:
 def _measure(points: int) -> pd.DataFrame:
     """As the callback does at the end of an epoch."""
     task, _ = trained_task()
-    protocol = Protocol(moments=task.moments, points=points)
-    return as_table([(1, measure_rows(protocol, task.network, _batches(), task, flat=False))])
+    settings = MeasureSettings(moments=task.moments, points=points)
+    return history_table([(1, measure_rows(settings, task.network, _batches(), task, flat=False))])
 
 
 def _batches() -> Iterator[Any]:

@@ -11,7 +11,7 @@ from torch import Tensor
 from experiments.benchmarks.timing import DEVICE
 from tsrep.config.loading import load_config
 from tsrep.folder import RunFolder
-from tsrep.probing.hooks import Taps
+from tsrep.probing.hooks import ActivationHooks
 from tsrep.probing.isolation import isolated
 from tsrep.probing.layers import select_layers
 from tsrep.runs.build import build_task
@@ -43,11 +43,11 @@ def latents(points: int = 100_000) -> dict[str, Tensor]:
     layers = select_layers(
         task.network, ["encoder.*.season*", "decoder.0.season2", "decoder.0.season3"]
     )
-    taps = Taps(task.network, layers, task)
+    hooks = ActivationHooks(task.network, layers, task)
     with isolated(task, seed=0):
         batches = islice(data.probe_batches(), 1 + points // (32 * 96))
         passes = [
-            taps.run(task.transfer_batch_to_device(batch, DEVICE, 0)).outputs for batch in batches
+            hooks.run(task.transfer_batch_to_device(batch, DEVICE, 0)).outputs for batch in batches
         ]
     clouds = {}
     for name in layers:

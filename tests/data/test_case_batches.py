@@ -11,7 +11,7 @@ from tsrep.data.cases.classes import ClassificationData
 from tsrep.data.cases.holdout import hold_out
 from tsrep.data.cases.masked import PretrainingData
 from tsrep.data.cases.masks import draw_masks
-from tsrep.data.cases.scaler import Frame
+from tsrep.data.cases.scaler import SeriesScaler
 from tsrep.data.cases.settings import MaskConfig, PretrainingDataConfig, RegressionDataConfig
 from tsrep.data.cases.values import RegressionData
 from tsrep.data.sampling import EpochDraws
@@ -53,8 +53,8 @@ def test_twenty_series_validate_on_both_classes():
 
 
 def test_a_frame_scales_interpolates_pads_and_cuts():
-    frame = Frame.fitted([np.array([[1.0], [NAN], [5.0], [NAN]]), np.array([[1.0], [5.0]])])
-    assert frame == Frame(steps=3, stride=1, mean=[3.0], std=[2.0])
+    frame = SeriesScaler.fitted([np.array([[1.0], [NAN], [5.0], [NAN]]), np.array([[1.0], [5.0]])])
+    assert frame == SeriesScaler(steps=3, stride=1, mean=[3.0], std=[2.0])
     series = [[1, NAN, 5], [NAN, 7], [3, 3, 3, 9]]
     padded = frame.padded([frame.scaled(np.array(each, float)[:, None]) for each in series])
     assert padded.values[..., 0].tolist() == [[-1, 0, 1], [2, 2, 0], [0, 0, 0]]
@@ -64,7 +64,7 @@ def test_a_frame_scales_interpolates_pads_and_cuts():
 
 def test_long_series_are_averaged_over_their_known_values():
     series = np.array([0, 2, NAN, 6, NAN, NAN, 9])[:, None]
-    frame = Frame.fitted([series], max_length=5)
+    frame = SeriesScaler.fitted([series], max_length=5)
     assert (frame.steps, frame.stride) == (4, 2)
     np.testing.assert_allclose(frame.scaled(series)[:, 0] * frame.std + frame.mean, [1, 6, NAN, 9])
 

@@ -11,7 +11,7 @@ from tsrep.data.splits import split_by_shares
 from tsrep.errors import UsageError
 from tsrep.tasks.forecast.calendar import calendar_features, features_for
 from tsrep.tasks.forecast.data import ForecastData, check_length
-from tsrep.tasks.forecast.windows import Windows
+from tsrep.tasks.forecast.windows import ForecastBatch
 
 
 def data_for(series, lookback=8, horizon=3, batch_size=32, seed=0):
@@ -21,7 +21,7 @@ def data_for(series, lookback=8, horizon=3, batch_size=32, seed=0):
 
 
 def joined(batches):
-    return Windows(*map(torch.cat, zip(*batches, strict=True)))
+    return ForecastBatch(*map(torch.cat, zip(*batches, strict=True)))
 
 
 def test_targets_cover_each_split_and_never_leave_it():

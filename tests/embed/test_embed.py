@@ -120,7 +120,7 @@ def test_fine_tuning_on_the_same_book_keeps_its_split_and_labels(tmp_path):
 
 
 def test_the_maps_are_in_the_report_and_in_wandb(job):
-    assert job.read_exhibits()["maps"].keys() >= {"frozen", "map", "pca", "unsupervised"}
+    assert job.read_figure_data()["maps"].keys() >= {"frozen", "map", "pca", "unsupervised"}
     assert "with a new head" in job.report.read_text()
     assert "map/trustworthiness" in read_summary_keys(job.path)
     assert len(list(job.wandb.rglob("maps_*.png"))) == 1
@@ -168,7 +168,7 @@ def test_any_classifier_of_a_book_is_mapped(tmp_path, conf, dimensions):
         "200 series, in batches of 100"
         in json.loads((job.path / "joint/summary.json").read_text())["data/notes"]
     )
-    assert np.isfinite(job.read_exhibits()["maps"]["map"]).all()
+    assert np.isfinite(job.read_figure_data()["maps"]["map"]).all()
 
 
 @pytest.mark.parametrize(

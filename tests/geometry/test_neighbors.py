@@ -131,7 +131,7 @@ def thin_cloud(seed, tail, n=5000):
 @pytest.mark.parametrize("tail", [0, 1e-4, 4e-3])
 def test_the_pruned_search_is_exact(search, seed, tail):
     points = (thin_cloud(seed, tail) + np.float32(10 * seed)) * np.float32(10.0 ** (8 * seed - 12))
-    assert neighbors.NeighborIndex(torch.from_numpy(points))._shadow.points.shape[1] <= 72
+    assert neighbors.NeighborIndex(torch.from_numpy(points))._projection.points.shape[1] <= 72
     assert_exact(points, [2, 64][seed % 2], search, same_rows=False)
 
 
@@ -149,7 +149,7 @@ def test_many_queries_for_few_neighbours_are_exact(seed, tail):
     assert_exact(thin_cloud(seed, tail) + np.float32(3), 2, "torch", queries=np.arange(4400, 5000))
 
 
-def test_a_thin_cloud_is_searched_in_its_shadow_alone(monkeypatch):
+def test_a_thin_cloud_is_searched_in_its_projection_alone(monkeypatch):
     widths, real = [], searches.torch_search
     monkeypatch.setattr(
         searches, "torch_search", lambda q, *rest: widths.append(q.shape[1]) or real(q, *rest)

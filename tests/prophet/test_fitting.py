@@ -39,7 +39,7 @@ def test_planted_components_are_recovered_on_the_defaults(tmp_path):
         (tested**2).mean() / frame["y"][:1022].var(ddof=0), rel=1e-4
     )
     assert summary["best_epoch"] == summary["epochs"]
-    effects = folder.read_exhibits()["events"]
+    effects = folder.read_figure_data()["events"]
     assert effects["names"][effects["effects"].argmax()] == "Christmas Day"
 
 
@@ -50,7 +50,7 @@ def test_the_sparse_penalty_leaves_the_true_lags(tmp_path):
     settings = ("data.lookback=20", "model.growth=flat", "model.yearly=false", "model.weekly=false")
     lags = fit(
         tmp_path, table(3000, y=y), *settings, "model.ar_penalty=10", epochs=40
-    ).read_exhibits()["lags"]["y"]
+    ).read_figure_data()["lags"]["y"]
     assert lags[:3] == pytest.approx([0.2, 0.3, -0.5], abs=0.06)
     assert np.abs(lags[3:]).max() < 0.003
 
@@ -165,7 +165,7 @@ def test_irregular_numeric_times_show_their_season_in_phase(tmp_path):
     time = np.random.default_rng(0).integers(1, 6, 300).cumsum()
     frame = pd.DataFrame({"time": time, "y": np.cos(2 * np.pi * time / 24)})
     folder = fit(tmp_path, frame, "model.seasonalities.cycle.period=24", epochs=4)
-    within, effect = folder.read_exhibits()["seasons"]["cycle"]
+    within, effect = folder.read_figure_data()["seasons"]["cycle"]
     np.testing.assert_allclose(effect, np.cos(2 * np.pi * within / 24), atol=0.05)
 
 

@@ -78,7 +78,7 @@ def test_classification_learns_and_its_scores_are_scikit_learns(tmp_path):
     assert summary["test/loss"] == pytest.approx(
         log_loss(pair[0], table.filter(like="p(")), abs=1e-4
     )
-    assert (folder.read_exhibits()["confusion"]["counts"] == confusion_matrix(*pair)).all()
+    assert (folder.read_figure_data()["confusion"]["counts"] == confusion_matrix(*pair)).all()
 
 
 def test_regression_reports_the_labels_own_units(tmp_path):

@@ -43,7 +43,7 @@ def test_scores_cover_the_hidden_values_that_were_known():
     errors = (task(test) - test.values).detach()
     assert not (test.hidden & ~test.known).any()
     assert scores["test/mse"] == pytest.approx(errors[test.hidden].square().mean())
-    original = (errors * torch.tensor(data.frame.std))[test.hidden]
+    original = (errors * torch.tensor(data.scaler.std))[test.hidden]
     assert scores["test/mae_original"] == pytest.approx(original.abs().mean())
 
     squares = []

@@ -10,7 +10,7 @@ import pandas as pd
 from tsrep.data.cases.batches import Examples
 from tsrep.data.cases.classes import ClassificationData
 from tsrep.data.cases.module import cases_to_predict, cut_note, inputs, numbered
-from tsrep.data.cases.scaler import Frame
+from tsrep.data.cases.scaler import SeriesScaler
 from tsrep.data.cases.settings import ClassificationDataConfig
 from tsrep.data.examples import ExampleData
 from tsrep.data.orderbook.book import CLASSES
@@ -43,9 +43,12 @@ def inputs_to_predict(
     settings: ClassificationDataConfig, facts: Mapping[str, Any], *, is_new: bool
 ) -> Inputs:
     if "book" not in facts:
-        cases, frame = cases_to_predict(settings, facts, is_new=is_new), Frame(**facts["frame"])
-        notes = [*cases.notes, *cut_note(cases, frame, "of these")]
-        return Inputs(inputs(cases, frame), numbered(cases, {}), notes)
+        cases, scaler = (
+            cases_to_predict(settings, facts, is_new=is_new),
+            SeriesScaler(**facts["frame"]),
+        )
+        notes = [*cases.notes, *cut_note(cases, scaler, "of these")]
+        return Inputs(inputs(cases, scaler), numbered(cases, {}), notes)
     if not (books := find_books(settings)):
         raise UsageError(f"The model reads {facts['book']['layout']} files, and finds none there.")
     if settings.horizon not in (None, facts["book"]["horizon"]):

@@ -120,9 +120,9 @@ def _repeated_rows(points: Tensor, survey: _Survey) -> Tensor:
     shadows = survey.projections
     tolerance = (_SAME_BY_LENGTH * survey.lengths).clamp(max=_SAME_BY_RADIUS * survey.radius)
 
-    for shadow in shadows.T:
+    for projection in shadows.T:
         alive = (~repeated).nonzero()[:, 0]
-        line, order = shadow[alive].sort(stable=True)
+        line, order = projection[alive].sort(stable=True)
         order = alive[order]
         reach = tolerance[order]
         for lag in range(1, _MAX_LAG + 1):

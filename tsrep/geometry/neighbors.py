@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from tsrep.geometry.brute_force import direct_search, least, torch_search
-from tsrep.geometry.pruning import Shadow, shadow_of
+from tsrep.geometry.pruning import Projection, project
 from tsrep.geometry.search import Search, SearchName, choose_search
 from tsrep.geometry.tensors import Points, as_points, chunks, full_precision
 
@@ -22,7 +22,7 @@ _TIE = 1e-9
 # The cloud is searched in blocks of at most this many rows and values.
 _BLOCK_ROWS = 2**17
 _BLOCK_VALUES = 2**24
-# Each further try in the shadow takes three times the candidates.
+# Each further try in the projection takes three times the candidates.
 _TRIES_IN_SHADOW = 4
 
 
@@ -48,7 +48,7 @@ class _Attempt(NamedTuple):
     search: Search
     dtype: torch.dtype
     candidates: int
-    shadow: Shadow | None = None
+    projection: Projection | None = None
 
 
 class NeighborIndex:
@@ -63,7 +63,7 @@ class NeighborIndex:
         self._centre = cloud[:: 1 + len(cloud) // 4096].mean(0)
         self._scale = 2.0 ** -math.frexp(high - low)[1]
         with full_precision():
-            self._shadow = shadow_of(cloud, self._centre, self._scale)
+            self._projection = project(cloud, self._centre, self._scale)
 
     def nearest(self, k: int, rows: Tensor, search: SearchName) -> tuple[Tensor, Tensor]:
         cloud = self._cloud
@@ -82,9 +82,9 @@ class NeighborIndex:
 
     def _attempts(self, k: int, fast: Search) -> Iterator[_Attempt]:
         size = len(self._cloud)
-        for tried in range(_TRIES_IN_SHADOW if self._shadow else 0):
+        for tried in range(_TRIES_IN_SHADOW if self._projection else 0):
             if (count := 3**tried * (k + 1 + max(4, k // 3))) < size // 16:
-                yield _Attempt(fast, torch.float32, count, self._shadow)
+                yield _Attempt(fast, torch.float32, count, self._projection)
         count = min(size, k + 1 + max(8, k // 8))
         yield _Attempt(fast, torch.float32, count)
         yield _Attempt(torch_search, torch.float64, count)
@@ -92,11 +92,11 @@ class NeighborIndex:
 
     def _candidates(self, rows: Tensor, attempt: _Attempt) -> tuple[Tensor, Tensor]:
         """A squared distance that the search saw no other point beat, and the rows that did."""
-        search, dtype, count, shadow = attempt
-        space = shadow.points if shadow else self._cloud
+        search, dtype, count, projection = attempt
+        space = projection.points if projection else self._cloud
 
         def prepared(points: Tensor) -> Tensor:
-            if shadow or search is direct_search:  # already centred, or with no need to be
+            if projection or search is direct_search:  # already centred, or with no need to be
                 return points.to(dtype)
             wide = points.to(torch.promote_types(points.dtype, dtype))
             return (wide - self._centre).mul_(self._scale).to(dtype).contiguous()
@@ -120,9 +120,9 @@ class NeighborIndex:
         width, seen = self._cloud.shape[1], kth * self._scale
         lengths = (self._cloud[rows].double() - self._centre).norm(dim=1) * self._scale
         span = 2 * lengths + seen
-        if attempt.shadow:
-            width = attempt.shadow.points.shape[1]
-            seen = seen + attempt.shadow.rounding * span
+        if attempt.projection:
+            width = attempt.projection.points.shape[1]
+            seen = seen + attempt.projection.rounding * span
         precision = torch.finfo(bound.dtype)
         error = (width + 8) * precision.eps * span.square() + width * precision.tiny
         return (kth == 0) | (seen.square() * (1 - _TIE) + error < bound) & bound.isfinite()

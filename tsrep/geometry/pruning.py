@@ -1,4 +1,4 @@
-"""A cloud's shadow on its main axes. No distance grows there, so candidates can be sought in it."""
+"""A cloud's projection on its main axes. No distance grows there, so candidates can be sought in it."""
 
 import math
 from typing import NamedTuple
@@ -14,14 +14,14 @@ _SAMPLE = 2048
 _POWER_STEPS = 2
 
 
-class Shadow(NamedTuple):
+class Projection(NamedTuple):
     points: Tensor
     """(N, axes) in float32, of the centred and scaled cloud."""
     rounding: float
     """Each is off by at most this share of its point's distance from the centre."""
 
 
-def shadow_of(cloud: Tensor, centre: Tensor, scale: float) -> Shadow | None:
+def project(cloud: Tensor, centre: Tensor, scale: float) -> Projection | None:
     """None if it would not pay: for a small cloud, or where the variance is spread widely."""
     if len(cloud) < 2 * _SAMPLE:
         return None
@@ -33,7 +33,7 @@ def shadow_of(cloud: Tensor, centre: Tensor, scale: float) -> Shadow | None:
     for rows in chunks(len(cloud), cloud.itemsize * width, cloud.device):
         torch.mm((cloud[rows] - centre).mul_(scale).float(), axes, out=points[rows])
     # A coordinate is a sum of `width` rounded products with an axis that is itself rounded.
-    return Shadow(points, (width + 8) * torch.finfo(torch.float32).eps * math.sqrt(count))
+    return Projection(points, (width + 8) * torch.finfo(torch.float32).eps * math.sqrt(count))
 
 
 def main_axes(sample: Tensor) -> Tensor | None:

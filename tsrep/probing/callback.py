@@ -18,14 +18,14 @@ from tsrep.geometry.caml import DimRule
 from tsrep.geometry.histogram import BIN_EDGES
 from tsrep.geometry.search import SearchName
 from tsrep.probing.capture import Moments
-from tsrep.probing.dry_run import StepRunner, rehearsal
+from tsrep.probing.dry_run import StepRunner, dry_run
 from tsrep.probing.generators import seeded_generators
 from tsrep.probing.hooks import Mask
 from tsrep.probing.isolation import isolated, seeded
 from tsrep.probing.layers import INPUT, select_layers
 from tsrep.probing.measurement import EXTRA_INPUT, Forward, Progress, measure_rows
-from tsrep.probing.rows import Row, as_table
-from tsrep.probing.settings import Neighborhood, Protocol
+from tsrep.probing.rows import Row, history_table
+from tsrep.probing.settings import MeasureSettings, Neighborhood
 from tsrep.probing.training import as_in_training, training_sample
 from tsrep.probing.weights import ValidatedWeights, weights_from
 
@@ -69,7 +69,7 @@ class GeometryCallback(Callback):
             raise UsageError(f"every must be at least 1, not {every}.")
         if isinstance(batches, Iterator):
             raise UsageError("batches is read at every epoch: give a list or a DataLoader.")
-        self._protocol = Protocol(
+        self._settings = MeasureSettings(
             layers=layers,
             moments=moments,
             mask=mask,
@@ -94,12 +94,12 @@ class GeometryCallback(Callback):
     @property
     def history(self) -> pd.DataFrame:
         """A row per epoch and layer, as in geometry.csv. Epoch 0 is the untrained model."""
-        return as_table(sorted(self._rows.items()))
+        return history_table(sorted(self._rows.items()))
 
     @property
     def input_row(self) -> pd.DataFrame:
         """The geometry of the model's input, in the columns of `history`. Needs `with_input`."""
-        return as_table([(0, {INPUT: self._input} if self._input else {})])
+        return history_table([(0, {INPUT: self._input} if self._input else {})])
 
     @property
     def histograms(self) -> Histograms:
@@ -181,7 +181,7 @@ class GeometryCallback(Callback):
         if not trainer.is_global_zero:
             return
         started = time.perf_counter()
-        module, seed = trainer.lightning_module, self._protocol.seed
+        module, seed = trainer.lightning_module, self._settings.seed
         model = module if self._model is None else self._model
         batches = training_sample(trainer, seed) if self._batches is None else self._batches
         known = self._rows.get(epoch)
@@ -189,13 +189,13 @@ class GeometryCallback(Callback):
         with weights_from(module, weights), isolated(module, seed), ExitStack() as stack:
             stack.enter_context(seeded_generators(source, seed))
             if self._forward is None:
-                stack.enter_context(rehearsal(module))
-                self._step = self._step or StepRunner(select_layers(model, self._protocol.layers))
+                stack.enter_context(dry_run(module))
+                self._step = self._step or StepRunner(select_layers(model, self._settings.layers))
                 forward: Callable[[Any], object] = partial(self._step, module)
             else:
                 forward = partial(self._forward, model)
             rows = measure_rows(
-                self._protocol,
+                self._settings,
                 model,
                 as_in_training(trainer, batches),
                 forward,
@@ -210,7 +210,7 @@ class GeometryCallback(Callback):
         self.seconds += time.perf_counter() - started
 
     def _log(self, trainer: Trainer, epoch: int, step: int, *, only_flat: bool) -> None:
-        scalars = geometry_scalars(as_table([(epoch, self._rows[epoch])]))
+        scalars = geometry_scalars(history_table([(epoch, self._rows[epoch])]))
         if only_flat:
             scalars = {key: value for key, value in scalars.items() if "/mapc_flat/" in key}
         # Lightning's own `epoch` is one less, so sharing that key would pair the wrong rows.

@@ -11,7 +11,7 @@ from torch import Tensor
 from tsrep.errors import UsageError
 from tsrep.geometry.moments import Times
 from tsrep.geometry.tensors import free_bytes
-from tsrep.probing.hooks import Pass, Taps
+from tsrep.probing.hooks import ActivationHooks, Pass
 from tsrep.probing.isolation import HALF
 from tsrep.probing.outputs import Output, UnreadableOutputError, first_tensor
 from tsrep.probing.reservoir import Reservoir
@@ -95,7 +95,7 @@ def fitting_in_memory(outputs: Mapping[str, Output | str], points: int) -> list[
 
 
 def capture(
-    taps: Taps,
+    hooks: ActivationHooks,
     batches: Iterator[Any],
     first: Pass,
     moments: Moments | None,
@@ -109,7 +109,7 @@ def capture(
     """
     count, sample = None, partial(Reservoir, points, seed)
     # Measuring the input too must not change how many windows the layers get, so it comes last.
-    names = sorted(first.outputs, key=lambda name: name in taps.input_names)
+    names = sorted(first.outputs, key=lambda name: name in hooks.input_names)
     groups = fitting_in_memory({name: first.outputs[name] for name in names}, points)
     # Batches are kept only if a later group needs them: together they can outweigh the clouds.
     streams = tee(batches, len(groups)) if len(groups) > 1 else [batches]
@@ -121,10 +121,10 @@ def capture(
             if number == 1:
                 outputs, inputs = {name: first.outputs.pop(name) for name in group}, first.inputs
             else:
-                outputs, inputs = taps.run(batch, layers)
+                outputs, inputs = hooks.run(batch, layers)
             timeline.add(inputs)
             for name, output in outputs.items():
-                given = moments(batch, taps.public_name(name)) if moments else None
+                given = moments(batch, hooks.public_name(name)) if moments else None
                 layers[name].add(output, _windows(batch, inputs), given)
             leader = next((layer for layer in layers.values() if not layer.reason), None)
             if leader is None:

@@ -79,7 +79,7 @@ class StepRunner:
 
 
 @contextmanager
-def rehearsal(module: LightningModule) -> Iterator[None]:
+def dry_run(module: LightningModule) -> Iterator[None]:
     """A step's logging and optimising do nothing, and its changes to the module are undone."""
     with ExitStack() as undo:
         for tensor in filterfalse(nn.parameter.is_lazy, [*module.parameters(), *module.buffers()]):

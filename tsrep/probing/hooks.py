@@ -34,7 +34,7 @@ class Pass(NamedTuple):
 
 
 @dataclass
-class Taps:
+class ActivationHooks:
     model: nn.Module
     layers: Mapping[str, nn.Module]
     forward: Callable[[Any], object]

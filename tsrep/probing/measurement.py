@@ -16,12 +16,12 @@ from tsrep.geometry.caml import DimRule
 from tsrep.geometry.search import SearchName
 from tsrep.probing.capture import Moments, capture, fitting_in_memory
 from tsrep.probing.generators import seeded_generators
-from tsrep.probing.hooks import Mask, Pass, Taps
+from tsrep.probing.hooks import ActivationHooks, Mask, Pass
 from tsrep.probing.isolation import isolated, widened
 from tsrep.probing.layers import INPUT, names_input, select_layers
 from tsrep.probing.perturbed import first_windows, perturbed_curvatures
-from tsrep.probing.rows import Row, add_flat, add_mapc, as_table, describe
-from tsrep.probing.settings import Neighborhood, Protocol
+from tsrep.probing.rows import Row, add_flat, add_mapc, describe, history_table
+from tsrep.probing.settings import MeasureSettings, Neighborhood
 
 # (model, batch) -> anything: runs the model on one batch.
 Forward: TypeAlias = Callable[[Any, Any], object]
@@ -33,7 +33,7 @@ EXTRA_INPUT = "<input>"
 
 
 def measure_rows(
-    protocol: Protocol,
+    settings: MeasureSettings,
     model: nn.Module,
     batches: Iterable[Any],
     forward: Callable[[Any], object],
@@ -44,59 +44,61 @@ def measure_rows(
     progress: Progress | None = None,
 ) -> dict[str, Row]:
     """A row per layer. Rows that are `known` for these weights are only completed."""
-    asked = {INPUT: names_input(model, protocol.layers), EXTRA_INPUT: with_input}
+    asked = {INPUT: names_input(model, settings.layers), EXTRA_INPUT: with_input}
     inputs = [name for name, is_asked in asked.items() if is_asked]
-    taps = Taps(model, select_layers(model, protocol.layers), forward, protocol.mask, inputs)
+    hooks = ActivationHooks(
+        model, select_layers(model, settings.layers), forward, settings.mask, inputs
+    )
     report = progress or (lambda done, total: None)
-    report(0, len(taps.layers) + 1)
+    report(0, len(hooks.layers) + 1)
     rows, done = known or {}, 0
-    with isolated(model, protocol.seed):
+    with isolated(model, settings.seed):
         stream: Iterator[Any] = map(widened, batches)
         windows: list[Any] = []
-        if protocol.neighborhood == "svd":
+        if settings.neighborhood == "svd":
             windows, stream = first_windows(stream)
         head = list(islice(stream, 1))
-        first = _first_pass(taps, head, protocol)
+        first = _first_pass(hooks, head, settings)
         order, stream = list(first.outputs), chain(head, stream)
         for clouds in capture(
-            taps, stream, first, protocol.moments, protocol.points, protocol.seed
+            hooks, stream, first, settings.moments, settings.points, settings.seed
         ):
             plans = {}
             for name in [] if known else clouds:
                 done += 1
                 report(done, len(order) + 1)
-                rows[name], plans[name] = describe(clouds[name], protocol)
+                rows[name], plans[name] = describe(clouds[name], settings)
             bends = perturbed_curvatures(
-                taps,
+                hooks,
                 windows,
                 {name: plan for name, plan in plans.items() if plan},
-                may_lower=isinstance(protocol.dim, str),
-                seed=protocol.seed,
+                may_lower=isinstance(settings.dim, str),
+                seed=settings.seed,
             )
             for name, bend in bends.items():
                 add_mapc(rows[name], bend)
             for name in clouds if flat else []:
-                add_flat(rows[name], clouds[name], protocol)
+                add_flat(rows[name], clouds[name], settings)
     report(len(rows) + 1, len(rows) + 1)
     return {name: rows[name] for name in order}
 
 
 def check_model(
-    protocol: Protocol, model: nn.Module, batches: Iterable[Any], forward: Forward
+    settings: MeasureSettings, model: nn.Module, batches: Iterable[Any], forward: Forward
 ) -> None:
     """Raise what a measurement would, at the cost of one batch."""
-    taps = Taps(model, select_layers(model, protocol.layers), partial(forward, model))
-    with isolated(model, protocol.seed):
-        fitting_in_memory(_first_pass(taps, batches, protocol).outputs, protocol.points)
+    hooks = ActivationHooks(model, select_layers(model, settings.layers), partial(forward, model))
+    with isolated(model, settings.seed):
+        fitting_in_memory(_first_pass(hooks, batches, settings).outputs, settings.points)
 
 
-def _first_pass(taps: Taps, batches: Iterable[Any], protocol: Protocol) -> Pass:
+def _first_pass(hooks: ActivationHooks, batches: Iterable[Any], settings: MeasureSettings) -> Pass:
     for batch in batches:
-        first = taps.run(batch)
-        if silent := [name for name in taps.layers if name not in first.outputs]:
+        first = hooks.run(batch)
+        if silent := [name for name in hooks.layers if name not in first.outputs]:
             message = f"These layers never ran: {', '.join(silent)}."
-            named = protocol.layers is not None or hasattr(taps.model, "probes")
-            if named or len(silent) == len(taps.layers):
+            named = settings.layers is not None or hasattr(hooks.model, "probes")
+            if named or len(silent) == len(hooks.layers):
                 raise UsageError(f"{message} Check that the forward pass calls them.")
             # Blocks that were chosen for the user may belong to another path, such as inference.
             warnings.warn(f"{message} They are not measured.", stacklevel=4)
@@ -139,7 +141,7 @@ def measure(
         estimators: Further estimators of scikit-dimension, such as "MLE", as columns `id_<name>`.
     """
     device = next((tensor.device for tensor in model.parameters()), torch.device("cpu"))
-    protocol = Protocol(
+    settings = MeasureSettings(
         layers=layers,
         moments=moments,
         mask=mask,
@@ -152,14 +154,14 @@ def measure(
     )
     with seeded_generators(batches, seed):
         rows = measure_rows(
-            protocol,
+            settings,
             model,
             _on_device(batches, device),
             partial(forward or _call, model),
             flat=True,
             progress=progress,
         )
-    return as_table([(0, rows)]).drop(columns="epoch")
+    return history_table([(0, rows)]).drop(columns="epoch")
 
 
 def _call(model: nn.Module, batch: Any) -> object:

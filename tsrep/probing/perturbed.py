@@ -14,7 +14,7 @@ from tsrep.errors import UsageError
 from tsrep.geometry.fits import Fits, Mapc
 from tsrep.geometry.perturbation import perturbed_copies
 from tsrep.geometry.tensors import random_subset
-from tsrep.probing.hooks import Taps
+from tsrep.probing.hooks import ActivationHooks
 from tsrep.probing.outputs import Output, first_tensor
 
 # Each window costs K + 1 forward passes, and its steps then come free.
@@ -34,7 +34,12 @@ def first_windows(batches: Iterator[Any]) -> tuple[list[Any], Iterator[Any]]:
 
 
 def perturbed_curvatures(
-    taps: Taps, windows: list[Any], plans: Mapping[str, Fits], *, may_lower: bool, seed: int
+    hooks: ActivationHooks,
+    windows: list[Any],
+    plans: Mapping[str, Fits],
+    *,
+    may_lower: bool,
+    seed: int,
 ) -> dict[str, Mapc]:
     """Carry out each layer's planned fits. Layers of equal dimension share their passes."""
     results = {name: fits.result() for name, fits in plans.items() if fits.obstacle}
@@ -42,7 +47,7 @@ def perturbed_curvatures(
     while waiting:
         dim = max(fits.dim for fits in waiting.values())
         group = {name: fits for name, fits in waiting.items() if fits.dim == dim}
-        obstacles = _fit_group(taps, windows, group, seed)
+        obstacles = _fit_group(hooks, windows, group, seed)
         for name, fits in group.items():
             results[name] = fits.result(by_batch=True)
             del waiting[name]
@@ -54,7 +59,7 @@ def perturbed_curvatures(
 
 
 def _fit_group(
-    taps: Taps, windows: list[Any], group: Mapping[str, Fits], seed: int
+    hooks: ActivationHooks, windows: list[Any], group: Mapping[str, Fits], seed: int
 ) -> dict[str, str]:
     """Add every window's neighbourhoods to the fits; return why any layer cannot be fitted."""
     dim, neighbors = next((fits.dim, fits.neighbors) for fits in group.values())
@@ -81,7 +86,7 @@ def _fit_group(
             continue
         steps.clear()
         for part in torch.cat([values[None], copies]).split(_BATCH_SIZE):
-            for name, output in taps.run(_with_inputs(window, part), group).outputs.items():
+            for name, output in hooks.run(_with_inputs(window, part), group).outputs.items():
                 keep_queries(number, len(part), name, output)
         for name in steps.keys() - obstacles.keys():
             points = torch.cat(steps[name]).transpose(0, 1)  # (queries, 1 + neighbours, width)

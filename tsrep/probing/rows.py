@@ -14,7 +14,7 @@ from tsrep.geometry.fits import Fits, Mapc
 from tsrep.geometry.moments import Moments, Times
 from tsrep.geometry.twonn import twonn
 from tsrep.probing.capture import Activations
-from tsrep.probing.settings import Protocol
+from tsrep.probing.settings import MeasureSettings
 
 # Plain Python values only, so that rows can be kept in a checkpoint.
 Row: TypeAlias = dict[str, Any]
@@ -22,14 +22,14 @@ Row: TypeAlias = dict[str, Any]
 _SAME_RADIUS = 0.02
 
 
-def describe(layer: Activations, protocol: Protocol) -> tuple[Row, Fits | None]:
+def describe(layer: Activations, settings: MeasureSettings) -> tuple[Row, Fits | None]:
     """What the cloud alone decides, and the fits still to be made on `svd` neighbourhoods."""
     row: Row = dict.fromkeys(ESTIMATES, math.nan) | dict.fromkeys(BOOKKEEPING)
     row |= {"windows": layer.windows, "reason": layer.reason or "", "histogram": None}
     if layer.reason:
         return row, None
 
-    seed, search = protocol.seed, protocol.search
+    seed, search = settings.seed, settings.search
     cloud = Cloud.of(layer.points.sample())
     row |= {
         "radius": cloud.radius,
@@ -40,7 +40,7 @@ def describe(layer: Activations, protocol: Protocol) -> tuple[Row, Fits | None]:
     }
     _add_reason(row, cloud.reason)
     _add_reason(row, layer.caveat)
-    for name in protocol.estimators:
+    for name in settings.estimators:
         other = estimate_dimension(cloud, name, seed=seed, search=search)
         row |= {f"id_{name}": other.value, f"points_{name}": other.used}
         _add_reason(row, other.reason, f"id_{name}")
@@ -50,23 +50,23 @@ def describe(layer: Activations, protocol: Protocol) -> tuple[Row, Fits | None]:
     if layer.timeless:
         _add_reason(row, layer.timeless, "id_distinct, curvature")
     else:
-        _add_distinct(row, cloud, layer.times(), protocol)
+        _add_distinct(row, cloud, layer.times(), settings)
 
     papers = twonn(cloud, seed=seed, search=search)
     row |= {"id": papers.value, "id_se": papers.stderr}
     _add_reason(row, papers.reason, "id")
-    if isinstance(protocol.dim, str) and papers.reason:
+    if isinstance(settings.dim, str) and papers.reason:
         return row, None
-    if protocol.neighborhood == "svd":
-        return row, Fits(first_dim(protocol.dim, papers), cloud.width, len(cloud))
-    add_mapc(row, mapc(cloud, protocol.dim, estimate=papers, seed=seed, search=search))
+    if settings.neighborhood == "svd":
+        return row, Fits(first_dim(settings.dim, papers), cloud.width, len(cloud))
+    add_mapc(row, mapc(cloud, settings.dim, estimate=papers, seed=seed, search=search))
     return row, None
 
 
-def _add_distinct(row: Row, cloud: Cloud, times: Times | None, protocol: Protocol) -> None:
+def _add_distinct(row: Row, cloud: Cloud, times: Times | None, settings: MeasureSettings) -> None:
     """The dimension and the curvature that count each moment once."""
-    seed = protocol.seed
-    dimension = intrinsic_dimension(cloud, times, seed=seed, search=protocol.search)
+    seed = settings.seed
+    dimension = intrinsic_dimension(cloud, times, seed=seed, search=settings.search)
     bend = cross_fitted(cloud, None if times is None else Moments(cloud, times, seed), seed)
     row |= {
         "id_distinct": dimension.value,
@@ -94,20 +94,20 @@ def add_mapc(row: Row, fitted: Mapc) -> None:
     _add_reason(row, fitted.reason, "mapc")
 
 
-def add_flat(row: Row, layer: Activations, protocol: Protocol) -> None:
+def add_flat(row: Row, layer: Activations, settings: MeasureSettings) -> None:
     """Fill in `mapc_flat`, at the dimension that `mapc` was measured with."""
     if not math.isfinite(row["mapc"]):
         return
     cloud = Cloud.of(layer.points.sample())
     if math.isclose(cloud.radius, row["radius"], rel_tol=_SAME_RADIUS):
-        flat = flat_mapc(cloud, row["dim"], seed=protocol.seed, search=protocol.search)
+        flat = flat_mapc(cloud, row["dim"], seed=settings.seed, search=settings.search)
         row["mapc_flat"] = flat.mapc
         _add_reason(row, flat.reason, "mapc_flat")
     else:
         _add_reason(row, "the checkpoint does not give this epoch's cloud again", "mapc_flat")
 
 
-def as_table(epochs: Iterable[tuple[int, Mapping[str, Row]]]) -> pd.DataFrame:
+def history_table(epochs: Iterable[tuple[int, Mapping[str, Row]]]) -> pd.DataFrame:
     return geometry_table(
         [
             {"epoch": epoch, "layer": layer} | row

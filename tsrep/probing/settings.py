@@ -17,7 +17,7 @@ Neighborhood: TypeAlias = Literal["knn", "svd"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Protocol:
+class MeasureSettings:
     layers: Sequence[str] | None = None
     moments: Moments | None = None
     mask: Mask | None = None

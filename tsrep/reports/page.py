@@ -13,7 +13,7 @@ from tsrep.reports import figures
 from tsrep.reports.axes import STYLE
 from tsrep.reports.html import data_url, render
 from tsrep.reports.jobs import job_page
-from tsrep.reports.sections import exhibits_of
+from tsrep.reports.sections import sections_of
 from tsrep.reports.tables import (
     LEADING,
     format_1_note,
@@ -55,7 +55,7 @@ def _run_page(folder: RunFolder, summary: dict[str, Any]) -> str:
         summary=summary,
         epoch=epoch,
         scores=score_rows(summary),
-        exhibits=exhibits_of(folder),
+        figure_data=sections_of(folder),
         format_1_note=format_1_note(geometry),
         layers=layer_cells(shown, ["mapc_flat", "dim", "stride", "radius", *older]),
         reasons=reasons(pd.concat([inputs, geometry])),

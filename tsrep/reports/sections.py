@@ -98,10 +98,10 @@ def maps(arrays: Mapping[str, Any]) -> Section:
     return Section("Maps", maps_figure(arrays), text)
 
 
-def exhibits_of(folder: RunFolder) -> list[tuple[str, str, str]]:
+def sections_of(folder: RunFolder) -> list[tuple[str, str, str]]:
     """Each one's title, image and text."""
     with rc_context(STYLE):
-        sections = [_SECTIONS[kind](arrays) for kind, arrays in folder.read_exhibits().items()]
+        sections = [_SECTIONS[kind](arrays) for kind, arrays in folder.read_figure_data().items()]
         return [(title, data_url(figure), text) for title, figure, text in sections]
 
 

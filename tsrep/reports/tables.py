@@ -8,7 +8,7 @@ import pandas as pd
 
 from tsrep.folder import FORMAT_1_PREFIX, PROFILES
 
-Cells: TypeAlias = list[dict[str, str]]
+TextTable: TypeAlias = list[dict[str, str]]
 """A table as text, by row and column."""
 
 LEADING = ("id_distinct", "curvature_x_radius")
@@ -23,7 +23,7 @@ def score_cells(summary: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def score_rows(summary: Mapping[str, Any]) -> Cells:
+def score_rows(summary: Mapping[str, Any]) -> TextTable:
     """The model's test scores, above those of its baseline if it has one."""
     cells = score_cells(summary)
     own = {key: text for key, text in cells.items() if "/baseline_" not in key}
@@ -45,7 +45,7 @@ def standard_error(geometry: pd.DataFrame, column: str) -> "pd.Series[float]":
     return geometry[f"{column}_se"]
 
 
-def layer_cells(geometry: pd.DataFrame, others: Sequence[str]) -> Cells:
+def layer_cells(geometry: pd.DataFrame, others: Sequence[str]) -> TextTable:
     """The rows as text: the PROFILES, the leading ones with their errors, and then the `others`."""
     columns = {"layer": geometry["layer"].tolist()}
     for column in [*PROFILES, *others]:

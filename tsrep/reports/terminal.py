@@ -10,7 +10,7 @@ from rich.table import Table
 
 from tsrep.folder import RunFolder
 from tsrep.reports.tables import (
-    Cells,
+    TextTable,
     format_1_note,
     layer_cells,
     reasons,
@@ -25,7 +25,7 @@ def print_results(folder: RunFolder, console: Console) -> None:
     epoch = shown_epoch(summary)
     if scores := score_rows(summary):
         console.print(f"\nTest scores of the best checkpoint, epoch {epoch}", style="bold")
-        console.print(as_table(scores))
+        console.print(rich_table(scores))
     print_geometry(rows_at(geometry, folder.read_input(), epoch), epoch, console)
     total, measuring = summary["seconds/total"], summary["seconds/geometry"]
     console.print(f"\n{total:.0f} s, of which {measuring:.0f} s measuring")
@@ -37,19 +37,19 @@ def print_results(folder: RunFolder, console: Console) -> None:
 def print_geometry(rows: pd.DataFrame, epoch: int, console: Console) -> None:
     if not rows.empty:
         console.print(f"\nGeometry at epoch {epoch}", style="bold")
-        console.print(as_table(layer_cells(rows, ["mapc_flat"])))
+        console.print(rich_table(layer_cells(rows, ["mapc_flat"])))
         for line in filter(None, [*reasons(rows), format_1_note(rows)]):
             console.print(line)
 
 
-def print_tables(tables: Mapping[str, Cells], console: Console) -> None:
+def print_tables(tables: Mapping[str, TextTable], console: Console) -> None:
     for title, cells in tables.items():
         if cells:
             console.print(f"\n{title}", style="bold")
-            console.print(as_table(cells))
+            console.print(rich_table(cells))
 
 
-def as_table(rows: Sequence[Mapping[str, str]]) -> Table:
+def rich_table(rows: Sequence[Mapping[str, str]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     columns = dict.fromkeys(column for row in rows for column in row)
     for column in columns:

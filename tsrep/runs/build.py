@@ -15,7 +15,7 @@ from tsrep.data.sampling import seed_all
 from tsrep.errors import UsageError, lack_behind
 from tsrep.probing.isolation import isolated
 from tsrep.probing.measurement import check_model
-from tsrep.probing.settings import Protocol
+from tsrep.probing.settings import MeasureSettings
 from tsrep.registry import task_class
 from tsrep.runs.models import model_arguments, network_class
 from tsrep.runs.pretrained import origin_of, start_from
@@ -41,8 +41,8 @@ def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
     if config.init:
         start_from(origin, config, task, data)
     with isolated(task, config.seed):  # a model that does not fit its data fails before any work
-        task.probe(task.network, _trial_batch(data))
-    task.suit(data)
+        task.forward_network(task.network, _trial_batch(data))
+    task.tune(data)
     return config, task, data
 
 
@@ -74,11 +74,13 @@ def geometry_arguments(config: RunConfig, task: Task, data: TaskData) -> dict[st
             f"{config.model_label} has no layers to measure. Train it with geometry.enabled=false."
         )
     settings |= {"moments": task.moments, "mask": task.mask, "seed": config.seed}
-    check_model(Protocol(**settings), task.network, [_trial_batch(data)], task.probe)
+    check_model(
+        MeasureSettings(**settings), task.network, [_trial_batch(data)], task.forward_network
+    )
     return settings | {
         "model": task.network,
         "batches": data.probe_batches(),
-        "forward": task.probe,
+        "forward": task.forward_network,
     }
 
 

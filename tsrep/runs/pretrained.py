@@ -47,7 +47,7 @@ def start_from(folder: RunFolder | None, config: RunConfig, task: Task, data: Ta
         raise UsageError(
             f"The weights in init={folder.path} do not fit this data. {error}"
         ) from error
-    task.inherit(checkpoint["state_dict"])
+    task.load_pretrained(checkpoint["state_dict"])
     new = [
         name
         for name, tensor in task.network.state_dict().items()

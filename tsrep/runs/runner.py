@@ -87,7 +87,7 @@ def run(config: RunConfig, console: Console, *, report: bool = True) -> RunFolde
                 summary |= scores | {"seconds/total": seconds}
                 if report and "best_epoch" in summary:
                     with isolated(task.cpu().float(), config.seed):
-                        folder.write_exhibits(task.exhibits(data))
+                        folder.write_figure_data(task.figure_data(data))
                 folder.write_summary(summary)
                 if report:
                     write_report(folder)

@@ -77,7 +77,7 @@ def send_folder(folder: RunFolder, summary: dict[str, Any], tracker: Tracker) ->
     if "best_epoch" in summary:
         scores = {key: x for key, x in summary.items() if key.startswith("test/") and x is not None}
         tracker.log(summary["best_epoch"], scores)
-    if summary["task"] in JOBS and (maps := folder.read_exhibits().get("maps")):
+    if summary["task"] in JOBS and (maps := folder.read_figure_data().get("maps")):
         with rc_context(STYLE):
             tracker.log_figure("maps", maps_figure(maps))
     tracker.summarize(summary)

@@ -99,7 +99,7 @@ class Task(LightningModule):
     def network_arguments(self) -> dict[str, Any]:
         return {key: value for key, value in self.hparams["model"].items() if key != "name"}
 
-    def suit(self, data: Any) -> None:
+    def tune(self, data: Any) -> None:
         """Choose what the user has left open: `trainer_defaults`, or the rate."""
 
     @property
@@ -107,7 +107,7 @@ class Task(LightningModule):
         """Whether the step just taken is its epoch's last."""
         return self.trainer.is_last_batch or self.global_step == self.trainer.max_steps
 
-    def probe(self, network: nn.Module, batch: Any) -> object:
+    def forward_network(self, network: nn.Module, batch: Any) -> object:
         """Run the network as it is to be measured."""
         raise NotImplementedError
 
@@ -120,10 +120,10 @@ class Task(LightningModule):
     def predict(self, query: Query) -> Prediction:
         raise NotImplementedError
 
-    def inherit(self, weights: Mapping[str, Tensor]) -> None:
+    def load_pretrained(self, weights: Mapping[str, Tensor]) -> None:
         """Take more from the task in `init`, once the network has its weights."""
 
-    def exhibits(self, data: Any) -> dict[str, Any]:
+    def figure_data(self, data: Any) -> dict[str, Any]:
         """Arrays for the report's figures, named `kind/part`."""
         return {}
 

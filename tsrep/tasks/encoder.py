@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from tsrep.data.cases.batches import Batch, Examples
-from tsrep.data.cases.scaler import Frame
+from tsrep.data.cases.scaler import SeriesScaler
 from tsrep.errors import UsageError
 from tsrep.models.forecaster import steps
 from tsrep.probing.isolation import isolated
@@ -16,7 +16,7 @@ from tsrep.probing.layers import INPUT
 from tsrep.tasks.base import Task, call
 
 
-class CaseTask(Task):
+class EncoderTask(Task):
     """The network is an encoder. Each task puts its own head on it.
 
     An encoder's `stepwise` holds the prefixes of the layers that have a point for each input step.
@@ -25,14 +25,14 @@ class CaseTask(Task):
     supplied = ("steps", "channels", "is_book")
 
     @cached_property
-    def frame(self) -> Frame:
-        return Frame(**self.hparams["data"]["frame"])
+    def scaler(self) -> SeriesScaler:
+        return SeriesScaler(**self.hparams["data"]["frame"])
 
     def sizes(self) -> dict[str, Any]:
         is_book = "book" in self.hparams["data"]
-        return {"steps": self.frame.steps, "channels": len(self.frame.mean), "is_book": is_book}
+        return {"steps": self.scaler.steps, "channels": len(self.scaler.mean), "is_book": is_book}
 
-    def probe(self, network: nn.Module, batch: Batch) -> Tensor:
+    def forward_network(self, network: nn.Module, batch: Batch) -> Tensor:
         encoded = call(network, batch.values, real=batch.real)
         if not isinstance(encoded, Tensor) or encoded.ndim < 2 or len(encoded) != len(batch.real):
             raise UsageError("The model must return a tensor of (batch, …, features).")
@@ -46,7 +46,7 @@ class CaseTask(Task):
         is_stepwise = layer == INPUT or layer.startswith(getattr(self.network, "stepwise", ()))
         if batch.start is None or not is_stepwise:
             return None
-        return steps(batch.start, 0, self.frame.steps)
+        return steps(batch.start, 0, self.scaler.steps)
 
     def optimizer_step(self, *arguments: Any, **options: Any) -> None:
         super().optimizer_step(*arguments, **options)
@@ -66,14 +66,14 @@ class CaseTask(Task):
         return self
 
     def features(self, batch: Batch) -> Tensor:
-        return self.probe(self.network, batch).flatten(1)
+        return self.forward_network(self.network, batch).flatten(1)
 
     def encoding_shape(self) -> torch.Size:
         """Of one series."""
-        values = torch.zeros(2, self.frame.steps, len(self.frame.mean))
+        values = torch.zeros(2, self.scaler.steps, len(self.scaler.mean))
         known = torch.ones_like(values, dtype=torch.bool)
         with isolated(self.network, seed=0):
-            return self.probe(self.network, Batch(values, known[..., 0], known)).shape[1:]
+            return self.forward_network(self.network, Batch(values, known[..., 0], known)).shape[1:]
 
     def in_batches(self, function: Callable[[Batch], Tensor], whole: Examples) -> Tensor:
         parts = (self.transfer_batch_to_device(part, self.device, 0) for part in whole.split())

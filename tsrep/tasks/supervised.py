@@ -5,10 +5,10 @@ from typing import Any
 from torch import Tensor, nn
 
 from tsrep.data.cases.batches import Batch
-from tsrep.tasks.encoder import CaseTask
+from tsrep.tasks.encoder import EncoderTask
 
 
-class SupervisedTask(CaseTask):
+class SupervisedTask(EncoderTask):
     def __init__(self, *arguments: Any, freeze: bool = False, **settings: Any) -> None:
         super().__init__(*arguments, freeze=freeze, **settings)
         self.head = nn.Linear(self.encoding_shape().numel(), self.head_size())

@@ -11,7 +11,7 @@ from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.cases import Cases
 from tsrep.data.cases.masks import draw_masks
 from tsrep.data.cases.module import CaseData, inputs
-from tsrep.data.cases.scaler import Frame
+from tsrep.data.cases.scaler import SeriesScaler
 from tsrep.data.cases.settings import CaseConfig, PretrainingDataConfig
 from tsrep.data.notes import names
 from tsrep.data.sampling import Draw
@@ -47,7 +47,7 @@ class PretrainingData(CaseData):
     def add_sources(self, sources: Sequence[Cases]) -> None:
         """Each is standardised on its own."""
         for cases in sources:
-            self._sources.append(inputs(cases, Frame.fitted(cases.series)))
+            self._sources.append(inputs(cases, SeriesScaler.fitted(cases.series)))
             self.facts["source_channels"].append(cases.channels)
 
     def prepared(self, cases: Cases, part: str) -> Batch:
@@ -61,7 +61,7 @@ class PretrainingData(CaseData):
     def drawn(self, draw: Draw) -> Batch:
         random = np.random.default_rng(draw.seed)
         batch = [self.train, *self._sources][draw.source].take(draw.cases)
-        return self._masked(_cropped(batch, self.frame.steps, random), random)._replace(
+        return self._masked(_cropped(batch, self.scaler.steps, random), random)._replace(
             source=draw.source
         )
 

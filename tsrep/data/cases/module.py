@@ -12,7 +12,7 @@ from tsrep.data.cases.archive import find_set, read_cases
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.cases import Cases, without_padding
 from tsrep.data.cases.holdout import hold_out
-from tsrep.data.cases.scaler import Frame
+from tsrep.data.cases.scaler import SeriesScaler
 from tsrep.data.cases.settings import CaseConfig
 from tsrep.data.examples import ExampleData
 from tsrep.data.notes import counted
@@ -31,14 +31,14 @@ class CaseData(ExampleData):
     ) -> None:
         super().__init__(settings or self.default_settings(), seed)
         fitted, held = hold_out(train, self.settings.validation, seed)
-        self.frame = Frame.fitted(fitted.series, self.settings.max_length)
+        self.scaler = SeriesScaler.fitted(fitted.series, self.settings.max_length)
         lengths = {len(without_padding(each)) for each in train.series}
         self.facts = {
-            "frame": asdict(self.frame),
+            "frame": asdict(self.scaler),
             "length": min(lengths) if len(lengths) == 1 else None,
         }
         parts = {"training": fitted, "validation": held, "test": test}
-        self.notes = _describe({name: part for name, part in parts.items() if part}, self.frame)
+        self.notes = _describe({name: part for name, part in parts.items() if part}, self.scaler)
         self.learn(fitted, train)
         self.train = self.prepared(fitted, "training")
         self.val = self.prepared(held, "validation") if held else None
@@ -60,30 +60,30 @@ class CaseData(ExampleData):
         """Add the task's own `facts`. `whole` includes the validation series."""
 
     def prepared(self, cases: Cases, part: str) -> Batch:
-        return inputs(cases, self.frame)
+        return inputs(cases, self.scaler)
 
 
-def inputs(cases: Cases, frame: Frame) -> Batch:
-    return Batch(*frame.padded(list(map(frame.scaled, cases.series))))
+def inputs(cases: Cases, scaler: SeriesScaler) -> Batch:
+    return Batch(*scaler.padded(list(map(scaler.scaled, cases.series))))
 
 
-def cut_note(cases: Cases, frame: Frame, part: str) -> list[str]:
-    count, limit = frame.count_cut(cases.series), frame.steps * frame.stride
+def cut_note(cases: Cases, scaler: SeriesScaler, part: str) -> list[str]:
+    count, limit = scaler.count_cut(cases.series), scaler.steps * scaler.stride
     return [f"Cut {count:,} {part} series to the model's {limit:,} steps."] if count else []
 
 
-def _describe(parts: dict[str, Cases], frame: Frame) -> list[str]:
+def _describe(parts: dict[str, Cases], scaler: SeriesScaler) -> list[str]:
     series = [without_padding(each) for part in parts.values() for each in part.series]
     shortest, longest = min(map(len, series)), max(map(len, series))
     length = f"{longest:,}" if shortest == longest else f"{shortest:,} to {longest:,}"
     sizes = ", ".join(f"{len(part):,} for {name}" for name, part in parts.items())
-    notes = [f"Series of {length} steps and {counted(len(frame.mean), 'channel')}: {sizes}."]
+    notes = [f"Series of {length} steps and {counted(len(scaler.mean), 'channel')}: {sizes}."]
     notes += dict.fromkeys(note for part in parts.values() for note in part.notes)
     if missing := sum(int(np.isnan(each).sum()) for each in series):
         notes.append(f"{counted(missing, 'missing value')}.")
-    if frame.stride > 1:
-        notes.append(f"Averaged every {frame.stride} steps into one, to fit data.max_length.")
-    return notes + [note for name, part in parts.items() for note in cut_note(part, frame, name)]
+    if scaler.stride > 1:
+        notes.append(f"Averaged every {scaler.stride} steps into one, to fit data.max_length.")
+    return notes + [note for name, part in parts.items() for note in cut_note(part, scaler, name)]
 
 
 def cases_to_predict(settings: CaseConfig, facts: Mapping[str, Any], *, is_new: bool) -> Cases:

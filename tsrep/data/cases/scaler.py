@@ -23,7 +23,7 @@ class Padded(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Frame:
+class SeriesScaler:
     """Plain values, which a checkpoint keeps."""
 
     steps: int

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.cases import Cases, kind_of
 from tsrep.data.cases.module import CaseData, inputs
-from tsrep.data.cases.scaler import Frame, interpolated
+from tsrep.data.cases.scaler import SeriesScaler, interpolated
 from tsrep.data.cases.settings import RegressionDataConfig
 from tsrep.errors import UsageError
 
@@ -48,24 +48,24 @@ def regression_inputs(
     cases: Cases, facts: Mapping[str, Any]
 ) -> tuple[Batch, NDArray[np.float64], NDArray[np.float64]]:
     """Also the shift and scale, (case, output), that give an output in the file's units."""
-    frame, label = Frame(**facts["frame"]), facts["label"]
+    scaler, label = SeriesScaler(**facts["frame"]), facts["label"]
     if label:
         ones = np.ones((len(cases), 1))
-        return inputs(cases, frame), label["mean"] * ones, label["std"] * ones
+        return inputs(cases, scaler), label["mean"] * ones, label["std"] * ones
 
     prefixes, targets, shifts, scales = [], [], [], []
-    for number, series in enumerate(map(frame.scaled, cases.series), start=1):
+    for number, series in enumerate(map(scaler.scaled, cases.series), start=1):
         if len(series) < 3:
             raise UsageError(f"Series {number} is too short to predict its last step from.")
-        prefix = series[:-1][-frame.steps :]
+        prefix = series[:-1][-scaler.steps :]
         # Archive series are normalised whole, so their last value is minus the sum of the others.
         filled = interpolated(prefix)
         shift, scale = filled.mean(0), filled.std(0).clip(_LEAST_SCALE)
         prefixes.append((prefix - shift) / scale)
         targets.append((series[-1] - shift) / scale)
-        shifts.append(frame.mean + shift * frame.std)
-        scales.append(scale * frame.std)
-    batch = Batch(*frame.padded(prefixes), target=torch.from_numpy(np.array(targets, np.float32)))
+        shifts.append(scaler.mean + shift * scaler.std)
+        scales.append(scale * scaler.std)
+    batch = Batch(*scaler.padded(prefixes), target=torch.from_numpy(np.array(targets, np.float32)))
     return batch, np.array(shifts), np.array(scales)
 
 

@@ -68,8 +68,8 @@ class BookWindows:
             "row": np.concatenate([e + b.first_row + 1 for e, b in zip(ends, books, strict=True)]),
         }
 
-    def scaled_by(self, frame: Mapping[str, Any]) -> Self:
-        self._mean, self._std = torch.tensor(frame["mean"]), torch.tensor(frame["std"])
+    def scaled_by(self, scaler: Mapping[str, Any]) -> Self:
+        self._mean, self._std = torch.tensor(scaler["mean"]), torch.tensor(scaler["std"])
         return self
 
     def take(self, cases: Any) -> Batch:

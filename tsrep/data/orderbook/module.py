@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tsrep.data.cases.scaler import Frame
+from tsrep.data.cases.scaler import SeriesScaler
 from tsrep.data.cases.settings import ClassificationDataConfig
 from tsrep.data.examples import ExampleData
 from tsrep.data.orderbook import fi2010, lobster
@@ -43,21 +43,26 @@ class BookData(ExampleData):
                     f"The {name} rows are too few for a window of {lookback} and its label."
                 )
 
-        frame = asdict(_fitted_frame(windows["training"], lookback))
-        self.train = windows["training"].scaled_by(frame)
-        self.val, self.test = (windows.get(n) and windows[n].scaled_by(frame) for n in PARTS[1:])
+        scaler = asdict(_fitted_scaler(windows["training"], lookback))
+        self.train = windows["training"].scaled_by(scaler)
+        self.val, self.test = (windows.get(n) and windows[n].scaled_by(scaler) for n in PARTS[1:])
         counts = self.train.target.bincount(minlength=len(CLASSES)).tolist()
         if not all(counts):
             raise UsageError(
                 f"No training window is {CLASSES[counts.index(0)]}. Change data.threshold."
             )
-        self.facts = {"frame": frame, "classes": CLASSES, "counts": counts, "book": self._labelling}
+        self.facts = {
+            "frame": scaler,
+            "classes": CLASSES,
+            "counts": counts,
+            "book": self._labelling,
+        }
         sizes = ", ".join(f"{each.size:,} for {name}" for name, each in windows.items())
         shares = ", ".join(
             f"{n / sum(counts):.0%} {c}" for c, n in zip(CLASSES, counts, strict=True)
         )
         self.notes += [
-            f"Windows of {lookback} rows and {len(frame['mean'])} columns: {sizes}.",
+            f"Windows of {lookback} rows and {len(scaler['mean'])} columns: {sizes}.",
             f"Training labels, {self._labelling['horizon']} events ahead: {shares}.",
         ]
         checksum = digest(" ".join(self._checksums))
@@ -119,7 +124,7 @@ class BookData(ExampleData):
 
 def windows_to_predict(books: BookFiles, facts: Mapping[str, Any], *, is_new: bool) -> BookWindows:
     """Every window of these files, or of FI-2010's test days unless a file `is_new`."""
-    labelling, frame, files = facts["book"], facts["frame"], books.files
+    labelling, scaler, files = facts["book"], facts["frame"], books.files
     if books.layout != labelling["layout"]:
         raise UsageError(f"The model reads {labelling['layout']} files, not {books.layout}.")
     if books.layout == "FI-2010" and not is_new:
@@ -127,11 +132,11 @@ def windows_to_predict(books: BookFiles, facts: Mapping[str, Any], *, is_new: bo
     days = [_read_book(file, labelling) for file in files]
     if "threshold" in labelling:
         days = [lobster.labelled(day, labelling["horizon"], labelling["threshold"]) for day in days]
-    if any(day.rows.shape[1] != len(frame["mean"]) for day in days):
-        raise UsageError(f"The model reads books of {len(frame['mean']) // 4} levels.")
-    if not (windows := BookWindows(days, frame["steps"], labelled=False)).size:
-        raise UsageError(f"A window needs {frame['steps']} rows.")
-    return windows.scaled_by(frame)
+    if any(day.rows.shape[1] != len(scaler["mean"]) for day in days):
+        raise UsageError(f"The model reads books of {len(scaler['mean']) // 4} levels.")
+    if not (windows := BookWindows(days, scaler["steps"], labelled=False)).size:
+        raise UsageError(f"A window needs {scaler['steps']} rows.")
+    return windows.scaled_by(scaler)
 
 
 def _read_book(file: Path, labelling: Mapping[str, Any]) -> Book:
@@ -141,10 +146,10 @@ def _read_book(file: Path, labelling: Mapping[str, Any]) -> Book:
         return lobster.read_lobster(file)
 
 
-def _fitted_frame(windows: BookWindows, lookback: int) -> Frame:
+def _fitted_scaler(windows: BookWindows, lookback: int) -> SeriesScaler:
     """Each column's mean and standard deviation over all steps of the windows."""
     count = windows.size * lookback
     mean = torch.stack([b.values.double().sum((0, 1)) for b in windows.split()]).sum(0) / count
     squares = torch.stack([(b.values - mean).square().sum((0, 1)) for b in windows.split()])
     std = (squares.sum(0) / count).sqrt()
-    return Frame(lookback, 1, mean.tolist(), std.where(std > 1e-9, 1).tolist())
+    return SeriesScaler(lookback, 1, mean.tolist(), std.where(std > 1e-9, 1).tolist())

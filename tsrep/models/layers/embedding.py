@@ -19,8 +19,8 @@ class CircularConvolution(nn.Linear):
         if 3 * self.out_features > input.shape[2] or self.bias is not None:
             return super().forward(torch.cat([input.roll(1, 1), input, input.roll(-1, 1)], dim=2))
         # Where the output is the narrower side, shift that.
-        taps = F.linear(input, self.weight.view(-1, input.shape[2])).unflatten(2, (-1, 3))
-        return taps[..., 0].roll(1, 1) + taps[..., 1] + taps[..., 2].roll(-1, 1)
+        hooks = F.linear(input, self.weight.view(-1, input.shape[2])).unflatten(2, (-1, 3))
+        return hooks[..., 0].roll(1, 1) + hooks[..., 1] + hooks[..., 2].roll(-1, 1)
 
 
 class StepEmbedding(nn.Module):

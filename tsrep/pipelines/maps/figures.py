@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from tsrep.reports.tables import Cells
+from tsrep.reports.tables import TextTable
 
 _TITLES = {"frozen": "frozen", "map": "fine-tuned", "pca": "PCA", "unsupervised": "unsupervised"}
 _MAX_LEGEND_CLASSES = 30
@@ -37,8 +37,8 @@ def maps_figure(arrays: Mapping[str, Any]) -> Figure:
     return figure
 
 
-def embed_tables(summary: Mapping[str, Any]) -> dict[str, Cells]:
-    def rows(heading: str, titles: Mapping[str, str]) -> Cells:
+def embed_tables(summary: Mapping[str, Any]) -> dict[str, TextTable]:
+    def rows(heading: str, titles: Mapping[str, str]) -> TextTable:
         return [
             {heading: title} | scores
             for name, title in titles.items()

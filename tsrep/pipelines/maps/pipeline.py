@@ -27,7 +27,7 @@ from tsrep.runs.resuming import check_same_data
 from tsrep.runs.runner import plan
 from tsrep.runs.syncing import send_folder
 from tsrep.runs.tracking import choose_mode, tracking
-from tsrep.tasks.encoder import CaseTask
+from tsrep.tasks.encoder import EncoderTask
 from tsrep.utils.digests import sha256_of
 
 _MAPS = {"frozen": "frozen", "map": "joint", "unsupervised": "unsupervised"}
@@ -83,9 +83,9 @@ def _classifier(config: EmbedConfig, origin: RunFolder) -> ClassifyConfig:
     return replace(saved, model=config.model, data=replace(saved.data, **location))
 
 
-def _ready(folder: RunFolder, config: Any, device: str) -> CaseTask:
+def _ready(folder: RunFolder, config: Any, device: str) -> EncoderTask:
     task = best_task(folder, config)
-    assert isinstance(task, CaseTask)
+    assert isinstance(task, EncoderTask)
     return task.to(device).eval()
 
 
@@ -93,15 +93,15 @@ def _ready(folder: RunFolder, config: Any, device: str) -> CaseTask:
 def _score(
     folder: RunFolder,
     config: EmbedConfig,
-    classifier: CaseTask,
-    maps: Mapping[str, CaseTask],
+    classifier: EncoderTask,
+    maps: Mapping[str, EncoderTask],
     data: ExampleData,
 ) -> dict[str, Any]:
     scoring = MapScoring(classifier, data, config.seed)
     placings: dict[str, Placing] = {name: task.to(classifier.device) for name, task in maps.items()}
     placings["pca"] = scoring.pca(config.map.dimensions, config.data.points)
-    scores, exhibits = scoring.scores(placings)
-    folder.write_exhibits(exhibits)
+    scores, figure_data = scoring.scores(placings)
+    folder.write_figure_data(figure_data)
     return scores
 
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from tsrep.data.cases.batches import Batch
 from tsrep.data.examples import ExampleData
 from tsrep.pipelines.maps.trustworthiness import trustworthiness
-from tsrep.tasks.encoder import CaseTask
+from tsrep.tasks.encoder import EncoderTask
 
 Placing: TypeAlias = Callable[[Batch], Tensor]
 
@@ -23,7 +23,7 @@ _BLOCK, _NEIGHBOURS, _SHOWN = 10_000, 12, 7_500
 class MapScoring:
     """The reference is the classifier's features before any fine-tuning."""
 
-    def __init__(self, classifier: CaseTask, data: ExampleData, seed: int) -> None:
+    def __init__(self, classifier: EncoderTask, data: ExampleData, seed: int) -> None:
         assert data.test is not None
         self._classifier, self._train, self._test = classifier, data.train, data.test
         self._seed, order = seed, np.random.default_rng(seed).permutation(data.test.size)
@@ -41,7 +41,7 @@ class MapScoring:
         return self._classifier.in_batches(self._classifier.features, self._test.take(block))
 
     def scores(self, maps: Mapping[str, Placing]) -> tuple[dict[str, float], dict[str, Any]]:
-        """Entries for summary.json, and the exhibits."""
+        """Entries for summary.json, and the arrays for its figures."""
         apply, scores = self._classifier.in_batches, {}
         placed = {name: apply(placing, self._test) for name, placing in maps.items()}
         trust = dict.fromkeys(maps, 0.0)
@@ -53,8 +53,10 @@ class MapScoring:
             voters = KNeighborsClassifier(3).fit(apply(placing, self._train), self._train.target)
             scores[f"{name}/trustworthiness"] = trust[name]
             scores[f"{name}/knn_accuracy"] = float(voters.score(placed[name], self._test.target))
-        exhibits = {f"maps/{name}": points[self._shown].numpy() for name, points in placed.items()}
-        return scores, exhibits | {
+        figure_data = {
+            f"maps/{name}": points[self._shown].numpy() for name, points in placed.items()
+        }
+        return scores, figure_data | {
             "maps/labels": np.asarray(self._test.target)[self._shown],
             "maps/classes": self._classifier.hparams["data"]["classes"],
         }

@@ -13,7 +13,7 @@ from tsrep.pipelines.sweeps.launch import log_of
 from tsrep.pipelines.sweeps.local import run_locally
 from tsrep.pipelines.sweeps.slurm import run_on_slurm, slurm_options
 from tsrep.reports.tables import score_cells
-from tsrep.reports.terminal import as_table
+from tsrep.reports.terminal import rich_table
 from tsrep.runs.progress import ProgressBar
 from tsrep.runs.resuming import earlier_summary, has_ended
 from tsrep.runs.runner import Plan, plan
@@ -49,7 +49,7 @@ def run_sweep(sweep: Sweep, console: Console) -> bool:
 
     rows = list(map(_outcome, sweep.members))
     console.print()
-    console.print(as_table(rows))
+    console.print(rich_table(rows))
     for member, row in zip(sweep.members, rows, strict=True):
         if row["status"] == "failed":
             console.print(f"{member.name}: {_last_words(member)}")

@@ -7,12 +7,12 @@ from scipy import stats
 
 from tsrep.folder import RunFolder
 from tsrep.pipelines.transfer.tables import doubts, selector_cells
-from tsrep.reports.tables import Cells
+from tsrep.reports.tables import TextTable
 
 _SCORES = {"test/accuracy": "Test accuracy", "test/mae": "Test MAE"}
 
 
-def ablation_tables(folder: RunFolder) -> dict[str, Cells]:
+def ablation_tables(folder: RunFolder) -> dict[str, TextTable]:
     results, labels = folder.read_table("results"), folder.read_table("labels")
     tables = {
         f"{title}, mean ± standard deviation over seeds": _score_cells(results, score)
@@ -38,7 +38,7 @@ def ablation_tables(folder: RunFolder) -> dict[str, Cells]:
     return tables
 
 
-def _score_cells(results: pd.DataFrame, score: str) -> Cells:
+def _score_cells(results: pd.DataFrame, score: str) -> TextTable:
     if score == "test/mae":
         scratch = results[results["arm"] == "scratch"]
         baseline = scratch.assign(arm="baseline", **{score: scratch["test/baseline_mae"]})
@@ -52,7 +52,7 @@ def _score_cells(results: pd.DataFrame, score: str) -> Cells:
     return list(rows.values())
 
 
-def _gain_cells(results: pd.DataFrame) -> Cells:
+def _gain_cells(results: pd.DataFrame) -> TextTable:
     """Seeds share a test split, so targets are the independent units."""
     # Each target counts once, under the last plan that it was run with.
     arms = results.assign(arm=results["arm"].str.partition(",")[0])

@@ -15,7 +15,7 @@ from tsrep.pipelines.transfer.job import run_selection_job
 from tsrep.pipelines.transfer.selection import Selection
 from tsrep.pipelines.transfer.selector import Selector
 from tsrep.pipelines.transfer.tables import doubts, selection_cells, selector_cells
-from tsrep.reports.terminal import as_table, print_results
+from tsrep.reports.terminal import print_results, rich_table
 from tsrep.runs.runner import plan
 
 
@@ -54,7 +54,7 @@ class Pipeline:
         scores = selection.scores(selector, target)
         folder.write_table("selection", scores)
         console.print(f"\n3. Each candidate's score for {target.name}")
-        console.print(as_table(selection_cells(scores)))
+        console.print(rich_table(selection_cells(scores)))
 
         sources = selection.chosen(scores)
         console.print(f"\n4. Pretraining on the target and {len(sources)} of the candidates")
@@ -82,7 +82,7 @@ class Pipeline:
         complete(selection.labelling.trials(every), "2. Labelled pairs", jobs, console)
         selector = selection.trained(self._pairs)
         folder.write_table("labels", labels := selection.labels(selector, self._pairs))
-        console.print(as_table(selector_cells(labels)))
+        console.print(rich_table(selector_cells(labels)))
         for doubt in doubts(labels):
             console.print(doubt)
         return selector

@@ -3,10 +3,10 @@
 import pandas as pd
 
 from tsrep.folder import RunFolder
-from tsrep.reports.tables import Cells, score_rows
+from tsrep.reports.tables import TextTable, score_rows
 
 
-def transfer_tables(folder: RunFolder) -> dict[str, Cells]:
+def transfer_tables(folder: RunFolder) -> dict[str, TextTable]:
     tables = {
         "Test scores": score_rows(folder.read_summary()),
         "Each candidate's score": selection_cells(folder.read_table("selection")),
@@ -18,7 +18,7 @@ def transfer_tables(folder: RunFolder) -> dict[str, Cells]:
     return tables
 
 
-def selection_cells(scores: pd.DataFrame) -> Cells:
+def selection_cells(scores: pd.DataFrame) -> TextTable:
     return [
         {
             "source": row["source"],
@@ -29,7 +29,7 @@ def selection_cells(scores: pd.DataFrame) -> Cells:
     ]
 
 
-def selector_cells(labels: pd.DataFrame) -> Cells:
+def selector_cells(labels: pd.DataFrame) -> TextTable:
     """The majority guess always gives the commoner label of the training pairs."""
     majority = labels.query("part == 'train'")["helps"].mean() > 0.5
     cells = []

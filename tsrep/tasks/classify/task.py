@@ -69,7 +69,7 @@ class ClassifyTask(SupervisedTask):
         columns |= {f"p({name})": each for name, each in zip(self.classes, chances.T, strict=True)}
         return Prediction(given.table(columns), given.notes)
 
-    def exhibits(self, data: ExampleData) -> dict[str, Any]:
+    def figure_data(self, data: ExampleData) -> dict[str, Any]:
         if data.test is None or data.test.target is None:
             return {}
         predicted = self.in_batches(self, data.test).argmax(1)

@@ -17,7 +17,7 @@ from tsrep.data.splits import PARTS, USUAL_SHARES, Split, rows_needed
 from tsrep.data.table.options import NO_TIME
 from tsrep.errors import UsageError
 from tsrep.tasks.forecast.calendar import features_for
-from tsrep.tasks.forecast.windows import WindowCutter, Windows
+from tsrep.tasks.forecast.windows import ForecastBatch, WindowCutter
 
 # Fixed, so that the measured windows do not depend on the training batch size.
 _PROBE_BATCH_SIZE = 32
@@ -81,7 +81,7 @@ class ForecastData(LightningDataModule):
     def test_dataloader(self) -> DataLoader[int]:
         return self._scored_once(self._test)
 
-    def probe_batches(self) -> Iterable[Windows]:
+    def probe_batches(self) -> Iterable[ForecastBatch]:
         """Every input that lies within the training rows, in one order for all horizons.
 
         A probe never sees `future`, so it does not matter where that ends.
@@ -113,7 +113,7 @@ class ForecastData(LightningDataModule):
         share = evened[self._rank :: self._devices]
         return self._loader(share, batch_size=self.batch_size // self._devices)
 
-    def _gather(self, starts: list[int]) -> Windows:
+    def _gather(self, starts: list[int]) -> ForecastBatch:
         windows = self._cutter.gather([max(start, ~start) for start in starts])
         if starts[-1] < 0:
             windows.future[-1] = torch.nan

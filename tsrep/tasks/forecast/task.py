@@ -19,7 +19,7 @@ from tsrep.tasks.base import Prediction, Query, Task, call
 from tsrep.tasks.forecast.config import ForecastDataConfig
 from tsrep.tasks.forecast.data import ForecastData, check_length
 from tsrep.tasks.forecast.sources import load_series, without_constants
-from tsrep.tasks.forecast.windows import WindowCutter, Windows, last_window, times_after
+from tsrep.tasks.forecast.windows import ForecastBatch, WindowCutter, last_window, times_after
 from tsrep.tasks.metrics import Errors
 
 
@@ -58,10 +58,10 @@ class ForecastTask(Task):
         data = self.hparams["data"]
         return [data["columns"].index(column) for column in data["targets"]]
 
-    def forward(self, batch: Windows) -> Tensor:
-        return self.probe(self.network, batch)
+    def forward(self, batch: ForecastBatch) -> Tensor:
+        return self.forward_network(self.network, batch)
 
-    def probe(self, network: nn.Module, batch: Windows) -> Tensor:
+    def forward_network(self, network: nn.Module, batch: ForecastBatch) -> Tensor:
         forecast = call(network, batch.past, calendar=batch.calendar)
         if not isinstance(forecast, Tensor) or forecast.shape != batch.future.shape:
             found = tuple(forecast.shape) if isinstance(forecast, Tensor) else type(forecast)
@@ -71,13 +71,13 @@ class ForecastTask(Task):
             )
         return forecast
 
-    def moments(self, batch: Windows, layer: str) -> Tensor | None:
+    def moments(self, batch: ForecastBatch, layer: str) -> Tensor | None:
         if layer == INPUT and not hasattr(self.network, INPUT):
             return steps(batch.start, 0, batch.past.shape[1])
         moments = getattr(self.network, "moments", None)
         return moments(layer, batch.start) if moments else None
 
-    def training_step(self, batch: Windows) -> Tensor | None:
+    def training_step(self, batch: ForecastBatch) -> Tensor | None:
         forecast, truth = self._forecast_and_truth(batch)
         known = ~truth.isnan()
         loss = F.mse_loss(forecast, truth.where(known, forecast.detach())) / known.float().mean()
@@ -91,7 +91,7 @@ class ForecastTask(Task):
 
     on_test_epoch_start = on_validation_epoch_start
 
-    def validation_step(self, batch: Windows) -> None:
+    def validation_step(self, batch: ForecastBatch) -> None:
         self._errors.add(*self._forecast_and_truth(batch), self._std)
 
     test_step = validation_step
@@ -124,5 +124,5 @@ class ForecastTask(Task):
         table = table[facts["targets"]].reset_index(names=name, allow_duplicates=True)
         return Prediction(table, list(series.notes))
 
-    def _forecast_and_truth(self, batch: Windows) -> tuple[Tensor, Tensor]:
+    def _forecast_and_truth(self, batch: ForecastBatch) -> tuple[Tensor, Tensor]:
         return self(batch)[..., self.targets], batch.future[..., self.targets]

@@ -14,7 +14,7 @@ from tsrep.errors import UsageError
 from tsrep.tasks.forecast.calendar import calendar_features
 
 
-class Windows(NamedTuple):
+class ForecastBatch(NamedTuple):
     past: Tensor
     """(batch, lookback, channels)"""
     calendar: Tensor
@@ -66,14 +66,16 @@ class WindowCutter:
         scored = self._scored[ends] > self._scored[starts + self.lookback]
         return starts[scored & (self._stretch[starts] == self._stretch[ends - 1])]
 
-    def gather(self, starts: Sequence[int]) -> Windows:
+    def gather(self, starts: Sequence[int]) -> ForecastBatch:
         start = torch.tensor(starts)
         rows = start[:, None] + torch.arange(self.lookback + self.horizon)
         past, future = rows.split([self.lookback, self.horizon], dim=1)
-        return Windows(self._inputs[past], self._calendar[rows], self._observed[future], start)
+        return ForecastBatch(
+            self._inputs[past], self._calendar[rows], self._observed[future], start
+        )
 
 
-def last_window(cutter: WindowCutter, series: Series) -> Windows:
+def last_window(cutter: WindowCutter, series: Series) -> ForecastBatch:
     """The window whose input ends the series."""
     start = len(series.values) - cutter.lookback
     if start < 0:

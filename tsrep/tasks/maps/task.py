@@ -16,14 +16,14 @@ from tsrep.errors import UsageError
 from tsrep.models.tsne import Mapper, joint_probabilities, tsne_loss
 from tsrep.probing.isolation import isolated, widened
 from tsrep.tasks.base import Prediction, Query
-from tsrep.tasks.encoder import CaseTask
+from tsrep.tasks.encoder import EncoderTask
 from tsrep.tasks.maps.data import MapData
 
 _AUTOENCODER_BATCH_SIZE = 256
 _MAX_KEPT_PAIRS = 2**24
 
 
-class MapTask(CaseTask):
+class MapTask(EncoderTask):
     """By `stage`:
 
     - autoencode: ever more of the mapper's layers learn to keep the features.
@@ -62,7 +62,7 @@ class MapTask(CaseTask):
     def trains_network(self) -> bool:
         return self.stage in ("joint", "unsupervised")
 
-    def inherit(self, weights: Mapping[str, Tensor]) -> None:
+    def load_pretrained(self, weights: Mapping[str, Tensor]) -> None:
         if "mapper.centre" in weights:
             self.mapper.load_state_dict(
                 {k: weights[f"mapper.{k}"] for k in self.mapper.state_dict()}
@@ -101,7 +101,7 @@ class MapTask(CaseTask):
 
     def _moving_features(self, batch: Batch) -> Tensor:
         """Attention over thousands of long series would not fit, so it is redone part by part."""
-        if batch.size * self.frame.steps**2 <= _MAX_KEPT_PAIRS:
+        if batch.size * self.scaler.steps**2 <= _MAX_KEPT_PAIRS:
             return self.features(batch)
         return torch.cat(
             [checkpoint(self.features, part, use_reentrant=False) for part in batch.split()]
@@ -109,7 +109,9 @@ class MapTask(CaseTask):
 
     def _fixed_features(self, network: nn.Module, batch: Batch) -> Tensor:
         with isolated(network, seed=0):
-            parts = [self.probe(network, widened(part)).flatten(1) for part in batch.split()]
+            parts = [
+                self.forward_network(network, widened(part)).flatten(1) for part in batch.split()
+            ]
         return torch.cat(parts).to(self.dtype)
 
     def _reconstruction_loss(self, features: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""NeuralProphet's components in the file's units: as a table, and as the report's exhibits."""
+"""NeuralProphet's components in the file's units: as a table, and as the arrays for the report's figures."""
 
 from collections.abc import Mapping
 from datetime import tzinfo
@@ -60,7 +60,7 @@ def component_table(
     return table.set_axis([name for name, _ in columns], axis=1)
 
 
-def component_exhibits(network: NeuralProphet, data: ProphetData) -> dict[str, Any]:
+def component_figure_data(network: NeuralProphet, data: ProphetData) -> dict[str, Any]:
     """Of the first series. A multiplicative effect is in % of the trend above the shift."""
     facts, rows = data.facts, data.train.rows
     first_window = rows.gather(torch.tensor([max([network.lookback, *network.lags])]))

@@ -17,12 +17,12 @@ from tsrep.models.neuralprophet import NeuralProphet
 from tsrep.probing.layers import INPUT
 from tsrep.tasks.base import Prediction, Query, Task
 from tsrep.tasks.metrics import Errors
-from tsrep.tasks.neuralprophet.components import component_exhibits, component_table
+from tsrep.tasks.neuralprophet.components import component_figure_data, component_table
 from tsrep.tasks.neuralprophet.data import ProphetData
 from tsrep.tasks.neuralprophet.future import future_windows, panel_to_predict, past_windows
 from tsrep.tasks.neuralprophet.losses import Loss, forecast_loss, loss_named, recency_weights
 from tsrep.tasks.neuralprophet.settings import ProphetSettings
-from tsrep.tasks.neuralprophet.windows import Windows
+from tsrep.tasks.neuralprophet.windows import ProphetBatch
 from tsrep.utils.importing import code_checksum
 
 _NETWORK_KEYS = ("quantiles", "ar_layers", "lagged_layers", "ar_penalty", "local_penalty")
@@ -49,7 +49,7 @@ class ProphetTask(Task):
     def network_arguments(self) -> dict[str, Any]:
         return {key: self.hparams["model"][key] for key in _NETWORK_KEYS}
 
-    def suit(self, data: ProphetData) -> None:
+    def tune(self, data: ProphetData) -> None:
         steps = len(data.train_dataloader())
         self.trainer_defaults = {"max_epochs": max(_LEAST_EPOCHS, math.ceil(_STEPS / steps))}
         self.loss(self.network, data.train.take([0]))  # a mistake in a user's own shows now
@@ -66,26 +66,26 @@ class ProphetTask(Task):
         settings = self.hparams["model"]
         return (loss_named(settings["loss"] or ("mae" if settings["quantiles"] else "huber")),)
 
-    def forward(self, batch: Windows) -> Tensor:
-        return self.probe(self.network, batch)
+    def forward(self, batch: ProphetBatch) -> Tensor:
+        return self.forward_network(self.network, batch)
 
-    def probe(self, network: nn.Module, batch: Windows) -> Tensor:
+    def forward_network(self, network: nn.Module, batch: ProphetBatch) -> Tensor:
         return network(batch.design, batch.past, batch.lagged, batch.series)
 
-    def moments(self, batch: Windows, layer: str) -> Tensor | None:
+    def moments(self, batch: ProphetBatch, layer: str) -> Tensor | None:
         if layer == INPUT:  # the features of the lookback's and the horizon's dates
             return steps(batch.rows[:, 0], -batch.past.shape[1], batch.rows.shape[1])
         return batch.rows if layer == "components" else batch.rows[:, 0]
 
-    def loss(self, network: NeuralProphet, batch: Windows) -> Tensor:
-        known, forecast = ~batch.future.isnan(), self.probe(network, batch)
+    def loss(self, network: NeuralProphet, batch: ProphetBatch) -> Tensor:
+        known, forecast = ~batch.future.isnan(), self.forward_network(network, batch)
         losses = forecast_loss(
             *self._base_loss, forecast, batch.future.nan_to_num(1.0), network.levels
         )
         weights = recency_weights(batch.time, self.hparams["model"]["recency"])
         return (losses * weights).where(known, 0).sum() / known.sum()
 
-    def training_step(self, batch: Windows) -> Tensor:
+    def training_step(self, batch: ProphetBatch) -> Tensor:
         loss = self.loss(self.network, batch)
         self._losses.append(loss.detach())  # `log` at every step would take a fifth of it
         return loss + self.network.penalty(late=self.global_step >= _PENALTIES_FROM * self._steps)
@@ -106,7 +106,7 @@ class ProphetTask(Task):
         self._errors = Errors(self.device)
         self._covered = (MeanMetric(nan_strategy="disable").to(self.device),)
 
-    def validation_step(self, batch: Windows) -> None:
+    def validation_step(self, batch: ProphetBatch) -> None:
         forecast, (_, scale, std) = self(batch), batch.units.T[..., None]
         self._errors.add(forecast[..., 0] * scale / std, batch.future * scale / std, std)
         inside = (forecast.amin(2) <= batch.future) & (batch.future <= forecast.amax(2))
@@ -135,8 +135,8 @@ class ProphetTask(Task):
             component_table(self.network, windows, facts, zone, is_past=is_past), panel.notes
         )
 
-    def exhibits(self, data: ProphetData) -> dict[str, Any]:
-        return component_exhibits(self.network, data)
+    def figure_data(self, data: ProphetData) -> dict[str, Any]:
+        return component_figure_data(self.network, data)
 
     def _coverage(self) -> dict[str, float]:
         has_interval = len(self.network.levels) > 1

@@ -15,7 +15,7 @@ from tsrep.tasks.neuralprophet.terms import as_days
 from tsrep.utils.limits import MAX_VALUES
 
 
-class Windows(NamedTuple):
+class ProphetBatch(NamedTuple):
     design: Tensor
     """(batch, lookback + horizon, feature)"""
     past: Tensor
@@ -98,11 +98,11 @@ class Rows:
         pairs = zip(self._terms, used, strict=True)
         return [term["name"] for term, own in pairs if term["kind"] == "event" and not own.any()]
 
-    def gather(self, firsts: Tensor) -> Windows:
+    def gather(self, firsts: Tensor) -> ProphetBatch:
         rows = firsts[:, None] + torch.arange(-self.lookback, self.horizon)
         targets, owner = rows[:, self.lookback :], self.owner[firsts.numpy()]
         lags = self._inputs[firsts[:, None] + self._lag_offsets, self._lag_columns]
-        return Windows(
+        return ProphetBatch(
             design=self._design.index_select(0, rows.flatten()).unflatten(0, rows.shape),
             past=lags[:, : self.lookback],
             lagged=lags[:, self.lookback :],
@@ -120,10 +120,10 @@ class WindowSet:
     def __init__(self, rows: Rows, firsts: Sequence[int] | NDArray[np.int64]) -> None:
         self.rows, self.firsts, self.size = rows, torch.as_tensor(firsts), len(firsts)
 
-    def take(self, cases: Any) -> Windows:
+    def take(self, cases: Any) -> ProphetBatch:
         return self.rows.gather(self.firsts[cases])
 
-    def split(self) -> Iterator[Windows]:
+    def split(self) -> Iterator[ProphetBatch]:
         return map(self.rows.gather, self.firsts.split(self.scoring_size))
 
 

@@ -11,30 +11,30 @@ from tsrep.data.cases.cases import Cases, Steps
 from tsrep.data.cases.module import cut_note, inputs, numbered
 from tsrep.data.notes import counted
 from tsrep.tasks.base import Prediction
-from tsrep.tasks.encoder import CaseTask
+from tsrep.tasks.encoder import EncoderTask
 
 
-def filled(task: CaseTask, cases: Cases) -> Prediction:
+def filled(task: EncoderTask, cases: Cases) -> Prediction:
     """A row per series and step, in the file's units. Long series are filled piece by piece."""
-    frame, series = task.frame, [each.copy() for each in cases.series]
-    span = frame.steps * frame.stride
+    scaler, series = task.scaler, [each.copy() for each in cases.series]
+    span = scaler.steps * scaler.stride
     views = (each[start : start + span] for each in series for start in range(0, len(each), span))
     if pieces := [view for view in views if np.isnan(view).any()]:
-        scaled = [frame.scaled(piece, whole=True) for piece in pieces]
-        guesses = task.in_batches(task, Batch(*frame.padded(scaled))).double().numpy()
+        scaled = [scaler.scaled(piece, whole=True) for piece in pieces]
+        guesses = task.in_batches(task, Batch(*scaler.padded(scaled))).double().numpy()
         for piece, steps, guess in zip(pieces, scaled, guesses, strict=True):
-            guess = (guess * frame.std + frame.mean)[: len(steps)]
+            guess = (guess * scaler.std + scaler.mean)[: len(steps)]
             # The model is trained only on steps that it cannot see.
-            _fill(piece, np.where(np.isnan(steps), guess, np.nan), frame.stride)
+            _fill(piece, np.where(np.isnan(steps), guess, np.nan), scaler.stride)
     missing = np.isnan(np.concatenate(cases.series))
     table = _by_step(list(map(len, series)), np.concatenate(series), "channel")
     note = f"Filled {counted(int(missing.sum()), 'missing value')}."
     return Prediction(table.assign(filled=missing.sum(1)), [*cases.notes, note])
 
 
-def representations(task: CaseTask, cases: Cases, *, by_step: bool) -> Prediction:
+def representations(task: EncoderTask, cases: Cases, *, by_step: bool) -> Prediction:
     """The encoder's output for each step, or its mean over each series."""
-    batch, notes = inputs(cases, task.frame), cut_note(cases, task.frame, "of these")
+    batch, notes = inputs(cases, task.scaler), cut_note(cases, task.scaler, "of these")
     rows = task.in_batches(partial(_encoded, task, by_step), batch).numpy()
     if by_step:
         table = _by_step(batch.real.sum(1).tolist(), rows, "feature")
@@ -54,8 +54,8 @@ def _fill(piece: Steps, guesses: Steps, stride: int) -> None:
         column[gaps] = np.interp(gaps, places[order][known], values[known])
 
 
-def _encoded(task: CaseTask, by_step: bool, batch: Batch) -> Tensor:
-    encoded, real = task.probe(task.network, batch), batch.real
+def _encoded(task: EncoderTask, by_step: bool, batch: Batch) -> Tensor:
+    encoded, real = task.forward_network(task.network, batch), batch.real
     return encoded[real] if by_step else (encoded * real[..., None]).sum(1) / real.sum(1)[:, None]
 
 

@@ -17,7 +17,7 @@ from tsrep.errors import UsageError
 from tsrep.models.recurrence import Plot, RecurrenceLoss
 from tsrep.models.tst import TST
 from tsrep.tasks.base import Prediction, Query
-from tsrep.tasks.encoder import CaseTask
+from tsrep.tasks.encoder import EncoderTask
 from tsrep.tasks.metrics import Errors, with_baseline
 from tsrep.tasks.pretrain.exports import filled, representations
 
@@ -29,7 +29,7 @@ class Recovered(NamedTuple):
     plots: dict[tuple[int, int], tuple[Plot, Tensor]]
 
 
-class PretrainTask(CaseTask):
+class PretrainTask(EncoderTask):
     """`mse` is over the hidden values. The baseline interpolates them linearly."""
 
     monitor = "val/loss"
@@ -39,11 +39,11 @@ class PretrainTask(CaseTask):
         self, *arguments: Any, recurrence: Mapping[str, Any] | None = None, **settings: Any
     ) -> None:
         super().__init__(*arguments, recurrence=recurrence, **settings)
-        if (shape := self.encoding_shape())[:-1] != (self.frame.steps,):
+        if (shape := self.encoding_shape())[:-1] != (self.scaler.steps,):
             raise UsageError("To be pretrained, a model must return (batch, steps, features).")
         width = shape[-1]
         self.weight = recurrence["weight"] if recurrence else 0.0
-        channels = [len(self.frame.mean), *self.hparams["data"]["source_channels"]]
+        channels = [len(self.scaler.mean), *self.hparams["data"]["source_channels"]]
         if (self.weight or len(channels) > 1) and not isinstance(self.network, TST):
             raise UsageError("recurrence.weight and data.sources need TST, or a subclass of it.")
         self.plots = None
@@ -73,7 +73,7 @@ class PretrainTask(CaseTask):
         shown = batch.known if batch.hidden is None else batch.known & ~batch.hidden
         visible, owner = batch.values * shown, self._owners[batch.source]
         if not isinstance(self.network, TST):
-            encoded = self.probe(self.network, batch._replace(values=visible))
+            encoded = self.forward_network(self.network, batch._replace(values=visible))
             return Recovered(self.heads[owner](encoded), {})
         project = self.network.projection if owner == "0" else self.projections[owner]
         encoded, outputs = self.network.encode(project(visible), batch.real)
@@ -150,7 +150,7 @@ class PretrainTask(CaseTask):
             return filled(self, cases)
         return representations(self, cases, by_step=query.output == "step_representations")
 
-    def exhibits(self, data: PretrainingData) -> dict[str, Any]:
+    def figure_data(self, data: PretrainingData) -> dict[str, Any]:
         """The first channel and the plots of one validation series that has hidden values."""
         held = data.train if data.val is None else data.val
         assert held.hidden is not None
@@ -158,7 +158,7 @@ class PretrainTask(CaseTask):
         if self.plots:  # which would show the padding
             batch = batch.take((slice(None), slice(int(batch.real.sum()))))
         assert batch.hidden is not None
-        recovered, mean, std = self.recover(batch), self.frame.mean[0], self.frame.std[0]
+        recovered, mean, std = self.recover(batch), self.scaler.mean[0], self.scaler.std[0]
         truth = batch.values.where(batch.known, torch.nan)
         arrays = {
             "imputation/truth": truth[0, :, 0] * std + mean,
@@ -177,7 +177,7 @@ class PretrainTask(CaseTask):
 
     def _score(self, errors: Errors, prediction: Tensor, batch: Batch) -> None:
         assert batch.hidden is not None
-        std = torch.tensor(self.frame.std, dtype=torch.float64, device=self.device)
+        std = torch.tensor(self.scaler.std, dtype=torch.float64, device=self.device)
         errors.add(prediction, batch.values.where(batch.hidden, torch.nan), std)
 
 

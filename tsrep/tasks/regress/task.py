@@ -30,7 +30,7 @@ class RegressTask(SupervisedTask):
         return self.hparams["data"]["label"] is not None
 
     def head_size(self) -> int:
-        return 1 if self.predicts_label else len(self.frame.mean)
+        return 1 if self.predicts_label else len(self.scaler.mean)
 
     def training_step(self, batch: Batch) -> Tensor:
         assert batch.target is not None
@@ -68,7 +68,7 @@ class RegressTask(SupervisedTask):
         batch, shift, scale = regression_inputs(cases, self.hparams["data"])
         values = self.in_batches(self, batch).double().numpy() * scale + shift
         if self.predicts_label:
-            notes = [*cases.notes, *cut_note(cases, self.frame, "of these")]
+            notes = [*cases.notes, *cut_note(cases, self.scaler, "of these")]
             return Prediction(numbered(cases, {"prediction": values[:, 0]}), notes)
         assert batch.target is not None
         truth = batch.target.double().numpy() * scale + shift
@@ -79,7 +79,7 @@ class RegressTask(SupervisedTask):
         }
         return Prediction(numbered(cases, columns), list(cases.notes))
 
-    def exhibits(self, data: RegressionData) -> dict[str, Any]:
+    def figure_data(self, data: RegressionData) -> dict[str, Any]:
         if data.test is None or data.test.target is None:
             return {}
         label = self.hparams["data"]["label"] or {"mean": 0, "std": 1}
