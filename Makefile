@@ -52,7 +52,7 @@ setup: $(READY)
 
 $(READY): pyproject.toml
 	$(MAKE) --no-print-directory torch
-	$(INSTALL) --editable '.[dev,$(EXTRAS)]'
+	$(INSTALL) --editable '.[dev,docs,$(EXTRAS)]'
 	touch $@
 
 # A copy of the package without the tools for working on it, as the containers have.

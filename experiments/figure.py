@@ -5,10 +5,10 @@ from pathlib import Path
 
 from matplotlib import rc_context
 
+from tsrep.columns import LEADING
 from tsrep.folder import RunFolder
 from tsrep.reports.axes import STYLE
 from tsrep.reports.figures import profiles
-from tsrep.reports.tables import LEADING
 
 
 def main(run: str, file: str) -> None:

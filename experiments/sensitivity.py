@@ -7,8 +7,9 @@ from pathlib import Path
 import torch
 
 from tsrep import measure
+from tsrep.columns import PROFILES
 from tsrep.config.loading import saved_config
-from tsrep.folder import PROFILES, RunFolder
+from tsrep.folder import RunFolder
 from tsrep.geometry import Cloud
 from tsrep.geometry.caml import flat_mapc, mapc
 from tsrep.probing.hooks import ActivationHooks

@@ -3,7 +3,8 @@
 import numpy as np
 import yaml
 
-from tsrep.folder import Histograms, RunFolder, geometry_table
+from tsrep.columns import geometry_table
+from tsrep.folder import Histograms, RunFolder
 from tsrep.registry import TASKS
 
 EDGES = np.logspace(-8, 8, 161)

@@ -35,3 +35,9 @@ def outputs(model, *arguments, layers=None):
     """The probes' outputs, in the order that they run."""
     hooks = ActivationHooks(model, select_layers(model, layers), lambda batch: model(*batch))
     return {name: output.values for name, output in hooks.run(arguments).outputs.items()}
+
+
+def forecast_and_probes(task):
+    model = task.network.eval()
+    batch = (tensor.float() for tensor in inputs(3, model.shape))
+    return outputs(model, *batch, layers=[*model.probes, "forecast"])

@@ -1,19 +1,28 @@
 """Intrinsic dimension and curvature of a network's layers, at every epoch."""
 
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from tsrep.errors import UsageError
+from tsrep.utils.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from tsrep.api.plotting import plot
+    from tsrep.api.results import Run
+    from tsrep.api.running import load, run
     from tsrep.probing.callback import GeometryCallback
     from tsrep.probing.measurement import measure
 
-__all__ = ["GeometryCallback", "measure"]
+__all__ = ["GeometryCallback", "Run", "UsageError", "load", "measure", "plot", "run"]
 
 # Loaded on first use, so that the command line starts without torch.
-_HOMES = {"GeometryCallback": "tsrep.probing.callback", "measure": "tsrep.probing.measurement"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'tsrep' has no attribute '{name}'")
-    return resolve_name(f"{_HOMES[name]}:{name}")
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "GeometryCallback": "tsrep.probing.callback",
+        "Run": "tsrep.api.results",
+        "load": "tsrep.api.running",
+        "measure": "tsrep.probing.measurement",
+        "plot": "tsrep.api.plotting",
+        "run": "tsrep.api.running",
+    },
+)

@@ -2,18 +2,20 @@
 
 import signal
 import sys
+import textwrap
 import traceback
+import warnings
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from pkgutil import resolve_name
 from shlex import quote
 from typing import TYPE_CHECKING
 
-from rich.console import Console
-
-from tsrep.errors import UsageError, lack_behind
+from tsrep.api.running import load, run
+from tsrep.api.session import new_console
+from tsrep.config.loading import split_settings
+from tsrep.errors import DivergedWarning, UsageError, lack_behind
+from tsrep.utils.interrupts import Interrupted, interruptible
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,8 +28,7 @@ examples:
   tsrep run conf=pretrain/smart data.name=GunPoint out=runs/pre
   tsrep run conf=classify/tst init=runs/pre
   tsrep run out=runs/a resume=true
-
-sections: data, model, optim, trainer, geometry, wandb
+  tsrep run conf=forecast/patchtst --help
 """
 _PREDICT_EXAMPLES = """\
 example:
@@ -48,10 +49,6 @@ The same command skips the runs that have ended and resumes the others.
 """
 
 
-class Interrupted(BaseException):
-    """Lightning would turn Ctrl-C into status 1, and SIGTERM into status 0."""
-
-
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status.
 
@@ -60,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """
     options = _parser().parse_args(arguments)
     try:
-        with _interruptible():
+        with interruptible(signal.SIGINT, signal.SIGTERM):
             return options.command(options)
     except UsageError as error:
         print(f"tsrep: {error}", file=sys.stderr)
@@ -68,6 +65,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Interrupted as interrupted:
         print("tsrep: Interrupted.", *getattr(interrupted, "__notes__", []), file=sys.stderr)
         return 128 + interrupted.args[0]
+    except KeyboardInterrupt as interrupted:
+        print("tsrep: Interrupted.", *interrupted.args, file=sys.stderr)
+        return 128 + signal.SIGINT
     except Exception as error:
         if lack := lack_behind(error):
             print(f"tsrep: {lack}", *getattr(error, "__notes__", []), sep="\n", file=sys.stderr)
@@ -83,19 +83,26 @@ def _parser() -> ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add(
-        command: Callable[[Namespace], int], purpose: str, examples: str = ""
+        command: Callable[[Namespace], int], purpose: str, examples: str = "", add_help: bool = True
     ) -> ArgumentParser:
         added = commands.add_parser(
             command.__name__.lstrip("_"),
             help=purpose,
+            add_help=add_help,
             epilog=examples,
             formatter_class=RawDescriptionHelpFormatter,
         )
         added.set_defaults(command=command)
         return added
 
-    run = add(_run, "train and measure a model", _RUN_EXAMPLES)
-    run.add_argument("settings", nargs="*", metavar="key=value", help="conf=RECIPE, and overrides")
+    training = add(_run, "train and measure a model", _RUN_EXAMPLES, add_help=False)
+    training.add_argument(
+        "-h", "--help", action="store_true", help="with conf=, list the recipe's keys"
+    )
+    training.set_defaults(print_help=training.print_help)
+    training.add_argument(
+        "settings", nargs="*", metavar="key=value", help="conf=RECIPE, and overrides"
+    )
     for command, purpose, examples in (
         (_predict, "forecast, classify or fill in new data", _PREDICT_EXAMPLES),
         (
@@ -124,60 +131,49 @@ def _parser() -> ArgumentParser:
 
 
 def _run(options: Namespace) -> int:
-    from tsrep.config.loading import load_config
-    from tsrep.registry import JOBS
-
-    config = load_config(options.settings)
-    if config.task in JOBS:
-        resolve_name(JOBS[config.task].code)(config, _console())
-        return 0
-
-    from tsrep.reports.terminal import print_results
-    from tsrep.runs.runner import run
-
-    console = _console()
-    folder = run(config, console)
-    print_results(folder, console)
-    summary = folder.read_summary()
+    settings = split_settings(options.settings)
+    if options.help:
+        return _explain(options, settings)
+    with warnings.catch_warnings(action="ignore", category=DivergedWarning):
+        summary = run(settings=settings).summary
     if summary["status"] == "diverged":
         print(f"tsrep: Diverged in epoch {summary['epochs']}. Lower optim.lr.", file=sys.stderr)
         return 1
     return 0
 
 
+def _explain(options: Namespace, settings: dict[str, str]) -> int:
+    from tsrep.config.explaining import keys_of
+
+    if "conf" not in settings:
+        options.print_help()
+        return 0
+    for key in keys_of(settings.pop("conf"), settings):
+        print(f"{key.name}={key.value}" if key.value else key.name)
+        for line in textwrap.wrap(key.meaning, 76):
+            print(f"    {line}")
+    return 0
+
+
 def _predict(options: Namespace) -> int:
-    from tsrep.runs.request import PREDICT_KEYS, read_request
-
-    request = read_request(options.folder, options.settings, PREDICT_KEYS)
-
-    from tsrep.runs.inference import predict
-
-    prediction = predict(request)
-    for note in prediction.notes:
-        print(note, file=sys.stderr)
-    _deliver(prediction.table, request.out)
+    settings = split_settings(options.settings)
+    _deliver(load(options.folder).predict(settings=settings), settings.get("out"))
     return 0
 
 
 def _measure(options: Namespace) -> int:
     from tsrep.folder import RunFolder
-    from tsrep.runs.request import MEASURE_KEYS, read_request
+    from tsrep.reports.terminal import print_geometry
 
+    console = new_console(stderr=True)
     if options.folder.is_dir() and not RunFolder(options.folder).is_run():
         from tsrep.pipelines.sweeps.measuring import measure_below
 
-        return 0 if measure_below(options.folder, options.settings, _console(stderr=True)) else 1
-    request = read_request(options.folder, options.settings, MEASURE_KEYS)
-
-    from tsrep.reports.terminal import print_geometry
-    from tsrep.runs.inference import measure_again
-    from tsrep.runs.progress import ProgressBar
-
-    console = _console(stderr=True)
-    with ProgressBar(console) as bar:
-        table = measure_again(request, bar.measuring)
+        return 0 if measure_below(options.folder, options.settings, console) else 1
+    settings = split_settings(options.settings)
+    table = load(options.folder).measure(settings=settings)
     print_geometry(table, table["epoch"].iloc[0], console)
-    _deliver(table, request.out)
+    _deliver(table, settings.get("out"))
     return 0
 
 
@@ -188,7 +184,7 @@ def _sweep(options: Namespace) -> int:
 
     from tsrep.pipelines.sweeps.sweep import run_sweep
 
-    console = _console()
+    console = new_console()
     try:
         finished = run_sweep(sweep, console)
     except Interrupted as interrupted:
@@ -210,7 +206,7 @@ def _dashboard(options: Namespace) -> int:
 def _sync(options: Namespace) -> int:
     from tsrep.runs.syncing import sync_below
 
-    return 0 if sync_below(options.folder, options.settings, _console()) else 1
+    return 0 if sync_below(options.folder, options.settings, new_console()) else 1
 
 
 def _list(options: Namespace) -> int:
@@ -236,11 +232,9 @@ def _report(options: Namespace) -> int:
     from tsrep.folder import RunFolder
     from tsrep.reports.collection import collect
     from tsrep.reports.overview import write_overview
-    from tsrep.reports.page import write_report
 
-    if (folder := RunFolder(options.folder)).is_run():
-        write_report(folder)
-        print(folder.report)
+    if RunFolder(options.folder).is_run():
+        print(load(options.folder).report())
     else:
         collection = collect(options.folder)
         for line in collection.left_out:
@@ -249,29 +243,10 @@ def _report(options: Namespace) -> int:
     return 0
 
 
-def _deliver(table: "pd.DataFrame", out: Path | None) -> None:
-    from tsrep.utils.writing import as_csv, write_text
+def _deliver(table: "pd.DataFrame", out: str | None) -> None:
+    from tsrep.utils.writing import as_csv
 
-    if out is None:
+    if not out:
         sys.stdout.write(as_csv(table))
     else:
-        write_text(out, as_csv(table))
         print(f"Wrote {len(table):,} rows to {out}", file=sys.stderr)
-
-
-def _console(*, stderr: bool = False) -> Console:
-    # Paths and names are the user's text, not markup.
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    def interrupt(number: int, _frame: object) -> None:
-        raise Interrupted(number)
-
-    before = {each: signal.signal(each, interrupt) for each in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

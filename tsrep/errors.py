@@ -11,6 +11,10 @@ class UsageError(ValueError):
     """A mistake in settings or data. The command line shows it without a traceback."""
 
 
+class DivergedWarning(UserWarning):
+    """A run has ended because its loss or its scores were no longer finite."""
+
+
 def lack_behind(error: Exception) -> str | None:
     """A message, if the cause is a lack of space, memory or permission, and no fault in code."""
     if isinstance(error, OSError) and error.errno in _OF_THE_DISK:

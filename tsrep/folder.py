@@ -14,13 +14,16 @@ import pandas as pd
 import yaml
 from filelock import FileLock, Timeout
 
+from tsrep.columns import TYPES, geometry_table, in_current_format
 from tsrep.errors import UsageError
-from tsrep.registry import JOBS
+from tsrep.registry import entry
 from tsrep.utils.dotted import dotted
 from tsrep.utils.integrity import DamagedFileError, check_whole, listed, listing, parsing
 from tsrep.utils.writing import as_csv, replacing, write_text
 
 FORMAT_VERSION = 2
+FRAME_NAME = "dataframe"
+"""How the files begin in which a run keeps a DataFrame that it was given."""
 
 _LOCK = ".lock"
 _CACHE_TAG = "CACHEDIR.TAG"
@@ -33,37 +36,6 @@ _LATER_KEYS = {
 }
 _RESULTS = ("metrics.csv", "geometry.csv", "input.csv", "curvatures.npz", "exhibits.npz")
 _OWN = ("config.yaml", *_RESULTS, "summary.json", "checkpoints", "report.html", "wandb")
-_JOB_RESULTS = ("labels.csv", "results.csv", "selection.csv", "selector.pt")
-_OF_A_JOB = (
-    *_JOB_RESULTS,
-    *("pretrain", "classify", "regress"),
-    *("autoencode", "frozen", "joint", "refit", "unsupervised"),
-)
-
-ESTIMATES = (
-    *("id_distinct", "id_distinct_se", "curvature_x_radius", "curvature", "curvature_se", "radius"),
-    *("id", "id_se", "mapc", "mapc_se", "mapc_flat"),
-)
-PROFILES = {
-    "id_distinct": "id_distinct",
-    "curvature_x_radius": "curvature × radius",
-    "id": "id (paper's)",
-    "mapc": "mapc (paper's)",
-}
-"""The estimates that are drawn against depth, and what a reader sees them called."""
-BOOKKEEPING = (
-    *("windows", "points", "width", "dim", "neighbors", "skipped", "reason"),
-    *("duplicates", "nonfinite", "points_distinct", "stride", "curvature_dim"),
-)
-FORMAT_1_PREFIX = "format1_"
-# Format 1 measured something else under these names.
-_REDEFINED = ("id_distinct", "points_distinct", "curvature")
-_GEOMETRY_TYPES = (
-    {"epoch": "int64", "layer": "str"}
-    | dict.fromkeys(ESTIMATES, "float64")
-    | dict.fromkeys(BOOKKEEPING, "Int64")
-    | {"reason": "str"}
-)
 
 
 class Histograms(NamedTuple):
@@ -74,40 +46,6 @@ class Histograms(NamedTuple):
 
     def at(self, epoch: int) -> dict[str, Sequence[int]]:
         return {layer: counts for (at, layer), counts in self.by_row.items() if at == epoch}
-
-
-def in_current_format(row: dict[Any, Any]) -> dict[str, Any]:
-    """A row of geometry, with format 1's values moved out of the columns that were redefined."""
-    if "curvature_se" in row:
-        return row
-    moved = {
-        f"{FORMAT_1_PREFIX}{name}" if name in _REDEFINED else name: value
-        for name, value in row.items()
-    }
-    return dict.fromkeys(ESTIMATES, math.nan) | moved
-
-
-def geometry_table(rows: list[dict[str, Any]] | pd.DataFrame) -> pd.DataFrame:
-    """The fixed columns, then `id_<name>` and `points_<name>` for each further estimator."""
-    table = pd.DataFrame(rows)
-    further = {
-        column: "Int64" if "points_" in column else "float64"
-        for column in table.columns
-        if column.startswith(("id_", "points_", FORMAT_1_PREFIX))
-    }
-    types = _GEOMETRY_TYPES | further
-    return table.reindex(columns=list(types)).astype(types)
-
-
-def geometry_scalars(table: pd.DataFrame) -> dict[str, float]:
-    """One epoch's numbers under the names that loggers get."""
-    unsent = ["epoch", "reason", *table.filter(like=FORMAT_1_PREFIX)]
-    numbers = table.drop(columns=unsent).set_index("layer").astype(float)
-    return {
-        f"geometry/{column}/{layer}": value
-        for column in numbers
-        for layer, value in numbers[column].dropna().items()
-    }
 
 
 @dataclass(frozen=True)
@@ -125,6 +63,10 @@ class RunFolder:
     @property
     def report(self) -> Path:
         return self.path / "report.html"
+
+    @property
+    def data(self) -> Path:
+        return self.path / "data"
 
     @property
     def wandb(self) -> Path:
@@ -155,7 +97,7 @@ class RunFolder:
         return True
 
     def owns(self, file: Path) -> bool:
-        names = _OWN + _OF_A_JOB * (self.read_summary()["task"] in JOBS)
+        names = _OWN + entry(self.read_summary()["task"]).files
         return any(file.resolve().is_relative_to((self.path / name).resolve()) for name in names)
 
     def in_use(self) -> bool:
@@ -168,7 +110,7 @@ class RunFolder:
             return True
 
     def check_unused(self, task: str) -> None:
-        names = _OWN + _OF_A_JOB * (task in JOBS)
+        names = _OWN + entry(task).files
         if used := [name for name in names if name != "wandb" and (self.path / name).exists()]:
             raise UsageError(
                 f"{self.path} already holds a run ({used[0]}). Set out= to a new folder, or "
@@ -243,7 +185,7 @@ class RunFolder:
         with self._reading(name) as file:
             if not file.exists():
                 return geometry_table([])
-            table = pd.read_csv(file, dtype=_GEOMETRY_TYPES, keep_default_na=False, na_values=[""])
+            table = pd.read_csv(file, dtype=TYPES, keep_default_na=False, na_values=[""])
             rows = table.fillna({"reason": ""}).to_dict("records")
             return geometry_table(list(map(in_current_format, rows)))
 
@@ -284,8 +226,8 @@ class RunFolder:
     def write_table(self, name: str, table: pd.DataFrame) -> None:
         write_text(self.path / f"{name}.csv", as_csv(table))
 
-    def read_table(self, name: str) -> pd.DataFrame:
-        texts = dict.fromkeys(("source", "target", "sources"), "str")
+    def read_table(self, name: str, text_columns: Sequence[str] = ()) -> pd.DataFrame:
+        texts = dict.fromkeys(text_columns, "str")
         with self._reading(f"{name}.csv") as file:
             return pd.read_csv(file, dtype=texts, keep_default_na=False, na_values=[""])
 
@@ -296,7 +238,9 @@ class RunFolder:
             for key, value in summary.items()
         }
         # Until the end, the results are still being rewritten.
-        results = () if summary["status"] == "unfinished" else _RESULTS + _JOB_RESULTS
+        results = (
+            () if summary["status"] == "unfinished" else _RESULTS + entry(summary["task"]).files
+        )
         files = filter(Path.is_file, (self.path / name for name in ("config.yaml", *results)))
         values["files"] = listing(files)
         text = json.dumps({"format_version": FORMAT_VERSION} | values, indent=2)

@@ -30,53 +30,87 @@ MODELS = FORECASTERS | DECOMPOSERS | ENCODERS
 
 
 class Entry(NamedTuple):
-    """What a config's `task` can name."""
+    """A task or a job, as a config's `task` names it. Its parts are given as import strings."""
 
     config: str
+    """Its config class."""
     code: str
     """A task's LightningModule, or the function that runs a job."""
     models: Mapping[str, str]
+    figures: str | None = None
+    """A module with a function for each kind of figure in its report. It imports no torch."""
     score: str = "test/mse"
     """What reports compare its runs by, or "" if they have no test."""
+    reads_table: bool = False
+    """Whether its data is a table with a row per step, and not a set of separate series."""
+    tables: str | None = None
+    """The function that gives a job's tables."""
+    files: tuple[str, ...] = ()
+    """The stages and result files in a job's folder."""
 
 
-_SCHEMA = "tsrep.config.schema"
 TASKS = {
     "forecast": Entry(
-        f"{_SCHEMA}:ForecastConfig", "tsrep.tasks.forecast.task:ForecastTask", FORECASTERS
+        "tsrep.tasks.forecast.config:ForecastConfig",
+        "tsrep.tasks.forecast.task:ForecastTask",
+        FORECASTERS,
+        reads_table=True,
     ),
     "prophet": Entry(
         "tsrep.tasks.neuralprophet.config:ProphetConfig",
         "tsrep.tasks.neuralprophet.task:ProphetTask",
         DECOMPOSERS,
+        figures="tsrep.tasks.neuralprophet.figures",
+        reads_table=True,
     ),
     "pretrain": Entry(
-        f"{_SCHEMA}:PretrainConfig", "tsrep.tasks.pretrain.task:PretrainTask", ENCODERS
+        "tsrep.tasks.pretrain.config:PretrainConfig",
+        "tsrep.tasks.pretrain.task:PretrainTask",
+        ENCODERS,
+        figures="tsrep.tasks.pretrain.figures",
     ),
     "classify": Entry(
-        f"{_SCHEMA}:ClassifyConfig",
+        "tsrep.tasks.classify.config:ClassifyConfig",
         "tsrep.tasks.classify.task:ClassifyTask",
         ENCODERS,
-        "test/accuracy",
+        figures="tsrep.tasks.classify.figures",
+        score="test/accuracy",
     ),
-    "regress": Entry(f"{_SCHEMA}:RegressConfig", "tsrep.tasks.regress.task:RegressTask", ENCODERS),
-    "map": Entry(f"{_SCHEMA}:MapStageConfig", "tsrep.tasks.maps.task:MapTask", ENCODERS, ""),
+    "regress": Entry(
+        "tsrep.tasks.regress.config:RegressConfig",
+        "tsrep.tasks.regress.task:RegressTask",
+        ENCODERS,
+        figures="tsrep.tasks.regress.figures",
+    ),
+    "map": Entry(
+        "tsrep.tasks.maps.config:MapStageConfig",
+        "tsrep.tasks.maps.task:MapTask",
+        ENCODERS,
+        score="",
+    ),
 }
 JOBS = {
     "embed": Entry(
         "tsrep.pipelines.maps.config:EmbedConfig",
         "tsrep.pipelines.maps.pipeline:run_embed",
         ENCODERS,
+        figures="tsrep.pipelines.maps.figures",
+        tables="tsrep.pipelines.maps.figures:map_tables",
+        files=("autoencode", "frozen", "joint", "refit", "unsupervised"),
     ),
     "transfer": Entry(
         "tsrep.pipelines.transfer.config:TransferConfig",
         "tsrep.pipelines.transfer.pipeline:run_transfer",
         ENCODERS,
+        tables="tsrep.pipelines.transfer.tables:transfer_tables",
+        files=("labels.csv", "selection.csv", "selector.pt", "pretrain", "classify", "regress"),
     ),
     "ablation": Entry(
         "tsrep.pipelines.transfer.config:AblationConfig",
         "tsrep.pipelines.transfer.ablation:run_ablation",
         ENCODERS,
+        tables="tsrep.pipelines.transfer.ablation_tables:ablation_tables",
+        files=("labels.csv", "results.csv"),
     ),
 }
 """Work of several stages, each of them a run."""

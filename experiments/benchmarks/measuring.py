@@ -14,12 +14,11 @@ from rich.console import Console
 
 from experiments.benchmarks.timing import DEVICE, timed
 from experiments.benchmarks.trained import trained_task
+from tsrep.columns import PROFILES, standard_error
 from tsrep.config.loading import load_config
-from tsrep.folder import PROFILES
 from tsrep.probing.measurement import measure_rows
 from tsrep.probing.rows import history_table
 from tsrep.probing.settings import MeasureSettings
-from tsrep.reports.tables import standard_error
 from tsrep.runs.runner import run
 
 _README_RUN = (

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from experiments.benchmarks.timing import DEVICE
 from tsrep.config.loading import load_config
+from tsrep.data.base import TaskData
 from tsrep.folder import RunFolder
 from tsrep.probing.hooks import ActivationHooks
 from tsrep.probing.isolation import isolated
@@ -17,7 +18,7 @@ from tsrep.probing.layers import select_layers
 from tsrep.runs.build import build_task
 from tsrep.runs.checkpoints import read_checkpoint
 from tsrep.runs.runner import run
-from tsrep.tasks.base import Task, TaskData
+from tsrep.tasks.base import Task
 
 FOLDER = RunFolder(Path("runs/benchmark-model"))
 _SETTINGS = (

@@ -69,7 +69,7 @@ def test_empty_levels_are_no_prices(tmp_path):
 def test_every_window_of_a_new_file_is_predicted_and_labelled_where_it_can_be(tmp_path):
     data = load(write_lobster(tmp_path / "a", lobster_rows(400)))
     new = ClassificationDataConfig(path=str(write_lobster(tmp_path / "b", lobster_rows(30))))
-    given = inputs_to_predict(new, data.facts, is_new=True)
+    given = inputs_to_predict(new, data.metadata, is_new=True)
     assert given.places["row"].tolist() == list(range(10, 31))
     assert (given.places["label"] == "").tolist() == [False] * 11 + [True] * 10
     assert given.examples.take(range(11)).values.equal(data.train.take(range(11)).values)

@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from tests.books import lobster_rows, write_lobster
 from tests.cases import write_set
-from tests.running import BARE, assert_identical, run, weights
+from tests.running import BARE, assert_identical, page_of, run, weights
 from tests.wandb_history import read_summary_keys
 from tsrep.cli import main
 from tsrep.config.loading import load_config, saved_config
@@ -121,7 +121,7 @@ def test_fine_tuning_on_the_same_book_keeps_its_split_and_labels(tmp_path):
 
 def test_the_maps_are_in_the_report_and_in_wandb(job):
     assert job.read_figure_data()["maps"].keys() >= {"frozen", "map", "pca", "unsupervised"}
-    assert "with a new head" in job.report.read_text()
+    assert "with a new head" in page_of(job)
     assert "map/trustworthiness" in read_summary_keys(job.path)
     assert len(list(job.wandb.rglob("maps_*.png"))) == 1
 

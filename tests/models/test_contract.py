@@ -7,7 +7,7 @@ import pytest
 import torch
 from lightning import Trainer
 
-from tests.forecasters import LEARNED, build, inputs, outputs, small_arguments
+from tests.forecasters import LEARNED, build, forecast_and_probes, inputs, outputs, small_arguments
 from tests.series import small_series
 from tsrep.config.loading import load_config
 from tsrep.config.recipes import bundled_recipes
@@ -129,19 +129,13 @@ def test_any_number_of_heads_that_divides_the_width_runs(name):
 RELOAD = """
 import sys, torch
 from pathlib import Path
-from tests.models.test_contract import forecast_and_probes
+from tests.forecasters import forecast_and_probes
 from tsrep.tasks.forecast.task import ForecastTask
 torch.manual_seed(123)
 for file in Path(sys.argv[1]).glob("*.ckpt"):
     task = ForecastTask.load_from_checkpoint(file, "cpu", weights_only=True)
     torch.save(forecast_and_probes(task), file.with_suffix(".pt"))
 """
-
-
-def forecast_and_probes(task):
-    model = task.network.eval()
-    batch = (tensor.float() for tensor in inputs(3, model.shape))
-    return outputs(model, *batch, layers=[*model.probes, "forecast"])
 
 
 def test_a_checkpoint_forecasts_the_same_in_a_new_process_under_another_seed(tmp_path):

@@ -9,8 +9,7 @@ from torch.nn.utils.rnn import pack_padded_sequence
 from torch.utils.data import BatchSampler, DataLoader, RandomSampler, WeightedRandomSampler
 from torchmetrics import MeanMetric
 
-from tests.probing.test_callback import LAYERS, Regressor, dataset, fit
-from tests.probing.test_measure import Network, windows
+from tests.strangers import LAYERS, Network, Regressor, dataset, fit, radius, windows
 from tsrep import GeometryCallback, measure
 from tsrep.probing import capture
 from tsrep.probing.layers import select_layers
@@ -33,10 +32,6 @@ class Encoder(nn.Module):
         x = self.embedding(batch["x"]).movedim(0, self.batch_axis)
         x = self.encoder(x, src_key_padding_mask=~batch["real"])
         return {"scores": self.head(x.movedim(self.batch_axis, 0)[:, 0])}
-
-
-def radius(points):
-    return float(points.detach().var(0, correction=0).sum().sqrt())
 
 
 @pytest.mark.parametrize("batch_first", [True, False])

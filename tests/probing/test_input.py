@@ -5,9 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from tests.probing.test_any_model import radius
-from tests.probing.test_callback import LAYERS, Regressor, dataset, fit
-from tests.probing.test_measure import Network, windows
+from tests.strangers import LAYERS, Network, Regressor, dataset, fit, radius, windows
 from tsrep import GeometryCallback, measure
 
 

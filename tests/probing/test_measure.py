@@ -7,31 +7,10 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader
 
+from tests.strangers import Network, windows
 from tsrep import measure
 from tsrep.geometry import curvature, intrinsic_dimension
 from tsrep.probing.reservoir import Reservoir
-
-
-class Network(nn.Module):
-    def __init__(self):
-        super().__init__()
-        torch.manual_seed(0)
-        self.head = nn.Linear(12, 8)  # registered first, but run last
-        self.stem = nn.Linear(3, 12)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(nn.Linear(12, 12), nn.Dropout(0.5), nn.Tanh()) for _ in range(2)
-        )
-        self.unused = nn.Linear(1, 1)
-
-    def forward(self, x):
-        x = self.stem(x).relu_()
-        for block in self.blocks:
-            x = block(x)
-        return self.head(x)
-
-
-def windows(count=300, length=10):
-    return torch.randn(count, length, 3, generator=torch.Generator().manual_seed(1))
 
 
 def test_a_row_equals_the_estimators_on_the_layers_output():

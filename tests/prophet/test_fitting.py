@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.planted import CONF, fit, predict, saved, table
-from tests.running import BARE, assert_identical, run, weights
+from tests.running import BARE, assert_identical, page_of, run, weights
 from tsrep.cli import main
 
 
@@ -184,9 +184,7 @@ def test_a_resumed_run_is_exact_and_geometry_covers_the_networks(tmp_path, monke
     geometry = whole.read_geometry().query("epoch == 2").set_index("layer")
     assert geometry["width"].to_dict() == {"ar.0": 8, "ar.1": 12, "lagged.0": 12, "components": 6}
     assert geometry["id"].notna().all()
-    assert all(
-        f"<h2>{x}</h2>" in whole.report.read_text() for x in ("Forecast", "Trend", "Events", "Lags")
-    )
+    assert all(f"<h2>{x}</h2>" in page_of(whole) for x in ("Forecast", "Trend", "Events", "Lags"))
 
     def interrupt(self, trainer, module):
         if trainer.current_epoch:

@@ -11,7 +11,7 @@ from lightning import Trainer
 from sklearn.metrics import accuracy_score, confusion_matrix, log_loss
 
 from tests.cases import noise, write_set, write_ts
-from tests.running import BARE, assert_identical, run, weights
+from tests.running import BARE, assert_identical, page_of, run, weights
 from tsrep.cli import main
 from tsrep.config.loading import saved_config
 from tsrep.data.cases.cases import Cases
@@ -41,7 +41,7 @@ def test_pretraining_measures_each_layer_without_padding_and_shows_its_plots(pre
     assert geometry["layer"].tolist() == ["layers.0", "layers.1"] * 3
     assert np.isfinite(geometry[["id", "mapc"]]).all(axis=None)
     assert pretrained.read_metrics()[["val/mse", "val/recurrence"]].notna().all(axis=None)
-    page = pretrained.report.read_text()
+    page = page_of(pretrained)
     assert "Recurrence plot" in page
     assert "Hidden values" in page
 

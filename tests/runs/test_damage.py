@@ -7,8 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.running import BARE, run
-from tests.runs.test_resume import assert_same_run
+from tests.running import BARE, assert_same_run, run
 from tsrep.cli import main
 from tsrep.folder import RunFolder
 

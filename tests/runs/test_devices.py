@@ -6,8 +6,7 @@ import pytest
 import torch
 from lightning import Trainer
 
-from tests.running import BARE, assert_identical, weights
-from tests.runs.test_own import own_table, run_on
+from tests.running import BARE, assert_identical, own_table, run_on, weights
 from tests.series import small_series
 from tests.wandb_history import read_history
 from tsrep.config.loading import saved_config

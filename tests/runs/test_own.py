@@ -10,11 +10,9 @@ import pytest
 import torch
 
 from tests.forecasters import LEARNED, small_arguments
-from tests.running import BARE, assert_identical, run, weights
+from tests.running import BARE, assert_identical, own_table, page_of, run_on, weights
 from tsrep.cli import main
 from tsrep.config.loading import saved_config
-
-WINDOW = ("data.lookback=12", "data.horizon=4", "trainer.max_epochs=1")
 
 OWN_MODEL = """
 from torch import nn
@@ -36,19 +34,6 @@ class Needy(nn.Module):
     def __init__(self, depth):
         super().__init__()
 """
-
-
-def own_table(rows=200, step="15min", columns=("load", "temp", "wind")):
-    values = np.random.default_rng(0).normal(size=(rows, 3)).cumsum(0) * [1000, 1, 0.01] + 5
-    times = pd.date_range("2024-03-30", periods=rows, freq=step, name="timestamp")
-    return pd.DataFrame(values, times, list(columns))
-
-
-def run_on(folder, table, *settings, conf="forecast/repeat", status=0, **saving):
-    folder.mkdir(exist_ok=True)
-    table.to_csv(folder / "own.csv", **saving)
-    settings = (f"data.path={folder}/own.csv", *WINDOW, *settings)
-    return run(folder / "run", *settings, conf=conf, status=status)
 
 
 def printed_table(capsys, *command):
@@ -144,7 +129,7 @@ def test_a_columns_name_stays_text(name, tmp_path, capsys):
     table = own_table(columns=[name, "b", "c"])
     folder = run_on(tmp_path, table, *BARE, f"data.target={name}")
     assert saved_config(folder).data.target == name
-    page = folder.report.read_text()
+    page = page_of(folder)
     assert name.replace("<", "&lt;").replace(">", "&gt;") in page
     assert "<script>" not in page
     header = printed_table(capsys, "predict", folder.path).columns

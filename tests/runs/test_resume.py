@@ -1,4 +1,3 @@
-import os
 import shutil
 import signal
 
@@ -6,44 +5,28 @@ import pandas as pd
 import pytest
 
 import wandb
-from tests.running import BARE, assert_identical, run, stopped_in_epoch, weights
-from tests.runs.test_own import own_table, run_on
-from tests.runs.test_run import script_validation
+from tests.running import (
+    BARE,
+    SMALL,
+    assert_same_run,
+    own_table,
+    run,
+    run_on,
+    script_validation,
+    signal_before,
+    stopped_in_epoch,
+)
 from tests.wandb_history import read_history
 from tsrep.cli import main
 from tsrep.folder import RunFolder, locked
 from tsrep.runs.training import Training
 
-SMALL = (
-    *("geometry.layers=[projection]", "geometry.points=600", "data.batch_size=128"),
-    *("trainer.max_epochs=4", "optim.lr=0.2", "optim.decay=0.9"),
-)
 QUIET = (*SMALL, "wandb.mode=disabled")
 
 
 @pytest.fixture(scope="module")
 def left_alone(tmp_path_factory):
     return run(tmp_path_factory.mktemp("alone"), *QUIET)
-
-
-def assert_same_run(first, second):
-    for name in ("best", "last"):
-        assert_identical(weights(first, name), weights(second, name))
-    for name in ("metrics.csv", "geometry.csv"):
-        assert (first.path / name).read_text() == (second.path / name).read_text()
-    assert first.read_histograms() == second.read_histograms()
-    assert first.read_summary()["test/mse"] == second.read_summary()["test/mse"]
-
-
-def signal_before(monkeypatch, owner, method, call, number=signal.SIGINT):
-    calls, real = iter(range(1, 10**6)), getattr(owner, method)
-
-    def interrupted(*arguments, **options):
-        if next(calls) == call:
-            os.kill(os.getpid(), number)
-        return real(*arguments, **options)
-
-    monkeypatch.setattr(owner, method, interrupted)
 
 
 @pytest.mark.parametrize(

@@ -11,31 +11,21 @@ import torch
 
 from tests.clouds import both_searches
 from tests.forecasters import LEARNED, small_arguments
-from tests.running import BARE, assert_identical, run, weights
+from tests.running import BARE, assert_identical, page_of, run, script_validation, weights
 from tests.series import write_benchmark
 from tests.wandb_history import read_history
 from tsrep.cli import main
+from tsrep.columns import PROFILES
 from tsrep.data.named import load_named
-from tsrep.folder import PROFILES, RunFolder
+from tsrep.folder import RunFolder
 from tsrep.runs import tracking
 from tsrep.tasks.forecast.data import ForecastData
 from tsrep.tasks.forecast.task import ForecastTask
-from tsrep.tasks.metrics import Errors
 
 
 @pytest.fixture(scope="module")
 def smoke(tmp_path_factory):
     return run(tmp_path_factory.mktemp("smoke"))
-
-
-def script_validation(monkeypatch, errors):
-    """Replace the validation errors of epoch 0, 1, …; later scores, the test's, stay real."""
-    scripted, real = iter(errors), Errors.scores
-    monkeypatch.setattr(
-        Errors,
-        "scores",
-        lambda self: real(self) | {"mse": next(scripted, real(self)["mse"])},
-    )
 
 
 def test_a_plateau_halves_the_rate_and_small_gains_do_not_count(tmp_path, monkeypatch):
@@ -153,7 +143,7 @@ def test_a_run_that_must_go_on_after_diverging_has_no_best(tmp_path):
 def test_a_diverged_model_is_reported_with_reasons(tmp_path):
     folder = run(tmp_path, "optim.lr=1e30", "wandb.mode=disabled", status=1)
     assert folder.read_geometry()["reason"][7:].str.contains("not finite").all()
-    assert "diverged in epoch 1" in folder.report.read_text()
+    assert "diverged in epoch 1" in page_of(folder)
 
 
 @pytest.mark.parametrize(
@@ -197,7 +187,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(smoke, tmp_path):
     geometry = folder.read_geometry().replace({"layer": {"projection": "<script>$\\oops$"}})
     folder.write_geometry(geometry, folder.read_histograms())
     assert main(["report", str(folder.path)]) == 0
-    page = folder.report.read_text()
+    page = page_of(folder)
     assert re.findall(r'(?:src|href)="(\w+):', page) == ["data"] * 5  # four figures and the icon
     assert "&lt;script&gt;" in page
     assert "<script>" not in page

@@ -11,8 +11,7 @@ import pandas as pd
 import pytest
 
 import wandb
-from tests.running import run, stopped_in_epoch
-from tests.runs.test_resume import SMALL, signal_before
+from tests.running import SMALL, run, signal_before, stopped_in_epoch
 from tests.wandb_server import serving
 from tsrep.cli import main
 from tsrep.folder import RunFolder

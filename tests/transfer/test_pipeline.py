@@ -7,7 +7,7 @@ import torch
 from scipy.stats import ttest_rel
 
 from tests.cases import noise, write_set
-from tests.running import BARE, assert_identical, run, weights
+from tests.running import BARE, assert_identical, page_of, run, weights
 from tsrep.cli import main
 from tsrep.config.loading import load_config
 from tsrep.data.cases.cases import Cases
@@ -37,7 +37,7 @@ def cached(root):
 def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("transfer")
     write_sets(root, synthetic_cases("synthetic9", test=True))
-    transfer(root, "goals=[classify,regress]")
+    transfer(root, "goals=[classify,regress]", "report=true")
     return root
 
 
@@ -50,7 +50,7 @@ def test_the_job_transfers_what_it_selects_and_predicts(root, tmp_path):
     assert sorted(pretraining["data.sources"]) == sorted(scores["source"][scores["selected"]])
     assert RunFolder(job.path / "regress").read_settings()["init"] == str(job.path / "pretrain")
     assert "target" not in job.read_table("labels")[["source", "target"]].values
-    assert 'href="classify/report.html"' in job.report.read_text()
+    assert 'href="classify/report.html"' in page_of(job)
 
     assert main(["predict", str(job.path), f"out={tmp_path}/labels.csv"]) == 0
     table = pd.read_csv(tmp_path / "labels.csv")
@@ -159,8 +159,7 @@ def test_an_interrupted_job_continues_to_the_same_result(root, tmp_path, monkeyp
         return real(config, *arguments, **options)
 
     monkeypatch.setattr(cache, "finish", counted)
-    with pytest.raises(KeyboardInterrupt):
-        transfer(tmp_path)
+    transfer(tmp_path, status=130)
     assert main(["run", f"out={tmp_path}/job", "resume=true"]) == 0
     assert len(set(done)) == len(done) - 1
     assert_identical(*(weights(RunFolder(base / "job/classify")) for base in (tmp_path, root)))
@@ -177,7 +176,7 @@ def test_the_ablation_runs_each_arm_in_worker_processes(root):
     assert results["sources"].fillna("").map(len).tolist()[:7] == [0, 0, 0, 0, 0, 7, 4]
     assert results["test/mae"][:7].nunique() == 7
     assert job.read_table("labels").query("part == 'unseen'")["source"].tolist() == ["a", "b", "c"]
-    assert "majority guess" in job.report.read_text()
+    assert "majority guess" in page_of(job)
 
 
 def test_a_gain_has_the_paired_interval_over_targets(tmp_path):

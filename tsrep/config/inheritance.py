@@ -11,9 +11,7 @@ from tsrep.config.recipes import read_recipe
 from tsrep.config.schema import source_of
 from tsrep.data.location import absolute
 from tsrep.errors import UsageError
-
-_FOR_OTHER_DATA = {"root", "max_length", "validation"}
-_NEVER = {"batch_size", "epoch_steps", "min_epoch_steps", "test", "sources", "points"}
+from tsrep.utils.settings import role_of
 
 
 def inherited(schema: type, given: Callable[[str], Any]) -> DictConfig:
@@ -22,12 +20,11 @@ def inherited(schema: type, given: Callable[[str], Any]) -> DictConfig:
     if given("init") is None or not file.is_file():
         return OmegaConf.create()
     saved: Any = OmegaConf.to_container(read_recipe(str(file))[-1])
-    keys = {field.name for field in fields(get_type_hints(schema)["data"])}
     return OmegaConf.create(
         {
             "seed": saved.get("seed", 0),
             "model": _model(saved.get("model", {}), given("model.name")),
-            "data": _data(saved.get("data", {}), keys, given),
+            "data": _data(saved.get("data", {}), schema, given),
         }
     )
 
@@ -51,10 +48,15 @@ def check_trusted(name: str) -> None:
         )
 
 
-def _data(saved: Mapping[str, Any], keys: set[str], given: Callable[[str], Any]) -> dict[str, Any]:
+def _data(saved: Mapping[str, Any], schema: type, given: Callable[[str], Any]) -> dict[str, Any]:
     """The same data keeps its split, or rows that `init` trained on would be tested."""
     path = given("data.path")
     chosen = [given("data.name"), path and absolute(str(path))]
     is_same = chosen in ([None, None], [saved.get("name"), saved.get("path")])
-    keys = keys - _NEVER if is_same else keys & _FOR_OTHER_DATA
-    return {key: value for key, value in saved.items() if key in keys}
+    taken = ("always", "with the same data") if is_same else ("always",)
+    keys = {field.name for field in fields(get_type_hints(schema)["data"])}
+    return {
+        key: value
+        for key, value in saved.items()
+        if key in keys and role_of(schema, f"data.{key}").inherited in taken
+    }

@@ -8,7 +8,6 @@ from dataclasses import asdict, is_dataclass, make_dataclass
 from functools import partial
 from itertools import product
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, cast, get_origin, get_type_hints
 
 from omegaconf import DictConfig, ListConfig, OmegaConf
@@ -17,9 +16,8 @@ from yaml import ScalarNode, SequenceNode, YAMLError, compose
 
 from tsrep.config.inheritance import inherited
 from tsrep.config.recipes import bundled_recipes, read_recipe
-from tsrep.config.schema import Config
+from tsrep.config.schema import Config, config_class
 from tsrep.errors import UsageError, unknown
-from tsrep.registry import entry
 from tsrep.utils.dotted import dotted
 
 if TYPE_CHECKING:
@@ -30,8 +28,16 @@ _LISTS = (list[str], list[int], list[str] | None, list[float] | None)
 
 
 def load_config(arguments: Sequence[str]) -> Any:
-    """From `conf=RECIPE` and overrides. Needs no torch, so `model.*` is checked later."""
-    overrides = split_settings(arguments)
+    """Returns the config that `conf=RECIPE` and `key=value` arguments describe."""
+    return config_from(split_settings(arguments))
+
+
+def config_from(settings: Mapping[str, str]) -> Any:
+    """Returns the config of a recipe, named by `conf`, under the other settings.
+
+    This needs no torch, so `model.*` is checked later.
+    """
+    overrides = dict(settings)
     recipe = overrides.pop("conf", None)
     if recipe is None and "resume" in overrides and "out" in overrides:
         recipe = str(Path(overrides["out"], "config.yaml"))
@@ -93,6 +99,14 @@ def recipe_sections(recipe: str, names: Sequence[str]) -> dict[str, str]:
     }
 
 
+def recipe_values(recipe: str, overrides: Mapping[str, str]) -> dict[str, Any]:
+    """Returns what a recipe and overrides set, nested, without any check."""
+    with _explained():
+        given = OmegaConf.from_dotlist([f"{key}={_escaped(x)}" for key, x in overrides.items()])
+        merged: Any = OmegaConf.to_container(OmegaConf.merge(*read_recipe(recipe), given))
+    return merged
+
+
 def merged_config(
     recipes: Sequence[str], overrides: Mapping[str, str], without: Sequence[str] = ()
 ) -> Any:
@@ -126,7 +140,7 @@ def _last(layers: Sequence[Any], key: str) -> Any:
 
 
 def _schema_of(layers: Sequence[Any]) -> type[Config]:
-    return resolve_name(entry(str(_last(layers, "task") or Config.task)).config)
+    return config_class(str(_last(layers, "task") or Config.task))
 
 
 def _with_one_source(layer: DictConfig) -> DictConfig:

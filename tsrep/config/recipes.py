@@ -26,7 +26,7 @@ def read_recipe(name: str) -> list[DictConfig]:
         file = _find(name, folder)
         if file in chain:
             raise UsageError(f"The recipe {file} extends itself.")
-        chain[file] = _read(file)
+        chain[file] = _read_saved(file) if file.name == "config.yaml" else _read(file)
         if (parent := chain[file].pop("extends", None)) is None:
             return list(chain.values())[::-1]
         name, folder = str(parent), file.parent
@@ -44,11 +44,21 @@ def _find(name: str, folder: Path) -> Path:
     raise unknown("recipe", name, bundled)
 
 
-def _read(file: Path) -> DictConfig:
-    if file.name == "config.yaml":  # half of a run's own would pass for a recipe with defaults
-        from tsrep.folder import RunFolder  # which is slow to import
+def _read_saved(file: Path) -> DictConfig:
+    """Reads what may be a run's own config."""
+    from tsrep.folder import FRAME_NAME, RunFolder  # which is slow to import
 
-        RunFolder(file.parent).check_whole(file.name)
+    RunFolder(file.parent).check_whole(file.name)  # half of it would pass for a recipe
+    recipe = _read(file)
+    # A DataFrame's copy moves with the folder of the run, or of its job.
+    name = Path(str(OmegaConf.select(recipe, "data.path"))).name
+    for folder in map(RunFolder, reversed(file.parents[:2])):
+        if name.startswith(FRAME_NAME) and (folder.data / name).is_file():
+            recipe.data.path = str(folder.data / name).replace("${", "\\${")
+    return recipe
+
+
+def _read(file: Path) -> DictConfig:
     try:
         # Given bytes, YAML reads the encoding from the file.
         with file.open("rb") as stream:

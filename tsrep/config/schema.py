@@ -1,21 +1,17 @@
-"""Every key of a run's config, with its type and default."""
+"""The keys that all tasks share, with their types and defaults."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, ClassVar, Literal
 
-from tsrep.data.cases.settings import (
-    ClassificationDataConfig,
-    MapDataConfig,
-    PretrainingDataConfig,
-    RegressionDataConfig,
-)
 from tsrep.data.location import Location, absolute
 from tsrep.errors import UsageError, at_least, unknown
 from tsrep.registry import entry
-from tsrep.tasks.forecast.config import ForecastDataConfig
 from tsrep.utils.limits import MAX_POINTS
+from tsrep.utils.settings import Effect, Role, role_of, setting
 
 
 @dataclass
@@ -46,15 +42,17 @@ class OptimConfig:
 
 @dataclass
 class GeometryConfig:
-    enabled: bool = True
-    every: int = 1
+    enabled: bool = setting(True, Effect.COVERAGE)
+    every: int = setting(1, Effect.COVERAGE)
     points: int = 50_000
     layers: list[str] | None = None
     """Patterns over the model's module names; by default the model's own probes."""
-    search: Literal["auto", "faiss", "torch"] = "auto"
+    search: Literal["auto", "faiss", "torch"] = setting("auto", Effect.NONE)
     dim: int | str = "round"
     neighborhood: Literal["knn", "svd"] = "knn"
-    estimators: list[str] = field(default_factory=list)
+    estimators: list[str] = setting([], Effect.COVERAGE)
+
+    effect: ClassVar[Effect] = Effect.GEOMETRY
 
     def __post_init__(self) -> None:
         at_least(1, "geometry", every=self.every)
@@ -73,20 +71,7 @@ class WandbConfig:
     project: str = "tsrep"
     group: str | None = None
 
-
-@dataclass
-class RecurrenceConfig:
-    weight: float = 0.0
-    """Of SMart's loss beside the masked MSE. 0 is TST."""
-    mode: Literal["RATE", "RS", "RPW"] = "RPW"
-    literal: bool = False
-    """A sum over unscaled distances, in place of a mean over scaled ones."""
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.weight < math.inf:
-            raise UsageError(f"recurrence.weight must be 0 or more, not {self.weight}.")
-        if not self.weight and (self.literal or self.mode != RecurrenceConfig.mode):
-            raise UsageError("These recurrence.* keys need recurrence.weight above 0.")
+    effect: ClassVar[Effect] = Effect.NONE
 
 
 @dataclass
@@ -95,8 +80,10 @@ class Config:
 
     task: str = "forecast"
     seed: int = 0
-    out: str | None = None
-    resume: bool = False
+    out: str | None = setting(None, Effect.NONE)
+    resume: bool = setting(False, Effect.NONE)
+    report: bool = setting(True, Effect.NONE)
+    """Whether to draw report.html at the end. `tsrep report` can draw it later."""
     data: Location = field(default_factory=Location)
     model: dict[str, Any] = field(default_factory=dict)
     """`name`, and that model's own arguments."""
@@ -105,6 +92,13 @@ class Config:
     geometry: GeometryConfig = field(default_factory=GeometryConfig)
     wandb: WandbConfig = field(default_factory=WandbConfig)
 
+    model_schema: ClassVar[type | None] = None
+    """The dataclass of `model`. Without one, it is checked against the network's arguments."""
+    free_keys: ClassVar[dict[str, Role]] = {
+        "trainer.accelerator": Role(Effect.NONE),
+        "trainer.enable_progress_bar": Role(Effect.NONE),
+    }
+    """The roles of keys in the sections that have no schema."""
     listed_by_name: ClassVar[tuple[str, ...]] = ()
     """Keys that hold a section for each name, and also take a plain list of the names."""
 
@@ -131,9 +125,6 @@ class RunConfig(Config):
     init: str | None = None
     """A run whose best checkpoint gives the network its first weights."""
 
-    checks_model: ClassVar[bool] = False
-    """Whether `model` has a schema. If not, it is checked against the network's arguments."""
-
     def data_settings(self) -> Any:
         """What the task loads its data from."""
         return self.data
@@ -145,20 +136,6 @@ class RunConfig(Config):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.init = absolute(self.init)
-
-
-@dataclass
-class ForecastConfig(RunConfig):
-    data: ForecastDataConfig = field(default_factory=ForecastDataConfig)
-
-
-@dataclass
-class PretrainConfig(RunConfig):
-    data: PretrainingDataConfig = field(default_factory=PretrainingDataConfig)
-    recurrence: RecurrenceConfig = field(default_factory=RecurrenceConfig)
-
-    def task_settings(self) -> dict[str, Any]:
-        return {"recurrence": asdict(self.recurrence)}
 
 
 @dataclass
@@ -175,45 +152,24 @@ class SupervisedConfig(RunConfig):
             raise UsageError("freeze=true needs init=, the run whose encoder is to be kept.")
 
 
-@dataclass
-class ClassifyConfig(SupervisedConfig):
-    data: ClassificationDataConfig = field(default_factory=ClassificationDataConfig)
-    class_weights: bool = False
-    """Weigh each class inversely to its number of training series."""
-
-    def task_settings(self) -> dict[str, Any]:
-        return super().task_settings() | {"class_weights": self.class_weights}
+def config_class(task: str) -> type[Config]:
+    """Returns the schema of a task or a job."""
+    return resolve_name(entry(task).config)
 
 
-@dataclass
-class RegressConfig(SupervisedConfig):
-    data: RegressionDataConfig = field(default_factory=RegressionDataConfig)
+def settings_with(
+    effects: Collection[Effect], task: str, settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Returns those of a task's dotted settings that have one of these effects.
 
-
-@dataclass
-class MapConfig:
-    dimensions: int = 2
-    widths: list[int] = field(default_factory=lambda: [500, 500, 2000])
-    """Of the hidden layers."""
-    perplexity: float | None = None
-    """By default 100, or a twentieth of the batch if that is less."""
-
-    def __post_init__(self) -> None:
-        if self.dimensions not in (2, 3):
-            raise UsageError(f"map.dimensions is 2 or 3, not {self.dimensions}.")
-        at_least(1, "map", widths=min(self.widths, default=1))
-        if self.perplexity is not None and not self.perplexity > 1:
-            raise UsageError(f"map.perplexity must be above 1, not {self.perplexity}.")
-
-
-@dataclass
-class MapStageConfig(RunConfig):
-    data: MapDataConfig = field(default_factory=MapDataConfig)
-    map: MapConfig = field(default_factory=MapConfig)
-    stage: Literal["autoencode", "frozen", "joint", "unsupervised"] = "frozen"
-
-    def task_settings(self) -> dict[str, Any]:
-        return {"map": asdict(self.map), "stage": self.stage}
+    Settings that only name data are left out, since its checksum stands for them.
+    """
+    roles = {key: role_of(config_class(task), key) for key in settings}
+    return {
+        key: settings[key]
+        for key, role in roles.items()
+        if role.effect in effects and not role.checksummed
+    }
 
 
 def with_absolute_file(code: str) -> str:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
+from tsrep.data.base import TaskData
 from tsrep.data.cases.batches import Batch, Examples
 from tsrep.data.sampling import Draw, EpochDraws
 from tsrep.errors import UsageError
 
 
-class ExampleData(LightningDataModule):
+class ExampleData(TaskData):
     """Each split is like `Examples`, with whatever kind of batch its task takes."""
 
     train: Any
@@ -23,10 +23,6 @@ class ExampleData(LightningDataModule):
     def __init__(self, settings: Any, seed: int) -> None:
         super().__init__()
         self.settings, self.seed = settings, seed
-        self.facts: dict[str, Any] = {}
-        self.notes: list[str] = []
-        self.provenance: dict[str, Any] = {}
-        self._devices, self._rank = 1, 0
 
     @property
     def validates(self) -> bool:

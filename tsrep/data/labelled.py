@@ -9,8 +9,8 @@ import pandas as pd
 
 from tsrep.data.cases.batches import Examples
 from tsrep.data.cases.classes import ClassificationData
+from tsrep.data.cases.metadata import CaseMetadata
 from tsrep.data.cases.module import cases_to_predict, cut_note, inputs, numbered
-from tsrep.data.cases.scaler import SeriesScaler
 from tsrep.data.cases.settings import ClassificationDataConfig
 from tsrep.data.examples import ExampleData
 from tsrep.data.orderbook.book import CLASSES
@@ -40,21 +40,21 @@ def load_labelled(settings: ClassificationDataConfig, seed: int) -> ExampleData:
 
 
 def inputs_to_predict(
-    settings: ClassificationDataConfig, facts: Mapping[str, Any], *, is_new: bool
+    settings: ClassificationDataConfig, metadata: CaseMetadata, *, is_new: bool
 ) -> Inputs:
-    if "book" not in facts:
+    if metadata.book is None:
         cases, scaler = (
-            cases_to_predict(settings, facts, is_new=is_new),
-            SeriesScaler(**facts["frame"]),
+            cases_to_predict(settings, metadata, is_new=is_new),
+            metadata.scaler,
         )
         notes = [*cases.notes, *cut_note(cases, scaler, "of these")]
         return Inputs(inputs(cases, scaler), numbered(cases, {}), notes)
     if not (books := find_books(settings)):
-        raise UsageError(f"The model reads {facts['book']['layout']} files, and finds none there.")
-    if settings.horizon not in (None, facts["book"]["horizon"]):
-        raise UsageError(f"This model has its own horizon, {facts['book']['horizon']}.")
+        raise UsageError(f"The model reads {metadata.book.layout} files, and finds none there.")
+    if settings.horizon not in (None, metadata.book.horizon):
+        raise UsageError(f"This model has its own horizon, {metadata.book.horizon}.")
     windows = windows_to_predict(
-        books, facts, is_new=is_new and Path(settings.path or "").is_file()
+        books, metadata, is_new=is_new and Path(settings.path or "").is_file()
     )
     is_own = books.layout == "LOBSTER" and not is_new
     notes = ["These are all of the run's windows, those that it trained on included."] * is_own

@@ -5,16 +5,18 @@ from pathlib import Path
 from typing import ClassVar
 
 from tsrep.errors import UsageError
+from tsrep.utils.settings import Effect, setting
 
 
 @dataclass
 class Location:
-    name: str | None = None
-    path: str | None = None
+    name: str | None = setting(None, Effect.DATA, checksummed=True)
+    path: str | None = setting(None, Effect.DATA, checksummed=True)
     """Data of the user's, in place of a named set."""
-    root: str | None = None
+    root: str | None = setting(None, Effect.NONE, inherited="always")
     """Where named sets are looked for; by default $TSREP_DATA, else the user's cache folder."""
 
+    effect: ClassVar[Effect] = Effect.DATA
     usual_name: ClassVar[str]
     """The set to use when there is neither a name nor a path."""
 

@@ -1,4 +1,4 @@
-"""A cloud's projection on its main axes. No distance grows there, so candidates can be sought in it."""
+"""Projects a cloud on its main axes. No distance grows there, so candidates can be sought in it."""
 
 import math
 from typing import NamedTuple

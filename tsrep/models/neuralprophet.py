@@ -1,23 +1,49 @@
 """NeuralProphet (Triebe et al. 2021): a trend, seasons, events and regressors, with AR-Net."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
 
-class NeuralProphet(nn.Module):
-    """Each component has an output for the median, and one for each other level's distance from it.
+@dataclass(frozen=True, kw_only=True)
+class TermLayout:
+    """What the network needs to know of one component that is linear in its features."""
 
-    `layout` is the data's: its `terms`, `series`, `lookback`, `horizon` and `lagged` regressors.
-    """
+    name: str
+    kind: Literal["trend", "season", "event", "regressor"]
+    width: int
+    """The number of its features."""
+    multiplicative: bool = False
+    local: bool = False
+    """Whether each series has weights of its own."""
+    penalty: float = 0.0
+    changepoints: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """The sizes that the data decides."""
+
+    terms: Sequence[TermLayout]
+    series: list[str]
+    lookback: int
+    horizon: int
+    lagged: dict[str, int]
+    """The number of lags of each lagged regressor."""
+    lagged_penalties: list[float]
+
+
+class NeuralProphet(nn.Module):
+    """A sum of components, each with an output for the median and for each other quantile."""
 
     def __init__(
         self,
-        layout: Mapping[str, Any],
+        layout: Layout,
         *,
         quantiles: Sequence[float] = (),
         ar_layers: Sequence[int] = (),
@@ -26,22 +52,22 @@ class NeuralProphet(nn.Module):
         local_penalty: float = 0.0,
     ) -> None:
         super().__init__()
-        self.lookback, self.horizon = layout["lookback"], layout["horizon"]
+        self.lookback, self.horizon = layout.lookback, layout.horizon
         self.levels = [0.5, *sorted(set(quantiles) - {0.5})]
         self.ar_penalty, self.local_penalty = ar_penalty, local_penalty
-        self.lags = list(layout["lagged"].values())
-        self.lagged_penalties = layout["lagged_penalties"]
+        self.lags = list(layout.lagged.values())
+        self.lagged_penalties = layout.lagged_penalties
         self.terms = nn.ModuleList(
-            Term(each, len(layout["series"]), len(self.levels)) for each in layout["terms"]
+            LinearTerm(each, len(layout.series), len(self.levels)) for each in layout.terms
         )
-        self.widths = [each["width"] for each in layout["terms"]]
+        self.widths = [each.width for each in layout.terms]
         outputs = self.horizon * len(self.levels)
         self.ar = LagNet([self.lookback, *ar_layers, outputs]) if self.lookback else None
         self.lagged = LagNet([sum(self.lags), *lagged_layers, outputs]) if self.lags else None
         self.components = nn.Identity()
         # A deep network's output cannot be shared out among its regressors.
-        lagged = ["lagged"] if lagged_layers else [f"lagged_{name}" for name in layout["lagged"]]
-        self.names = [each["name"] for each in layout["terms"]] + ["ar"] * bool(self.ar) + lagged
+        lagged = ["lagged"] if lagged_layers else [f"lagged_{name}" for name in layout.lagged]
+        self.names = [each.name for each in layout.terms] + ["ar"] * bool(self.ar) + lagged
         nets = {"ar.*": self.ar, "lagged.*": self.lagged}
         self.probes = (*(pattern for pattern, net in nets.items() if net), "components")
 
@@ -80,7 +106,7 @@ class NeuralProphet(nn.Module):
 
     def penalty(self, *, late: bool) -> Tensor | float:
         """All but the one on local terms wait until training is `late`."""
-        terms = [term for term in self.terms if isinstance(term, Term)]
+        terms = [term for term in self.terms if isinstance(term, LinearTerm)]
         total = sum(self.local_penalty * term.spread() for term in terms if self.local_penalty)
         if not late:
             return total
@@ -100,18 +126,18 @@ class NeuralProphet(nn.Module):
         return 1e-4 * (3 * math.e * weights.abs()).log1p().sum() / self.horizon
 
 
-class Term(nn.Module):
+class LinearTerm(nn.Module):
     """Linear in its features. A local term adds each series' own weights to the shared ones."""
 
-    def __init__(self, settings: Mapping[str, Any], series: int, levels: int) -> None:
+    def __init__(self, settings: TermLayout, series: int, levels: int) -> None:
         super().__init__()
-        self.kind, self.strength = settings["kind"], settings["penalty"]
-        self.multiplicative = settings["multiplicative"]
-        self.segments = len(settings.get("changepoints", ())) + 1
-        self.weight = nn.Parameter(torch.zeros(settings["width"], levels))
+        self.kind, self.strength = settings.kind, settings.penalty
+        self.multiplicative = settings.multiplicative
+        self.segments = len(settings.changepoints) + 1
+        self.weight = nn.Parameter(torch.zeros(settings.width, levels))
         self.shared = int(self.kind == "trend")  # its offset
-        own = torch.zeros(series, settings["width"] - self.shared, levels)
-        self.own = nn.Parameter(own) if settings["local"] and own.numel() else None
+        own = torch.zeros(series, settings.width - self.shared, levels)
+        self.own = nn.Parameter(own) if settings.local and own.numel() else None
 
     def weights(self, series: Tensor | slice = slice(None)) -> Tensor:
         """(feature, level), after a series axis if the term is local."""

@@ -12,8 +12,9 @@ import pandas as pd
 from lightning import Callback, LightningModule, Trainer
 from torch import nn
 
+from tsrep.columns import geometry_scalars, in_current_format
 from tsrep.errors import UsageError
-from tsrep.folder import Histograms, geometry_scalars, in_current_format
+from tsrep.folder import Histograms
 from tsrep.geometry.caml import DimRule
 from tsrep.geometry.histogram import BIN_EDGES
 from tsrep.geometry.search import SearchName

@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from pkgutil import resolve_name
 from typing import Any, TypeAlias
 
 import pandas as pd
 
-from tsrep.folder import BOOKKEEPING, ESTIMATES, geometry_table
-from tsrep.geometry import Cloud, estimate_dimension, intrinsic_dimension
+from tsrep.columns import COLUMNS, TYPES, blank_row, geometry_table
+from tsrep.geometry import Cloud, estimate_dimension
 from tsrep.geometry.caml import first_dim, flat_mapc, mapc
-from tsrep.geometry.crossfit import cross_fitted
 from tsrep.geometry.fits import Fits, Mapc
-from tsrep.geometry.moments import Moments, Times
-from tsrep.geometry.twonn import twonn
 from tsrep.probing.capture import Activations
+from tsrep.probing.estimates import Layer
 from tsrep.probing.settings import MeasureSettings
 
 # Plain Python values only, so that rows can be kept in a checkpoint.
@@ -24,8 +23,7 @@ _SAME_RADIUS = 0.02
 
 def describe(layer: Activations, settings: MeasureSettings) -> tuple[Row, Fits | None]:
     """What the cloud alone decides, and the fits still to be made on `svd` neighbourhoods."""
-    row: Row = dict.fromkeys(ESTIMATES, math.nan) | dict.fromkeys(BOOKKEEPING)
-    row |= {"windows": layer.windows, "reason": layer.reason or "", "histogram": None}
+    row = blank_row() | {"windows": layer.windows, "reason": layer.reason or "", "histogram": None}
     if layer.reason:
         return row, None
 
@@ -47,14 +45,12 @@ def describe(layer: Activations, settings: MeasureSettings) -> tuple[Row, Fits |
     if cloud.reason:
         return row, None
 
-    if layer.timeless:
-        _add_reason(row, layer.timeless, "id_distinct, curvature")
-    else:
-        _add_distinct(row, cloud, layer.times(), settings)
+    measured = Layer(cloud, None if layer.timeless else layer.times(), layer.timeless, seed, search)
+    for column in COLUMNS:
+        if column.function:
+            _add_values(row, column.name, resolve_name(column.function)(measured))
 
-    papers = twonn(cloud, seed=seed, search=search)
-    row |= {"id": papers.value, "id_se": papers.stderr}
-    _add_reason(row, papers.reason, "id")
+    papers = measured.twonn
     if isinstance(settings.dim, str) and papers.reason:
         return row, None
     if settings.neighborhood == "svd":
@@ -63,23 +59,14 @@ def describe(layer: Activations, settings: MeasureSettings) -> tuple[Row, Fits |
     return row, None
 
 
-def _add_distinct(row: Row, cloud: Cloud, times: Times | None, settings: MeasureSettings) -> None:
-    """The dimension and the curvature that count each moment once."""
-    seed = settings.seed
-    dimension = intrinsic_dimension(cloud, times, seed=seed, search=settings.search)
-    bend = cross_fitted(cloud, None if times is None else Moments(cloud, times, seed), seed)
-    row |= {
-        "id_distinct": dimension.value,
-        "id_distinct_se": dimension.stderr,
-        "points_distinct": dimension.used,
-        "stride": dimension.stride,
-        "curvature": bend.value,
-        "curvature_se": bend.stderr,
-        "curvature_dim": bend.dim,
-        "curvature_x_radius": bend.value * cloud.radius,
-    }
-    _add_reason(row, dimension.reason, "id_distinct")
-    _add_reason(row, bend.reason, "curvature")
+def _add_values(row: Row, column: str, values: Mapping[str, Any]) -> None:
+    """Adds what a column's function has returned."""
+    if undeclared := values.keys() - TYPES.keys():
+        raise KeyError(f"Declare {', '.join(undeclared)} in tsrep.columns.COLUMNS.")
+    _add_reason(row, values.get("reason"), column)
+    # A tensor or a NumPy number would keep a checkpoint from loading.
+    numbers = {name: value for name, value in values.items() if name != "reason"}
+    row |= {name: x.item() if hasattr(x, "item") else x for name, x in numbers.items()}
 
 
 def add_mapc(row: Row, fitted: Mapc) -> None:

@@ -7,18 +7,14 @@ from typing import Any
 
 import pandas as pd
 
+from tsrep.config.schema import config_class
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder, is_cache
 from tsrep.registry import JOBS, TASKS
+from tsrep.utils.settings import ON_WEIGHTS, Effect, role_of
 
-# Runs that differ in any other key are never pooled.
-_AXES = ("seed", "data.name", "data.path", "data.horizon")
-_WITHOUT_EFFECT = (
-    *("out", "resume", "wandb.", "data.root", "model.name"),
-    *("trainer.accelerator", "trainer.enable_progress_bar"),
-    *("geometry.enabled", "geometry.every", "geometry.search", "geometry.estimators"),
-)
-_OF_TRAINING = ("data.batch_size", "data.epoch_steps", "data.min_epoch_steps")
+# These have columns of their own. Runs that differ in any other key with an effect are not pooled.
+_AXES = ("seed", "model.name", "data.name", "data.path", "data.horizon")
 CELL = ["variant", "data", "horizon"]
 NO_HORIZON = 0
 """That of a task which does not forecast."""
@@ -149,10 +145,14 @@ def _tell_files_apart(runs: pd.DataFrame) -> None:
 def _name_variants(runs: pd.DataFrame, settings: list[dict[str, Any]]) -> None:
     """Adds every setting that differs to the data's name or, if it is the model's, to `variant`."""
     table = pd.DataFrame([{key: str(value) for key, value in each.items()} for each in settings])
-    keys = [
-        key for key in table.columns if key not in _AXES and not key.startswith(_WITHOUT_EFFECT)
-    ]
-    of_data = [key for key in keys if key.startswith("data.") and not key.startswith(_OF_TRAINING)]
+    effects = {
+        key: role_of(config_class(task), key).effect
+        for task, each in zip(runs["task"], settings, strict=True)
+        for key in each
+        if key not in _AXES
+    }
+    keys = [key for key, effect in effects.items() if effect in (*ON_WEIGHTS, Effect.GEOMETRY)]
+    of_data = [key for key in keys if effects[key] is Effect.DATA]
     table = table[keys].fillna("unset")
 
     data = runs["data"].copy()

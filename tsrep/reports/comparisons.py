@@ -9,7 +9,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tsrep.folder import PROFILES, Histograms
+from tsrep.columns import LEADING, PROFILES, label_of
+from tsrep.folder import Histograms
 from tsrep.reports.axes import (
     draw_histograms,
     epoch_label,
@@ -21,7 +22,6 @@ from tsrep.reports.axes import (
 )
 from tsrep.reports.collection import NO_HORIZON, Collection
 from tsrep.reports.correlations import last_layers
-from tsrep.reports.tables import LEADING
 
 
 def profiles(tested: pd.DataFrame, inputs: pd.DataFrame) -> Figure:
@@ -66,7 +66,7 @@ def error_against_curvature(tested: pd.DataFrame) -> Figure | None:
             axes.plot(runs["mapc"], runs["score"], "o", markersize=4, **style)
         first = rows.iloc[0]
         axes.set(
-            title=data, xlabel=f"{PROFILES['mapc']} of {first['layer']}", ylabel=first["score_name"]
+            title=data, xlabel=f"{label_of('mapc')} of {first['layer']}", ylabel=first["score_name"]
         )
     return _finished(figure)
 
@@ -124,7 +124,7 @@ def _rows_of_measures(
     for data, rows in table.groupby("data"):
         for measure in _measures(table):
             axes = next(panels)
-            axes.set(title=_title(data, rows) if with_horizon else data, ylabel=PROFILES[measure])
+            axes.set(title=_title(data, rows) if with_horizon else data, ylabel=label_of(measure))
             _label(axes, rows)
             yield axes, measure, rows
 
@@ -170,7 +170,7 @@ def _colours(horizons: "pd.Series[int]") -> dict[Any, Any]:
 
 def _finished(figure: Figure) -> Figure:
     for axes in figure.axes:
-        if axes.get_ylabel() == PROFILES["mapc"]:
+        if axes.get_ylabel() == label_of("mapc"):
             log_axis(axes, "y")
     shared_legend(figure)
     return figure

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tsrep.folder import PROFILES, Histograms
+from tsrep.columns import PROFILES, label_of, standard_error
+from tsrep.folder import Histograms
 from tsrep.reports.axes import (
     draw_histograms,
     epoch_label,
@@ -17,17 +18,9 @@ from tsrep.reports.axes import (
     log_axis,
     shared_legend,
 )
-from tsrep.reports.tables import standard_error
 
 _MAX_MARKED_EPOCHS = 50
 _LEAST_TOP = 1.0  # or the rounding in a flat model's curvature would fill the panel
-# What each estimator chooses for itself. A change in these moves the estimate too.
-_SETTINGS = {
-    "id_distinct": ["stride"],
-    "curvature_x_radius": ["curvature_dim"],
-    "id": [],
-    "mapc": ["dim", "neighbors"],
-}
 _SQUARE: dict[str, Any] = {"marker": "s", "linestyle": "", "fillstyle": "none"}
 
 
@@ -60,19 +53,25 @@ def loss_curves(metrics: pd.DataFrame, monitor: str, best_epoch: int | None) -> 
 
 
 def profiles(
-    geometry: pd.DataFrame, inputs: pd.DataFrame, best_epoch: int | None, columns: Sequence[str]
+    geometry: pd.DataFrame,
+    inputs: pd.DataFrame,
+    best_epoch: int | None,
+    columns: Sequence[str],
+    figure_class: type[Figure] = Figure,
 ) -> Figure:
     """A panel for each column against depth, with a line per epoch and the input before them."""
     if geometry["layer"].isin(inputs["layer"]).any():  # it is among the layers already
         inputs = inputs.iloc[:0]
     layers = [*inputs["layer"], *geometry["layer"].unique()]
     placed = geometry.assign(depth=geometry["layer"].map(layers.index))
-    figure = Figure(figsize=(2 + 3.6 * len(columns), 4), layout="constrained")
+    figure = figure_class(figsize=(2 + 3.6 * len(columns), 4), layout="constrained")
     [panels] = figure.subplots(1, len(columns), squeeze=False)
     for axes, column in zip(panels, columns, strict=True):
-        axes.set_title(PROFILES[column])
+        axes.set_title(label_of(column))
         label_layers(axes, layers)
-        placed["changed"] = _changes(geometry, _SETTINGS[column])
+        placed["changed"] = _changes(
+            geometry, PROFILES[column].chosen if column in PROFILES else ()
+        )
         for epoch, rows, style in _lines(placed, best_epoch):
             label = _label(epoch, geometry, best_epoch)
             axes.plot(rows["depth"], rows[column], label=label, **style)
@@ -93,7 +92,10 @@ def profiles(
             axes.plot([], [], "x", color="black", label="mapc_flat")
             log_axis(axes, "y")
         else:
-            axes.set_ylim(0, 1.05 * max(axes.get_ylim()[1], _LEAST_TOP))
+            axes.set_ylim(
+                geometry[column].clip(upper=0).fillna(0).min(),
+                1.05 * max(axes.get_ylim()[1], _LEAST_TOP),
+            )
     shared_legend(figure)
     return figure
 
@@ -113,10 +115,11 @@ def curvature_histograms(histograms: Histograms, epoch: int) -> Figure | None:
     return figure
 
 
-def _changes(geometry: pd.DataFrame, columns: list[str]) -> "pd.Series[bool]":
+def _changes(geometry: pd.DataFrame, columns: Sequence[str]) -> "pd.Series[bool]":
     """The rows that differ in these columns from the layer before, or from the epoch before."""
-    by_layer = geometry[columns].groupby(geometry["epoch"]).diff()
-    by_epoch = geometry[columns].groupby(geometry["layer"]).diff()
+    chosen = geometry.reindex(columns=list(columns))
+    by_layer = chosen.groupby(geometry["epoch"]).diff()
+    by_epoch = chosen.groupby(geometry["layer"]).diff()
     return (by_layer.fillna(0).ne(0) | by_epoch.fillna(0).ne(0)).any(axis=1)
 
 
@@ -133,6 +136,8 @@ def _lines(
 
 
 def _label(epoch: int, geometry: pd.DataFrame, best_epoch: int | None) -> str | None:
+    if geometry["epoch"].nunique() == 1:
+        return None
     if epoch == best_epoch:
         return f"epoch {epoch} (best)"
     return epoch_label(epoch, geometry["epoch"].unique().tolist())

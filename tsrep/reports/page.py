@@ -6,8 +6,9 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from tsrep.columns import FORMAT_1_PREFIX, LEADING
 from tsrep.errors import UsageError
-from tsrep.folder import FORMAT_1_PREFIX, RunFolder
+from tsrep.folder import RunFolder
 from tsrep.registry import JOBS
 from tsrep.reports import figures
 from tsrep.reports.axes import STYLE
@@ -15,7 +16,6 @@ from tsrep.reports.html import data_url, render
 from tsrep.reports.jobs import job_page
 from tsrep.reports.sections import sections_of
 from tsrep.reports.tables import (
-    LEADING,
     format_1_note,
     layer_cells,
     reasons,

@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from pkgutil import resolve_name
 from typing import Any, TypeAlias
 
 import pandas as pd
 
-from tsrep.folder import FORMAT_1_PREFIX, PROFILES
+from tsrep.columns import FORMAT_1_PREFIX, LEADING, PROFILES, label_of, standard_error
+from tsrep.folder import RunFolder
+from tsrep.registry import entry
 
 TextTable: TypeAlias = list[dict[str, str]]
 """A table as text, by row and column."""
-
-LEADING = ("id_distinct", "curvature_x_radius")
-"""The PROFILES to draw conclusions from. The others are the paper's."""
 
 
 def score_cells(summary: Mapping[str, Any]) -> dict[str, str]:
@@ -38,24 +38,32 @@ def shown_epoch(summary: Mapping[str, Any]) -> int:
     return summary.get("best_epoch", summary["epochs"])
 
 
-def standard_error(geometry: pd.DataFrame, column: str) -> "pd.Series[float]":
-    """Of one of the PROFILES."""
-    if column == "curvature_x_radius":
-        return geometry["curvature_se"] * geometry["radius"]
-    return geometry[f"{column}_se"]
-
-
 def layer_cells(geometry: pd.DataFrame, others: Sequence[str]) -> TextTable:
     """The rows as text: the PROFILES, the leading ones with their errors, and then the `others`."""
     columns = {"layer": geometry["layer"].tolist()}
     for column in [*PROFILES, *others]:
         values = geometry[column].tolist()
-        if column in LEADING:
+        if column in LEADING and PROFILES[column].error:
             texts = list(map(_with_error, values, standard_error(geometry, column)))
         else:
             texts = list(map(number, values))
-        columns[PROFILES.get(column, column)] = texts
+        columns[label_of(column)] = texts
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def closing_tables(folder: RunFolder) -> dict[str, TextTable]:
+    """Returns the tables that sum up a run or a job, by their titles."""
+    summary = folder.read_summary()
+    if summary["status"] == "unfinished":
+        return {}
+    if tables := entry(summary["task"]).tables:
+        return resolve_name(tables)(folder)
+    epoch = shown_epoch(summary)
+    rows = rows_at(folder.read_geometry(), folder.read_input(), epoch)
+    return {
+        f"Test scores of the best checkpoint, epoch {epoch}": score_rows(summary),
+        f"Geometry at epoch {epoch}": layer_cells(rows, ["mapc_flat"]),
+    }
 
 
 def rows_at(geometry: pd.DataFrame, inputs: pd.DataFrame, epoch: int) -> pd.DataFrame:

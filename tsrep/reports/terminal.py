@@ -11,35 +11,37 @@ from rich.table import Table
 from tsrep.folder import RunFolder
 from tsrep.reports.tables import (
     TextTable,
+    closing_tables,
     format_1_note,
     layer_cells,
     reasons,
     rows_at,
-    score_rows,
     shown_epoch,
 )
 
 
 def print_results(folder: RunFolder, console: Console) -> None:
-    summary, geometry = folder.read_summary(), folder.read_geometry()
-    epoch = shown_epoch(summary)
-    if scores := score_rows(summary):
-        console.print(f"\nTest scores of the best checkpoint, epoch {epoch}", style="bold")
-        console.print(rich_table(scores))
-    print_geometry(rows_at(geometry, folder.read_input(), epoch), epoch, console)
+    summary = folder.read_summary()
+    print_tables(closing_tables(folder), console)
+    _print_reasons(
+        rows_at(folder.read_geometry(), folder.read_input(), shown_epoch(summary)), console
+    )
     total, measuring = summary["seconds/total"], summary["seconds/geometry"]
     console.print(f"\n{total:.0f} s, of which {measuring:.0f} s measuring")
     if summary["wandb/url"]:
         console.print(f"W&B: {summary['wandb/url']}")
-    console.print(f"Report: {folder.report}")
+    if folder.report.exists():
+        console.print(f"Report: {folder.report}")
 
 
 def print_geometry(rows: pd.DataFrame, epoch: int, console: Console) -> None:
-    if not rows.empty:
-        console.print(f"\nGeometry at epoch {epoch}", style="bold")
-        console.print(rich_table(layer_cells(rows, ["mapc_flat"])))
-        for line in filter(None, [*reasons(rows), format_1_note(rows)]):
-            console.print(line)
+    print_tables({f"Geometry at epoch {epoch}": layer_cells(rows, ["mapc_flat"])}, console)
+    _print_reasons(rows, console)
+
+
+def _print_reasons(rows: pd.DataFrame, console: Console) -> None:
+    for line in filter(None, [*reasons(rows), format_1_note(rows)]):
+        console.print(line)
 
 
 def print_tables(tables: Mapping[str, TextTable], console: Console) -> None:

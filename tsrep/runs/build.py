@@ -11,6 +11,7 @@ from torch.nn.modules.module import register_module_parameter_registration_hook
 from torch.nn.parameter import is_lazy
 
 from tsrep.config.schema import RunConfig
+from tsrep.data.base import TaskData
 from tsrep.data.sampling import seed_all
 from tsrep.errors import UsageError, lack_behind
 from tsrep.probing.isolation import isolated
@@ -19,14 +20,14 @@ from tsrep.probing.settings import MeasureSettings
 from tsrep.registry import task_class
 from tsrep.runs.models import model_arguments, network_class
 from tsrep.runs.pretrained import origin_of, start_from
-from tsrep.tasks.base import Task, TaskData
+from tsrep.tasks.base import Task
 from tsrep.utils.limits import MAX_PARAMETERS
 
 
 def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
     """Also returns the config with the model's defaults filled in."""
     kind, network = task_class(config.task), network_class(config.model["name"])
-    if not config.checks_model:
+    if config.model_schema is None:
         config = replace(config, model=model_arguments(network, config.model, kind.supplied))
     origin = origin_of(config)  # before the data, which a right `init` would have named
     data = kind.load_data(config.data_settings(), config.seed)

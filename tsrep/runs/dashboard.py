@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import wandb
+from tsrep.columns import PROFILES, label_of
 from tsrep.config.loading import split_settings
 from tsrep.errors import UsageError, unknown
-from tsrep.folder import PROFILES, RunFolder
+from tsrep.folder import RunFolder
 from tsrep.registry import TASKS
 from tsrep.reports.collection import find_runs
 from tsrep.runs.tracking import choose_mode
@@ -61,12 +62,12 @@ def build_workspace(runs: Sequence[RunFolder], entity: str, project: str, name: 
             query={"summaryTable": {"tableKey": f"profiles/{column}_table"}},
             chart_name="wandb/lineseries/v0",
             chart_fields={field: field for field in ("step", "lineKey", "lineVal")},
-            chart_strings={"title": f"{PROFILES[column]} across layers", "xname": "layer"},
+            chart_strings={"title": f"{label_of(column)} across layers", "xname": "layer"},
         )
 
     def against(score: str, column: str) -> Any:
         x, y = panels.SummaryMetric(f"last_layer/{column}"), panels.SummaryMetric(score)
-        title = f"{score} against the last layer's {PROFILES[column]}"
+        title = f"{score} against the last layer's {label_of(column)}"
         return panels.ScatterPlot(title=title, x=x, y=y)
 
     def section(title: str, content: list[Any], columns: int = 3) -> Any:
@@ -81,7 +82,7 @@ def build_workspace(runs: Sequence[RunFolder], entity: str, project: str, name: 
         sections.append(section("Across runs", across, len(PROFILES)))
         sections.append(section("Profiles", list(map(profile, PROFILES)), len(PROFILES)))
     for layer in layers:
-        measures = [line(f"geometry/{column}/{layer}", title) for column, title in PROFILES.items()]
+        measures = [line(f"geometry/{column}/{layer}", label_of(column)) for column in PROFILES]
         lines = [*map(line, validation), *measures]
         sections.append(section(f"Layer {layer}", lines, len(lines)))
     try:

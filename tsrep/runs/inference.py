@@ -21,7 +21,7 @@ from tsrep.tasks.base import Prediction, Query, Task
 
 
 def predict(request: Request) -> Prediction:
-    task, _ = _restore(request)
+    task, _ = restore(request)
     if (output := request.output or task.outputs[0]) not in task.outputs:
         raise unknown("output", output, task.outputs)
     with torch.no_grad():
@@ -35,7 +35,7 @@ def predict(request: Request) -> Prediction:
 def measure_again(request: Request, progress: Callable[[int, int], None]) -> pd.DataFrame:
     """The rows of geometry.csv for the checkpoint's epoch, on the run's own training windows."""
     config, folder = request.config, request.folder
-    task, epoch = _restore(request)
+    task, epoch = restore(request)
     data = task.load_data(config.data_settings(), config.seed)
     check_same_data(folder, folder.read_summary(), data.provenance)
     arguments = geometry_arguments(config, task, data)
@@ -45,7 +45,7 @@ def measure_again(request: Request, progress: Callable[[int, int], None]) -> pd.
     return table
 
 
-def _restore(request: Request) -> tuple[Task, int]:
+def restore(request: Request) -> tuple[Task, int]:
     name, folder = request.config.model["name"], request.folder
     if not request.names_model:
         check_trusted(name)

@@ -3,15 +3,15 @@
 import json
 from pathlib import Path
 
-from tsrep.config.schema import RunConfig
+from tsrep.config.schema import RunConfig, settings_with
+from tsrep.data.base import TaskData
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.registry import JOBS
 from tsrep.runs.checkpoints import epoch_of, read_checkpoint
-from tsrep.tasks.base import Task, TaskData
+from tsrep.tasks.base import Task
 from tsrep.utils.digests import digest
-
-_INCIDENTAL = ("seed", "out", "init", "data.path", "data.root", "geometry.", "wandb.")
+from tsrep.utils.settings import ON_WEIGHTS
 
 
 def origin_of(config: RunConfig) -> RunFolder | None:
@@ -74,9 +74,9 @@ def ended_run(path: Path) -> RunFolder:
 def _kind(folder: RunFolder) -> str:
     """The same for runs that differ only in their seed, so that reports pool what follows them."""
     summary = folder.read_summary()
-    settings = {
-        key: x for key, x in folder.read_settings().items() if not key.startswith(_INCIDENTAL)
-    }
+    settings = settings_with(ON_WEIGHTS, summary["task"], folder.read_settings())
+    del settings["seed"]
+    settings.pop("init", None)
     settings |= {key: summary.get(key) for key in ("data/sha256", "model/sha256", "init/kind")}
     checksum = digest(json.dumps(settings, sort_keys=True))
     return f"{summary['task']} on {summary['data/name']} {checksum[:6]}"

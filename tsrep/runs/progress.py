@@ -1,5 +1,7 @@
 """One progress bar for training, validating, measuring and testing."""
 
+import time
+from importlib import import_module
 from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
@@ -8,9 +10,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from tsrep.runs.recorder import Recorder
 
+_NOTEBOOK_SECONDS = 0.25
+
 
 class ProgressBar(Progress):
-    """Shows only on a terminal."""
+    """A bar that shows on a terminal, or as a line of text in a notebook, and then disappears."""
 
     def __init__(self, console: Console, *, enabled: bool = True) -> None:
         super().__init__(
@@ -20,20 +24,43 @@ class ProgressBar(Progress):
             TimeRemainingColumn(),
             console=console,
             transient=True,
-            disable=not (enabled and console.is_terminal),
+            disable=not (enabled and console.is_terminal) or Console().is_jupyter,
         )
+        self._in_notebook = enabled and not console.quiet and Console().is_jupyter
+        self._line: Any = None
+        self._shown_at = 0.0
         self._task = self.add_task("starting")
+
+    def stop(self) -> None:
+        super().stop()
+        if self._line:
+            self._line.update({"text/plain": ""}, raw=True)
+            self._line = None
 
     def begin(self, description: str, total: float) -> None:
         self.reset(self._task, description=description, total=total)
+        self._show_in_notebook()
 
     def step(self) -> None:
         self.advance(self._task)
+        self._show_in_notebook()
 
     def measuring(self, done: int, total: int) -> None:
         if done == 0:
             self.begin("measuring geometry", total)
         self.update(self._task, completed=done, total=total)
+        self._show_in_notebook()
+
+    def _show_in_notebook(self) -> None:
+        """rich's own bar would need ipywidgets there."""
+        if not self._in_notebook or time.monotonic() - self._shown_at < _NOTEBOOK_SECONDS:
+            return
+        [task], self._shown_at = self.tasks, time.monotonic()
+        text = {"text/plain": f"{task.description}: {task.completed:,.0f} of {task.total:,.0f}"}
+        self._line = self._line or import_module("IPython.display").display(
+            text, raw=True, display_id=True
+        )
+        self._line.update(text, raw=True)
 
 
 class RunProgress(Callback):

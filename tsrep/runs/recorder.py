@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 from lightning import Callback, LightningModule, Trainer
 
-from tsrep.folder import RunFolder, geometry_table
+from tsrep.columns import geometry_table
+from tsrep.folder import RunFolder
 from tsrep.probing.callback import GeometryCallback
 from tsrep.runs.tracking import Tracker
 

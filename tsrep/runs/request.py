@@ -1,11 +1,11 @@
 """The arguments of `tsrep predict` and `tsrep measure`, over a run's own config."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from tsrep.config.loading import saved_config, split_settings
+from tsrep.config.loading import saved_config
 from tsrep.config.schema import GeometryConfig, RunConfig
 from tsrep.errors import UsageError, unknown
 from tsrep.folder import RunFolder
@@ -32,14 +32,20 @@ class Request:
     output: str | None
 
 
-def read_request(run: Path, arguments: Sequence[str], keys: Sequence[str]) -> Request:
-    folder, settings = RunFolder(run), split_settings(arguments)
-    if (summary := folder.read_summary())["task"] in JOBS:
-        if summary["status"] == "unfinished":
-            raise UsageError(f"The job in {run} has not ended. Continue it with resume=true.")
-        if not summary.get("final_run"):
-            raise UsageError(f"{run} holds no one model. Name one of the runs within it.")
-        folder = RunFolder(run / summary["final_run"])
+def final_run(folder: RunFolder) -> RunFolder:
+    """Returns the run itself, or for a job the run that holds its final model."""
+    if (summary := folder.read_summary())["task"] not in JOBS:
+        return folder
+    if summary["status"] == "unfinished":
+        raise UsageError(f"The job in {folder.path} has not ended. Continue it with resume=true.")
+    if not summary.get("final_run"):
+        raise UsageError(f"{folder.path} holds no one model. Name one of the runs within it.")
+    return RunFolder(folder.path / summary["final_run"])
+
+
+def read_request(run: Path, given: Mapping[str, str], keys: Sequence[str]) -> Request:
+    """Checks the given settings, of which only `keys` are allowed, and lays them over the run's."""
+    folder, settings = final_run(RunFolder(run)), dict(given)
     own = saved_config(folder)
     keys = [key for key in keys if not key.startswith("data.") or hasattr(own.data, key[5:])]
     for key in settings:

@@ -1,33 +1,21 @@
 """Decides whether a folder's run may be continued with these settings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 from tsrep.config.loading import saved_config
-from tsrep.config.schema import Config, RunConfig
+from tsrep.config.schema import Config, RunConfig, settings_with
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.utils.dotted import dotted
-
-# The data may move, since its checksum is compared. A sweep names the group after its folder.
-_MAY_CHANGE = (
-    "out",
-    "resume",
-    "trainer.max_epochs",
-    "trainer.accelerator",
-    "data.path",
-    "data.root",
-    "data.sources",
-    "wandb.group",
-)
+from tsrep.utils.settings import ON_RECORD
 
 
 def earlier_summary(
     folder: RunFolder,
     config: Config,
     provenance: Mapping[str, Any],
-    may_change: Sequence[str] = _MAY_CHANGE,
 ) -> dict[str, Any]:
     """The summary of the run to continue; empty if there is none."""
     if config.resume:
@@ -35,19 +23,19 @@ def earlier_summary(
     if not (config.resume and folder.config.exists()):
         folder.check_unused(config.task)
         return {}
-    before, now = (dict(dotted(asdict(each))) for each in (saved_config(folder), config))
+    before, now = (
+        settings_with(ON_RECORD, config.task, dict(dotted(asdict(each))))
+        for each in (saved_config(folder), config)
+    )
     changes = [
         f"{key} was {before.get(key)!r} and is now {now.get(key)!r}"
         for key in before | now
-        if before.get(key) != now.get(key) and key not in may_change
+        if before.get(key) != now.get(key) and key != "trainer.max_epochs"
     ]
     if changes:
-        epochs = "Only the epochs and the accelerator may change. " * (
-            "trainer.max_epochs" in may_change
-        )
         raise UsageError(
             f"Cannot resume {folder.path} with other settings: {'; '.join(changes)}.\n"
-            f"{epochs}Leave conf= out to use the run's own settings."
+            "Leave conf= out to use the run's own settings."
         )
     summary = folder.read_summary() if folder.summary.exists() else {}
     if summary:

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from secrets import token_hex
 from shlex import quote
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from rich.console import Console
 
@@ -27,6 +27,8 @@ from tsrep.runs.tracking import choose_mode, tracking, wandb_id
 from tsrep.runs.trainer import quiet_lightning
 from tsrep.runs.training import Training
 from tsrep.utils.importing import code_checksum
+
+AnyConfig = TypeVar("AnyConfig", bound=Config)
 
 _LIBRARIES = ("tsrep", "torch", "lightning", "torchmetrics", "numpy", "wandb")
 
@@ -51,11 +53,11 @@ def plan(config: RunConfig, *, elsewhere: bool = False) -> Plan:
     return Plan(config.model, data.provenance, code_checksum(config.model["name"]))
 
 
-def run(config: RunConfig, console: Console, *, report: bool = True) -> RunFolder:
+def run(config: RunConfig, console: Console) -> RunFolder:
     """Every setting is checked before the folder is made."""
     started = time.perf_counter()
-    config, task, data = build_task(replace(config, out=config.out or new_folder_name(config)))
-    folder = RunFolder(Path(str(config.out)).expanduser())
+    config, task, data = build_task(placed(config))
+    folder = RunFolder(Path(str(config.out)))
     with quiet_lightning():
         training = Training(config, task, data, folder, console)
         summary, mode = _describe(config, training), choose_mode(config.wandb.mode)
@@ -63,7 +65,7 @@ def run(config: RunConfig, console: Console, *, report: bool = True) -> RunFolde
             earlier = earlier_summary(folder, config, data.provenance)
             if has_ended(folder, config, earlier):
                 console.print(f"The run in {folder.path} has already ended.")
-                if report:
+                if config.report:
                     write_report(folder)
                 return folder
             training.check_resumable()
@@ -85,11 +87,11 @@ def run(config: RunConfig, console: Console, *, report: bool = True) -> RunFolde
                     tracker.log(summary["best_epoch"], scores)
                 seconds = training.earlier_seconds + time.perf_counter() - started
                 summary |= scores | {"seconds/total": seconds}
-                if report and "best_epoch" in summary:
+                if "best_epoch" in summary:
                     with isolated(task.cpu().float(), config.seed):
                         folder.write_figure_data(task.figure_data(data))
                 folder.write_summary(summary)
-                if report:
+                if config.report:
                     write_report(folder)
                 tracker.summarize(summary)
     return folder
@@ -113,9 +115,11 @@ def resumable(folder: RunFolder) -> Iterator[None]:
         raise
 
 
-def new_folder_name(config: Config) -> str:
+def placed(config: AnyConfig) -> AnyConfig:
+    """Returns the config with a folder in `out`: its own, or else a new one in `runs`."""
     now = f"{datetime.now():%Y%m%d-%H%M%S}"
-    return f"runs/{now}-{config.model_label}-{config.data.label[:40]}-{token_hex(2)}"
+    new = f"runs/{now}-{config.model_label}-{config.data.label[:40]}-{token_hex(2)}"
+    return replace(config, out=str(Path(config.out or new).expanduser()))
 
 
 def _describe(config: RunConfig, training: Training) -> dict[str, Any]:

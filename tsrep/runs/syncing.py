@@ -12,10 +12,10 @@ from rich.console import Console
 from tsrep.config.loading import split_settings
 from tsrep.errors import UsageError, unknown
 from tsrep.folder import RunFolder, locked
-from tsrep.pipelines.maps.figures import maps_figure
 from tsrep.registry import JOBS
 from tsrep.reports.axes import STYLE
 from tsrep.reports.collection import find_folders
+from tsrep.reports.sections import own_sections
 from tsrep.runs.tracking import Tracker, is_logged_in, tracking, wandb_id
 
 _KEYS = ("entity", "project")
@@ -77,7 +77,8 @@ def send_folder(folder: RunFolder, summary: dict[str, Any], tracker: Tracker) ->
     if "best_epoch" in summary:
         scores = {key: x for key, x in summary.items() if key.startswith("test/") and x is not None}
         tracker.log(summary["best_epoch"], scores)
-    if summary["task"] in JOBS and (maps := folder.read_figure_data().get("maps")):
-        with rc_context(STYLE):
-            tracker.log_figure("maps", maps_figure(maps))
+    if summary["task"] in JOBS:
+        for kind, section in own_sections(folder, summary["task"]).items():
+            with rc_context(STYLE):
+                tracker.log_figure(kind, section.figure)
     tracker.summarize(summary)

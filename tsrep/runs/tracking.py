@@ -13,8 +13,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 import wandb
+from tsrep.columns import PROFILES, geometry_scalars, label_of
 from tsrep.errors import UsageError
-from tsrep.folder import PROFILES, RunFolder, geometry_scalars
+from tsrep.folder import RunFolder
 from tsrep.runs import sent
 
 _WAIT_SECONDS = 60
@@ -205,14 +206,14 @@ def _profile_charts(geometry: pd.DataFrame, inputs: pd.DataFrame) -> dict[str, A
     """Each measure against depth, with a line per epoch. The input is at depth 0."""
     charts = {}
     placed = geometry.assign(depth=geometry.groupby("epoch").cumcount() + 1)
-    for column, title in PROFILES.items():
+    for column in PROFILES:
         start = inputs[column].dropna().tolist()
         if lines := list(placed.dropna(subset=column).groupby("epoch")):
             charts[f"profiles/{column}"] = wandb.plot.line_series(
                 xs=[[0] * len(start) + rows["depth"].tolist() for _, rows in lines],
                 ys=[start + rows[column].tolist() for _, rows in lines],
                 keys=[f"epoch {epoch}" for epoch, _ in lines],
-                title=f"{title} across layers",
+                title=f"{label_of(column)} across layers",
                 xname="layer",
             )
     return charts

@@ -1,14 +1,16 @@
 """Fits a task from its start or from its last checkpoint, and tests the best."""
 
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
-from lightning import Callback, LightningDataModule
+from lightning import Callback
 from rich.console import Console
 
+from tsrep.columns import PROFILES
 from tsrep.config.schema import RunConfig
+from tsrep.data.base import TaskData
 from tsrep.errors import UsageError
-from tsrep.folder import PROFILES, RunFolder
+from tsrep.folder import RunFolder
 from tsrep.probing.callback import GeometryCallback
 from tsrep.runs.build import geometry_arguments
 from tsrep.runs.checkpoints import Checkpoints, read_checkpoint
@@ -16,7 +18,7 @@ from tsrep.runs.progress import ProgressBar, RunProgress
 from tsrep.runs.recorder import Recorder
 from tsrep.runs.tracking import Tracker
 from tsrep.runs.trainer import build_trainer
-from tsrep.tasks.base import Task, TaskData
+from tsrep.tasks.base import Task
 
 
 class Training:
@@ -63,7 +65,7 @@ class Training:
     def fit(self, tracker: Tracker | None) -> dict[str, Any]:
         """Returns entries for summary.json."""
         trainer, recorder = self.trainer, self._recorder
-        data, last = cast(LightningDataModule, self.data), self._folder.checkpoint("last")
+        data, last = self.data, self._folder.checkpoint("last")
         recorder.tracker = tracker
         recorder.start_clock()
         with self._bar:
@@ -99,7 +101,6 @@ class Training:
         self.task.load_state_dict(read_checkpoint(self._folder, "best")["state_dict"])
         if not self.data.tests:
             return {}
-        data = cast(LightningDataModule, self.data)
         with self._bar:
-            [scores] = self.trainer.test(self.task, datamodule=data, verbose=False)
+            [scores] = self.trainer.test(self.task, datamodule=self.data, verbose=False)
         return dict(scores)

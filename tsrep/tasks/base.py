@@ -1,39 +1,20 @@
 """What a run needs of any task."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from inspect import signature
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
 import torch
 from lightning import LightningModule
 from torch import Tensor, nn
 
+from tsrep.config.schema import OptimConfig
+from tsrep.data.base import TaskData
 from tsrep.folder import FORMAT_VERSION
 from tsrep.registry import model_class
-
-
-class TaskData(Protocol):
-    """A LightningDataModule that also offers these."""
-
-    facts: dict[str, Any]
-    """What the task is built from, and a checkpoint keeps."""
-    notes: list[str]
-    """What the user should know of how the data was read."""
-    provenance: dict[str, Any]
-    """Entries for summary.json."""
-
-    @property
-    def validates(self) -> bool: ...
-
-    @property
-    def tests(self) -> bool: ...
-
-    def share_among(self, devices: int, rank: int) -> None:
-        """From now on give this rank's share of each batch. Scores must not change by it."""
-
-    def probe_batches(self) -> Iterable[Any]:
-        """The training data to measure on, in one seeded order."""
+from tsrep.utils.plain import from_plain
 
 
 class Query(NamedTuple):
@@ -70,6 +51,9 @@ class Task(LightningModule):
     """The network's arguments that the data decides."""
     outputs: ClassVar[tuple[str, ...]]
     """What `predict` can give, the default first."""
+    metadata_class: ClassVar[type]
+    """The dataclass that `data` is the plain form of."""
+    optim_class: ClassVar[type[OptimConfig]] = OptimConfig
 
     def __init__(
         self,
@@ -82,6 +66,8 @@ class Task(LightningModule):
         super().__init__()
         given = {"model": model, "data": data, "optim": optim}
         self.save_hyperparameters(given | settings, logger=False)
+        self.model_settings, self.optim = model, self.optim_class(**optim)
+        self.metadata: Any = from_plain(self.metadata_class, data)
         self.trainer_defaults: dict[str, Any] = {}
         name, arguments = model["name"], self.network_arguments()
         kind, sizes = network_class or model_class(name), self.sizes()
@@ -97,7 +83,7 @@ class Task(LightningModule):
         raise NotImplementedError
 
     def network_arguments(self) -> dict[str, Any]:
-        return {key: value for key, value in self.hparams["model"].items() if key != "name"}
+        return {key: value for key, value in self.model_settings.items() if key != "name"}
 
     def tune(self, data: Any) -> None:
         """Choose what the user has left open: `trainer_defaults`, or the rate."""
@@ -134,20 +120,21 @@ class Task(LightningModule):
         self.log_dict({f"{prefix}/{name}": scores[name] for name in only or scores}, sync_dist=True)
 
     def configure_optimizers(self) -> Any:
-        settings = self.hparams["optim"]
+        settings = self.optim
         if not (parameters := [each for each in self.parameters() if each.requires_grad]):
             return None
         # The fused kernel takes only real weights, and Lightning cannot clip its gradients in fp16.
         fused = self.device.type == "cpu" and all(each.is_floating_point() for each in parameters)
         optimizer: torch.optim.Optimizer
-        if settings.get("name") == "radam":
-            optimizer = torch.optim.RAdam(parameters, lr=settings["lr"], foreach=True)
+        if settings.name == "radam":
+            optimizer = torch.optim.RAdam(parameters, lr=settings.lr, foreach=True)
         else:  # False would also turn off torch's batched kernels, its default on a GPU
-            optimizer = torch.optim.Adam(parameters, lr=settings["lr"], fused=fused or None)
+            optimizer = torch.optim.Adam(parameters, lr=settings.lr, fused=fused or None)
         schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda done: settings["decay"] ** max(0, done + 1 - settings["hold"])
+            optimizer, lambda done: settings.decay ** max(0, done + 1 - settings.hold)
         )
         return {"optimizer": optimizer, "lr_scheduler": schedule}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["format_version"] = FORMAT_VERSION
+        checkpoint["hyper_parameters"]["optim"] = asdict(self.optim)  # `tune` may have set the rate

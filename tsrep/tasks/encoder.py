@@ -1,13 +1,13 @@
 """What the tasks on separate series share."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from tsrep.data.cases.batches import Batch, Examples
+from tsrep.data.cases.metadata import CaseMetadata
 from tsrep.data.cases.scaler import SeriesScaler
 from tsrep.errors import UsageError
 from tsrep.models.forecaster import steps
@@ -23,13 +23,15 @@ class EncoderTask(Task):
     """
 
     supplied = ("steps", "channels", "is_book")
+    metadata_class = CaseMetadata
+    metadata: CaseMetadata
 
-    @cached_property
+    @property
     def scaler(self) -> SeriesScaler:
-        return SeriesScaler(**self.hparams["data"]["frame"])
+        return self.metadata.scaler
 
     def sizes(self) -> dict[str, Any]:
-        is_book = "book" in self.hparams["data"]
+        is_book = self.metadata.book is not None
         return {"steps": self.scaler.steps, "channels": len(self.scaler.mean), "is_book": is_book}
 
     def forward_network(self, network: nn.Module, batch: Batch) -> Tensor:

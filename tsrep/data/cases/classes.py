@@ -25,11 +25,12 @@ class ClassificationData(CaseData):
             raise UsageError(
                 f"Validation leaves no series of {names(absent)}. Set data.validation=0."
             )
-        self.facts |= {"classes": classes, "counts": [counts[name] for name in classes]}
+        self.metadata.classes = classes
+        self.metadata.counts = [counts[name] for name in classes]
         self.notes.append(f"{len(classes):,} classes: {names(classes)}.")
 
     def prepared(self, cases: Cases, part: str) -> Batch:
-        numbers = {label: number for number, label in enumerate(self.facts["classes"])}
+        numbers = {label: number for number, label in enumerate(self.metadata.classes)}
         if not cases.labels:
             raise UsageError(f"The {part} series have no labels. Set data.test=false.")
         if new := [label for label in in_order(cases.labels) if label not in numbers]:

@@ -41,14 +41,13 @@ class PretrainingData(CaseData):
         return data
 
     def learn(self, fitted: Cases, whole: Cases) -> None:
-        self.facts["source_channels"] = []
         self._sources: list[Batch] = []
 
     def add_sources(self, sources: Sequence[Cases]) -> None:
         """Each is standardised on its own."""
         for cases in sources:
             self._sources.append(inputs(cases, SeriesScaler.fitted(cases.series)))
-            self.facts["source_channels"].append(cases.channels)
+            self.metadata.source_channels.append(cases.channels)
 
     def prepared(self, cases: Cases, part: str) -> Batch:
         batch = super().prepared(cases, part)

@@ -1,7 +1,6 @@
 """What the data modules of every task on cases share."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +11,7 @@ from tsrep.data.cases.archive import find_set, read_cases
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.cases import Cases, without_padding
 from tsrep.data.cases.holdout import hold_out
+from tsrep.data.cases.metadata import CaseMetadata
 from tsrep.data.cases.scaler import SeriesScaler
 from tsrep.data.cases.settings import CaseConfig
 from tsrep.data.examples import ExampleData
@@ -22,6 +22,7 @@ from tsrep.errors import UsageError
 class CaseData(ExampleData):
     """Everything that a model or a checkpoint depends on comes from `train` alone."""
 
+    metadata: CaseMetadata
     train: Batch
     val: Batch | None
     test: Batch | None
@@ -33,10 +34,7 @@ class CaseData(ExampleData):
         fitted, held = hold_out(train, self.settings.validation, seed)
         self.scaler = SeriesScaler.fitted(fitted.series, self.settings.max_length)
         lengths = {len(without_padding(each)) for each in train.series}
-        self.facts = {
-            "frame": asdict(self.scaler),
-            "length": min(lengths) if len(lengths) == 1 else None,
-        }
+        self.metadata = CaseMetadata(self.scaler, min(lengths) if len(lengths) == 1 else None)
         parts = {"training": fitted, "validation": held, "test": test}
         self.notes = _describe({name: part for name, part in parts.items() if part}, self.scaler)
         self.learn(fitted, train)
@@ -57,7 +55,7 @@ class CaseData(ExampleData):
         return CaseConfig()
 
     def learn(self, fitted: Cases, whole: Cases) -> None:
-        """Add the task's own `facts`. `whole` includes the validation series."""
+        """Add the task's own `metadata`. `whole` includes the validation series."""
 
     def prepared(self, cases: Cases, part: str) -> Batch:
         return inputs(cases, self.scaler)
@@ -86,7 +84,7 @@ def _describe(parts: dict[str, Cases], scaler: SeriesScaler) -> list[str]:
     return notes + [note for name, part in parts.items() for note in cut_note(part, scaler, name)]
 
 
-def cases_to_predict(settings: CaseConfig, facts: Mapping[str, Any], *, is_new: bool) -> Cases:
+def cases_to_predict(settings: CaseConfig, metadata: CaseMetadata, *, is_new: bool) -> Cases:
     """A file that `is_new`, or else the set's test series."""
     if is_new and (file := Path(settings.path or "")).is_file():
         cases = read_cases(file)
@@ -96,7 +94,7 @@ def cases_to_predict(settings: CaseConfig, facts: Mapping[str, Any], *, is_new: 
         cases = replace(
             cases, notes=[f"These are the {part} series of {files.name}.", *cases.notes]
         )
-    length = facts["length"]
+    length = metadata.length
     if length and cases.kind == "values" and {len(x) for x in cases.series} == {length - 1}:
         raise UsageError(
             f"Each series is one step short of {length}. A .tsv file's first column is read "

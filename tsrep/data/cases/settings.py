@@ -6,21 +6,22 @@ from typing import ClassVar, Literal
 from tsrep.data.location import Location, absolute
 from tsrep.data.splits import check_shares
 from tsrep.errors import UsageError, at_least
+from tsrep.utils.settings import Effect, setting
 
 
 @dataclass
 class CaseConfig(Location):
-    batch_size: int | None = None
+    batch_size: int | None = setting(None, Effect.TRAINING, inherited="never")
     """By default a fiftieth of the training series, from 16 to 1,024."""
-    epoch_steps: int | None = None
+    epoch_steps: int | None = setting(None, Effect.TRAINING, inherited="never")
     """Batches in an epoch; by default as many as show each training series once."""
-    min_epoch_steps: int = 1
+    min_epoch_steps: int = setting(1, Effect.TRAINING, inherited="never")
     """Lengthens that default, so that patience in epochs also suits a small set."""
-    validation: float = 0.2
+    validation: float = setting(0.2, Effect.DATA, inherited="always")
     """The share of the training file that is held out."""
-    max_length: int = 512
+    max_length: int = setting(512, Effect.DATA, inherited="always")
     """Longer series are averaged over runs of steps, since attention is quadratic in length."""
-    test: bool = True
+    test: bool = setting(True, Effect.DATA, inherited="never")
     """False leaves the test file unopened."""
 
     usual_name: ClassVar[str] = "JapaneseVowels"
@@ -52,14 +53,6 @@ class ClassificationDataConfig(CaseConfig):
 
 
 @dataclass
-class MapDataConfig(ClassificationDataConfig):
-    points: int | None = None
-    """The most training series that the map learns from."""
-    split_seed: int = 0
-    """The classifier's, so that the same series are held out and the scale is the same."""
-
-
-@dataclass
 class RegressionDataConfig(CaseConfig):
     target: Literal["label", "last_step"] | None = None
     """By default the label, or the last step where the labels are classes."""
@@ -85,7 +78,7 @@ class MaskConfig:
 @dataclass
 class PretrainingDataConfig(CaseConfig):
     mask: MaskConfig = field(default_factory=MaskConfig)
-    sources: list[str] = field(default_factory=list)
+    sources: list[str] = setting([], Effect.DATA, checksummed=True, inherited="never")
     """Further sets to pretrain on, by name or path."""
 
     def complete(self) -> None:

@@ -1,16 +1,14 @@
 """Cases with a quantity to predict: their label, or their own last step."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.cases import Cases, kind_of
+from tsrep.data.cases.metadata import CaseMetadata, LabelScale
 from tsrep.data.cases.module import CaseData, inputs
-from tsrep.data.cases.scaler import SeriesScaler, interpolated
+from tsrep.data.cases.scaler import interpolated
 from tsrep.data.cases.settings import RegressionDataConfig
 from tsrep.errors import UsageError
 
@@ -31,27 +29,26 @@ class RegressionData(CaseData):
             values = _quantities(fitted, "training")
             if values.min() == values.max():
                 raise UsageError(f"There is nothing to learn: every target is {values[0, 0]:g}.")
-            self.facts["label"] = {"mean": float(values.mean()), "std": float(values.std())}
+            self.metadata.label = LabelScale(float(values.mean()), float(values.std()))
         else:
-            self.facts["label"] = None
             self.notes.append("The target is each series' last step, from the steps before it.")
 
     def prepared(self, cases: Cases, part: str) -> Batch:
-        batch, shift, scale = regression_inputs(cases, self.facts)
-        if self.facts["label"]:
+        batch, shift, scale = regression_inputs(cases, self.metadata)
+        if self.metadata.label:
             target = torch.from_numpy((_quantities(cases, part) - shift) / scale)
             batch = batch._replace(target=target.float())
         return batch._replace(scale=torch.from_numpy(scale))
 
 
 def regression_inputs(
-    cases: Cases, facts: Mapping[str, Any]
+    cases: Cases, metadata: CaseMetadata
 ) -> tuple[Batch, NDArray[np.float64], NDArray[np.float64]]:
     """Also the shift and scale, (case, output), that give an output in the file's units."""
-    scaler, label = SeriesScaler(**facts["frame"]), facts["label"]
+    scaler, label = metadata.scaler, metadata.label
     if label:
         ones = np.ones((len(cases), 1))
-        return inputs(cases, scaler), label["mean"] * ones, label["std"] * ones
+        return inputs(cases, scaler), label.mean * ones, label.std * ones
 
     prefixes, targets, shifts, scales = [], [], [], []
     for number, series in enumerate(map(scaler.scaled, cases.series), start=1):

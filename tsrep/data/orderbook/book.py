@@ -1,6 +1,6 @@
 """An order book's rows, and the windows that lie whole within a stretch of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tsrep.data.cases.batches import Batch
+from tsrep.data.cases.scaler import SeriesScaler
 
 CLASSES = ["up", "stationary", "down"]
 UNKNOWN = -1
@@ -68,8 +69,8 @@ class BookWindows:
             "row": np.concatenate([e + b.first_row + 1 for e, b in zip(ends, books, strict=True)]),
         }
 
-    def scaled_by(self, scaler: Mapping[str, Any]) -> Self:
-        self._mean, self._std = torch.tensor(scaler["mean"]), torch.tensor(scaler["std"])
+    def scaled_by(self, scaler: SeriesScaler) -> Self:
+        self._mean, self._std = torch.tensor(scaler.mean), torch.tensor(scaler.std)
         return self
 
     def take(self, cases: Any) -> Batch:

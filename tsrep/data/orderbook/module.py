@@ -1,14 +1,13 @@
 """An order book's training, validation and test windows."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
+from tsrep.data.cases.metadata import BookLabelling, CaseMetadata
 from tsrep.data.cases.scaler import SeriesScaler
 from tsrep.data.cases.settings import ClassificationDataConfig
 from tsrep.data.examples import ExampleData
@@ -29,10 +28,7 @@ class BookData(ExampleData):
     def __init__(self, books: BookFiles, settings: ClassificationDataConfig, seed: int) -> None:
         super().__init__(settings, seed)
         lookback = settings.lookback or _LOOKBACK
-        self._labelling: dict[str, Any] = {
-            "layout": books.layout,
-            "horizon": settings.horizon or _HORIZON,
-        }
+        self._labelling = BookLabelling(books.layout, settings.horizon or _HORIZON)
         self._checksums: list[str] = []
         split = self._by_days if books.layout == "FI-2010" else self._by_shares
         parts = dict(zip(PARTS, split(books.files), strict=True))
@@ -43,7 +39,7 @@ class BookData(ExampleData):
                     f"The {name} rows are too few for a window of {lookback} and its label."
                 )
 
-        scaler = asdict(_fitted_scaler(windows["training"], lookback))
+        scaler = _fitted_scaler(windows["training"], lookback)
         self.train = windows["training"].scaled_by(scaler)
         self.val, self.test = (windows.get(n) and windows[n].scaled_by(scaler) for n in PARTS[1:])
         counts = self.train.target.bincount(minlength=len(CLASSES)).tolist()
@@ -51,19 +47,16 @@ class BookData(ExampleData):
             raise UsageError(
                 f"No training window is {CLASSES[counts.index(0)]}. Change data.threshold."
             )
-        self.facts = {
-            "frame": scaler,
-            "classes": CLASSES,
-            "counts": counts,
-            "book": self._labelling,
-        }
+        self.metadata = CaseMetadata(
+            scaler, classes=list(CLASSES), counts=counts, book=self._labelling
+        )
         sizes = ", ".join(f"{each.size:,} for {name}" for name, each in windows.items())
         shares = ", ".join(
             f"{n / sum(counts):.0%} {c}" for c, n in zip(CLASSES, counts, strict=True)
         )
         self.notes += [
-            f"Windows of {lookback} rows and {len(scaler['mean'])} columns: {sizes}.",
-            f"Training labels, {self._labelling['horizon']} events ahead: {shares}.",
+            f"Windows of {lookback} rows and {len(scaler.mean)} columns: {sizes}.",
+            f"Training labels, {self._labelling.horizon} events ahead: {shares}.",
         ]
         checksum = digest(" ".join(self._checksums))
         self.provenance = {"data/name": books.name, "data/sha256": checksum}
@@ -74,7 +67,7 @@ class BookData(ExampleData):
         return book
 
     def _by_days(self, files: Sequence[Path]) -> list[list[Book]]:
-        settings, horizon = self.settings, self._labelling["horizon"]
+        settings, horizon = self.settings, self._labelling.horizon
         if settings.split or settings.threshold is not None:
             raise UsageError(
                 "FI-2010 has its own days and labels: no data.split or data.threshold."
@@ -95,7 +88,7 @@ class BookData(ExampleData):
         return [[train], val, list(map(self._read, tests))]
 
     def _by_shares(self, files: Sequence[Path]) -> list[list[Book]]:
-        settings, horizon = self.settings, self._labelling["horizon"]
+        settings, horizon = self.settings, self._labelling.horizon
         if settings.validation != ClassificationDataConfig.validation:
             raise UsageError("An order book is split in time: set data.split, not data.validation.")
         days = list(map(self._read, files))
@@ -116,33 +109,34 @@ class BookData(ExampleData):
             raise UsageError(f"The training rows are too few to look {horizon} events ahead.")
         threshold = settings.threshold
         threshold = float(np.nanquantile(moves, 1 / 3)) if threshold is None else threshold
-        self._labelling["threshold"] = threshold
+        self._labelling.threshold = threshold
         self.notes.append(f"A move within {threshold:.3g} of the mid-price is stationary.")
         parts[2] = parts[2] if settings.test else []
         return [[lobster.labelled(day, horizon, threshold) for day in part] for part in parts]
 
 
-def windows_to_predict(books: BookFiles, facts: Mapping[str, Any], *, is_new: bool) -> BookWindows:
+def windows_to_predict(books: BookFiles, metadata: CaseMetadata, *, is_new: bool) -> BookWindows:
     """Every window of these files, or of FI-2010's test days unless a file `is_new`."""
-    labelling, scaler, files = facts["book"], facts["frame"], books.files
-    if books.layout != labelling["layout"]:
-        raise UsageError(f"The model reads {labelling['layout']} files, not {books.layout}.")
+    labelling, scaler, files = metadata.book, metadata.scaler, books.files
+    assert labelling
+    if books.layout != labelling.layout:
+        raise UsageError(f"The model reads {labelling.layout} files, not {books.layout}.")
     if books.layout == "FI-2010" and not is_new:
         files = fi2010.files_by_day(files[0], validate=False)[2] or files
     days = [_read_book(file, labelling) for file in files]
-    if "threshold" in labelling:
-        days = [lobster.labelled(day, labelling["horizon"], labelling["threshold"]) for day in days]
-    if any(day.rows.shape[1] != len(scaler["mean"]) for day in days):
-        raise UsageError(f"The model reads books of {len(scaler['mean']) // 4} levels.")
-    if not (windows := BookWindows(days, scaler["steps"], labelled=False)).size:
-        raise UsageError(f"A window needs {scaler['steps']} rows.")
+    if labelling.threshold is not None:
+        days = [lobster.labelled(day, labelling.horizon, labelling.threshold) for day in days]
+    if any(day.rows.shape[1] != len(scaler.mean) for day in days):
+        raise UsageError(f"The model reads books of {len(scaler.mean) // 4} levels.")
+    if not (windows := BookWindows(days, scaler.steps, labelled=False)).size:
+        raise UsageError(f"A window needs {scaler.steps} rows.")
     return windows.scaled_by(scaler)
 
 
-def _read_book(file: Path, labelling: Mapping[str, Any]) -> Book:
+def _read_book(file: Path, labelling: BookLabelling) -> Book:
     with reading(file):
-        if labelling["layout"] == "FI-2010":
-            return fi2010.read_fi2010(file, labelling["horizon"])
+        if labelling.layout == "FI-2010":
+            return fi2010.read_fi2010(file, labelling.horizon)
         return lobster.read_lobster(file)
 
 

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from tsrep.config.schema import Config, MapConfig
+from tsrep.config.schema import Config
 from tsrep.data.location import Location, absolute
 from tsrep.errors import UsageError, at_least
+from tsrep.tasks.maps.config import MapConfig
+from tsrep.utils.settings import Effect, setting
 
 _MAX_BATCH_SIZE = 10_000
 
@@ -14,10 +16,10 @@ _MAX_BATCH_SIZE = 10_000
 class SampleConfig(Location):
     """The data is the classifier's. A path or root says where it has moved."""
 
-    batch_size: int = 2048
-    points: int | None = 20_480
+    batch_size: int = setting(2048, Effect.TRAINING, inherited="never")
+    points: int | None = setting(20_480, Effect.DATA, inherited="never")
     """The most training series that the maps learn from."""
-    min_epoch_steps: int = 5
+    min_epoch_steps: int = setting(5, Effect.TRAINING, inherited="never")
 
     usual_name: ClassVar[str] = ""
 

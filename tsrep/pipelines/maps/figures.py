@@ -8,10 +8,20 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from tsrep.folder import RunFolder
+from tsrep.reports.axes import Section
 from tsrep.reports.tables import TextTable
 
 _TITLES = {"frozen": "frozen", "map": "fine-tuned", "pca": "PCA", "unsupervised": "unsupervised"}
 _MAX_LEGEND_CLASSES = 30
+
+
+def maps(arrays: Mapping[str, Any]) -> Section:
+    text = (
+        f"{len(arrays['labels']):,} test series, coloured by class. The frozen map and PCA show "
+        "the classifier's features as they are; fine-tuning changes a copy of them to suit the map."
+    )
+    return Section("Maps", maps_figure(arrays), text)
 
 
 def maps_figure(arrays: Mapping[str, Any]) -> Figure:
@@ -37,7 +47,7 @@ def maps_figure(arrays: Mapping[str, Any]) -> Figure:
     return figure
 
 
-def embed_tables(summary: Mapping[str, Any]) -> dict[str, TextTable]:
+def score_tables(summary: Mapping[str, Any]) -> dict[str, TextTable]:
     def rows(heading: str, titles: Mapping[str, str]) -> TextTable:
         return [
             {heading: title} | scores
@@ -50,6 +60,11 @@ def embed_tables(summary: Mapping[str, Any]) -> dict[str, TextTable]:
         "The maps, on the test series": rows("map", _TITLES),
         "What fine-tuning for the map costs the classifier": rows("classifier", heads),
     }
+
+
+def map_tables(folder: RunFolder) -> dict[str, TextTable]:
+    """Returns the tables of a finished job."""
+    return score_tables(folder.read_summary())
 
 
 def _scores_of(name: str, summary: Mapping[str, Any]) -> dict[str, str]:

@@ -9,14 +9,13 @@ import torch
 from rich.console import Console
 
 from tsrep.config.loading import saved_config
-from tsrep.config.schema import ClassifyConfig
 from tsrep.data.examples import ExampleData
 from tsrep.data.labelled import load_labelled
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
-from tsrep.pipelines.job import finish, placed, run_job
+from tsrep.pipelines.job import finish, run_job
 from tsrep.pipelines.maps.config import EmbedConfig
-from tsrep.pipelines.maps.figures import embed_tables
+from tsrep.pipelines.maps.figures import score_tables
 from tsrep.pipelines.maps.scoring import MapScoring, Placing
 from tsrep.pipelines.maps.stages import stage_configs
 from tsrep.reports.terminal import print_tables
@@ -27,6 +26,7 @@ from tsrep.runs.resuming import check_same_data
 from tsrep.runs.runner import plan
 from tsrep.runs.syncing import send_folder
 from tsrep.runs.tracking import choose_mode, tracking
+from tsrep.tasks.classify.config import ClassifyConfig
 from tsrep.tasks.encoder import EncoderTask
 from tsrep.utils.digests import sha256_of
 
@@ -35,7 +35,6 @@ _CLASS_SCORES = ("accuracy", "precision", "recall", "f1")
 
 
 def run_embed(config: EmbedConfig, console: Console) -> None:
-    config = placed(config)
     origin = ended_run(Path(str(config.init)))
     classifier = _classifier(config, origin)
     data = load_labelled(classifier.data, classifier.seed)
@@ -63,7 +62,7 @@ def run_embed(config: EmbedConfig, console: Console) -> None:
             summary |= {f"{name}/{key}": run.read_summary()[f"test/{key}"] for key in _CLASS_SCORES}
         summary["wandb/id"] = runs["joint"].read_summary()["wandb/id"] + "-maps"
         _publish(folder, config, summary)
-        print_tables(embed_tables(summary), console)
+        print_tables(score_tables(summary), console)
         return summary | {"final_run": "joint"}
 
     weights = {"init/sha256": sha256_of(origin.checkpoint("best"))}

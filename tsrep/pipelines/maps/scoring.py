@@ -58,5 +58,5 @@ class MapScoring:
         }
         return scores, figure_data | {
             "maps/labels": np.asarray(self._test.target)[self._shown],
-            "maps/classes": self._classifier.hparams["data"]["classes"],
+            "maps/classes": self._classifier.metadata.classes,
         }

@@ -3,11 +3,12 @@
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from tsrep.config.schema import ClassifyConfig, MapStageConfig, OptimConfig, RunConfig
-from tsrep.data.cases.settings import MapDataConfig
+from tsrep.config.schema import OptimConfig, RunConfig
 from tsrep.folder import RunFolder
 from tsrep.pipelines.job import within
 from tsrep.pipelines.maps.config import EmbedConfig
+from tsrep.tasks.classify.config import ClassifyConfig
+from tsrep.tasks.maps.config import MapDataConfig, MapStageConfig
 
 _SCHEDULE = OptimConfig(decay=1, plateau=3, min_lr=1e-5, min_delta=1e-3)
 # The classifier may have been trained on another.
@@ -59,4 +60,4 @@ def stage_configs(config: EmbedConfig, classifier: ClassifyConfig) -> dict[str, 
     }
     if config.unsupervised.epochs:
         stages["unsupervised"] = with_tsne_loss("unsupervised", None)
-    return {name: within(job, name, stage) for name, stage in stages.items()}
+    return {name: within(config, name, stage) for name, stage in stages.items()}

@@ -23,10 +23,9 @@ _HEADER = b"run,key,epoch,layer,"
 
 def measure_below(root: Path, arguments: Sequence[str], console: Console) -> bool:
     """Whether every run could be measured. Rows in `out` that are still right are kept."""
-    pattern = split_settings(arguments).get("runs", "*")
-    requests, damaged = _requests(
-        root, [each for each in arguments if not each.startswith("runs=")]
-    )
+    settings = split_settings(arguments)
+    pattern = settings.pop("runs", "*")
+    requests, damaged = _requests(root, settings)
     for name, error in damaged.items():
         console.print(f"failed: {name}: {error}")
     if not (wanted := [name for name in requests if fnmatchcase(name, pattern)]):
@@ -62,7 +61,7 @@ def measure_below(root: Path, arguments: Sequence[str], console: Console) -> boo
 
 
 def _requests(
-    root: Path, arguments: Sequence[str]
+    root: Path, settings: dict[str, str]
 ) -> tuple[dict[str, Request], dict[str, DamagedFileError]]:
     """For the finished runs, and why the damaged ones have none."""
     requests, damaged = {}, {}
@@ -70,7 +69,7 @@ def _requests(
         name = folder.path.relative_to(root).as_posix()
         try:
             if folder.read_summary()["status"] == "finished":
-                requests[name] = read_request(folder.path, arguments, (*MEASURE_KEYS, "runs"))
+                requests[name] = read_request(folder.path, settings, (*MEASURE_KEYS, "runs"))
         except DamagedFileError as error:
             damaged[name] = error
     return requests, damaged

@@ -9,8 +9,7 @@ from tsrep.config.loading import as_yaml
 from tsrep.errors import UsageError
 from tsrep.folder import locked
 from tsrep.pipelines.sweeps.grid import Member, Sweep
-from tsrep.pipelines.sweeps.launch import log_of
-from tsrep.pipelines.sweeps.local import run_locally
+from tsrep.pipelines.sweeps.launch import log_of, run_locally
 from tsrep.pipelines.sweeps.slurm import run_on_slurm, slurm_options
 from tsrep.reports.tables import score_cells
 from tsrep.reports.terminal import rich_table

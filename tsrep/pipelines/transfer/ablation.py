@@ -10,7 +10,6 @@ from rich.console import Console
 
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
-from tsrep.pipelines.job import placed
 from tsrep.pipelines.transfer.ablation_tables import ablation_tables
 from tsrep.pipelines.transfer.cache import complete
 from tsrep.pipelines.transfer.config import AblationConfig
@@ -34,7 +33,6 @@ class Arm(NamedTuple):
 
 
 def run_ablation(config: AblationConfig, console: Console) -> None:
-    config = placed(config)
     selection = Selection(config, config.targets)
     plans = {target: _plans_for(target, config) for target in selection.targets}
     pairs = {number: selection.pairs(number) for number in sorted(set().union(*plans.values()))}

@@ -6,14 +6,17 @@ import pandas as pd
 from scipy import stats
 
 from tsrep.folder import RunFolder
-from tsrep.pipelines.transfer.tables import doubts, selector_cells
+from tsrep.pipelines.transfer.tables import SET_COLUMNS, doubts, selector_cells
 from tsrep.reports.tables import TextTable
 
 _SCORES = {"test/accuracy": "Test accuracy", "test/mae": "Test MAE"}
 
 
 def ablation_tables(folder: RunFolder) -> dict[str, TextTable]:
-    results, labels = folder.read_table("results"), folder.read_table("labels")
+    results, labels = (
+        folder.read_table("results", SET_COLUMNS),
+        folder.read_table("labels", SET_COLUMNS),
+    )
     tables = {
         f"{title}, mean ± standard deviation over seeds": _score_cells(results, score)
         for score, title in _SCORES.items()

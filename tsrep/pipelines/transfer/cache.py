@@ -1,18 +1,15 @@
 """Runs the trials that the cache does not hold yet, and shows the work left."""
 
-import multiprocessing
-import os
-import signal
+import math
+import pickle
+import sys
 import time
 from collections.abc import Generator, Iterable, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
-from threading import Thread
-from typing import Any
+from tempfile import TemporaryDirectory
 
-import torch
 from filelock import FileLock
 from rich.console import Console
 
@@ -20,9 +17,11 @@ from tsrep.config.schema import RunConfig
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.pipelines.job import finish
-from tsrep.pipelines.launcher import share_of_machine
+from tsrep.pipelines.launcher import Process, launch
 from tsrep.pipelines.transfer.stages import Trial
 from tsrep.runs.progress import ProgressBar
+
+_TRIALS_PER_PROCESS = 20
 
 
 def complete(trials: Iterable[Trial], purpose: str, jobs: int, console: Console) -> None:
@@ -50,7 +49,7 @@ def _run_trial(trial: Trial) -> Trial:
         with FileLock(Path(str(config.out), ".claim")):  # another trial or job may need it too
             if not _has_finished(config):
                 try:
-                    folder = finish(config, Console(quiet=True), report=False)
+                    folder = finish(config, Console(quiet=True))
                 except UsageError as error:
                     raise UsageError(f"In {trial.name}: {error}") from error
                 # Only a pretraining's best weights are read again.
@@ -63,28 +62,25 @@ def _as_they_end(trials: Sequence[Trial], jobs: int) -> Generator[Trial, None, N
     if jobs == 1 or not trials:
         yield from map(_run_trial, trials)
         return
-    context = multiprocessing.get_context("spawn")
-    shares = context.SimpleQueue()
-    for slot in range(jobs):
-        shares.put(share_of_machine(slot, jobs))
-    before = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(jobs, context, _start_worker, (shares,)) as pool:
-        try:
-            for future in as_completed([pool.submit(_run_trial, trial) for trial in trials]):
-                yield future.result()
-        finally:
-            for worker in set(multiprocessing.active_children()) - before:
-                worker.kill()
+    # A process takes seconds to start, and a trial may take less, so each is given several.
+    count = min(len(trials), max(jobs, math.ceil(len(trials) / _TRIALS_PER_PROCESS)))
+    shares = [trials[number::count] for number in range(count)]
+    with TemporaryDirectory() as scratch:
+        processes = []
+        for number, share in enumerate(shares):
+            (file := Path(scratch, str(number))).write_bytes(pickle.dumps(share))
+            command = [sys.executable, "-m", __name__, str(file)]
+            processes.append(Process(command, file.with_suffix(".log")))
+        with closing(launch(processes, jobs)) as ending:
+            for number, status in ending:
+                if status:
+                    raise UsageError(processes[number].log.read_text() or "A worker was killed.")
+                yield from shares[number]
 
 
-def _start_worker(shares: Any) -> None:
-    os.environ.update(shares.get())
-    torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the job's own process answers it
-    Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+if __name__ == "__main__":
+    try:
+        for own in pickle.loads(Path(sys.argv[1]).read_bytes()):
+            _run_trial(own)
+    except UsageError as mistake:
+        sys.exit(str(mistake))

@@ -8,6 +8,7 @@ from tsrep.data.cases.settings import CaseConfig, completed_sets
 from tsrep.data.location import Location, absolute
 from tsrep.errors import UsageError, at_least, unknown
 from tsrep.utils.dotted import dotted
+from tsrep.utils.settings import Effect, setting
 
 GOALS = ("classify", "regress")
 PLANS = (1, 2, 3)
@@ -77,9 +78,9 @@ class SelectionConfig(Config):
     """Overrides of pretrain/smart."""
     finetune: dict[str, Any] = field(default_factory=dict)
     """Overrides of classify/tst and regress/tst."""
-    cache: str | None = None
+    cache: str | None = setting(None, Effect.NONE)
     """By default the folder `cache` beside `out`."""
-    jobs: int = 1
+    jobs: int = setting(1, Effect.NONE)
     """Cached runs at one time."""
 
     def __post_init__(self) -> None:

@@ -8,7 +8,7 @@ from rich.console import Console
 from tsrep.config.schema import RunConfig
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
-from tsrep.pipelines.job import finish, placed, within
+from tsrep.pipelines.job import finish, within
 from tsrep.pipelines.transfer.cache import complete
 from tsrep.pipelines.transfer.config import TransferConfig
 from tsrep.pipelines.transfer.job import run_selection_job
@@ -20,7 +20,7 @@ from tsrep.runs.runner import plan
 
 
 def run_transfer(config: TransferConfig, console: Console) -> None:
-    pipeline = Pipeline(placed(config), console)
+    pipeline = Pipeline(config, console)
     run_selection_job(pipeline.config, pipeline.selection, pipeline.run, console)
 
 
@@ -59,12 +59,12 @@ class Pipeline:
         sources = selection.chosen(scores)
         console.print(f"\n4. Pretraining on the target and {len(sources)} of the candidates")
         pretraining = selection.stages.pretraining(target, sources, self.config.seed)
-        pretrained = finish(within(folder, "pretrain", pretraining), console)
+        pretrained = finish(within(self.config, "pretrain", pretraining), console)
         summary = {"sources": ", ".join(each.name for each in sources), "final_run": self._goals[0]}
         for goal in self._goals:
             console.print(f"\n5 and 6. A new head to {goal}, fine-tuned with the encoder")
             tuned = finish(
-                within(folder, goal, self._finetuning(goal, str(pretrained.path))), console
+                within(self.config, goal, self._finetuning(goal, str(pretrained.path))), console
             )
             print_results(tuned, console)
             summary |= {

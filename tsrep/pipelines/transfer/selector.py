@@ -13,10 +13,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tsrep.config.schema import settings_with
 from tsrep.errors import UsageError
 from tsrep.models.selector import SourceSelector
 from tsrep.pipelines.transfer.sets import DataSet
 from tsrep.probing.isolation import seeded
+from tsrep.utils.settings import ON_WEIGHTS
 from tsrep.utils.writing import replacing
 
 _FORMAT_VERSION = 1
@@ -101,8 +103,8 @@ class Selector:
         return cls(network, content["seed"], content["settings"], content["seen"])
 
     def check_fits(self, settings: Mapping[str, Any], target: DataSet) -> None:
-        for key, value in self.settings.items():
-            if settings.get(key) != value and key != "trainer.accelerator":
+        for key, value in settings_with(ON_WEIGHTS, "pretrain", self.settings).items():
+            if settings.get(key) != value:
                 raise UsageError(
                     f"The selector reads models pretrained with {key}={value}, not "
                     f"{settings.get(key)}. Use the same settings, or train a new one."

@@ -8,21 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from tsrep.config.loading import stage_config
-from tsrep.config.schema import GeometryConfig, PretrainConfig, RunConfig, WandbConfig
+from tsrep.config.schema import GeometryConfig, RunConfig, WandbConfig, settings_with
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.pipelines.transfer.config import SelectionConfig
 from tsrep.pipelines.transfer.sets import DataSet
 from tsrep.runs.runner import plan
+from tsrep.tasks.pretrain.config import PretrainConfig
 from tsrep.utils.digests import digest, own_code_checksum
 from tsrep.utils.dotted import dotted
+from tsrep.utils.settings import ON_WEIGHTS
 
 _RECIPES = {"pretrain": "pretrain/smart", "classify": "classify/tst", "regress": "regress/tst"}
-# Checksums stand for the paths, and the others change no weight.
-_NOT_IN_KEY = (
-    *("out", "resume", "init", "data.name", "data.path", "data.root", "data.sources"),
-    *("geometry.", "wandb.", "trainer.enable_progress_bar"),
-)
 
 
 @dataclass(frozen=True)
@@ -115,10 +112,13 @@ class Stages:
             config,
             out=str(self._cache / name),
             resume=True,
+            report=False,
             geometry=GeometryConfig(enabled=False),
             wandb=WandbConfig(mode="disabled"),
         )
 
 
 def _settings(config: RunConfig) -> dict[str, Any]:
-    return {key: value for key, value in dotted(asdict(config)) if not key.startswith(_NOT_IN_KEY)}
+    settings = settings_with(ON_WEIGHTS, config.task, dict(dotted(asdict(config))))
+    del settings["init"]  # a key has the name of that run in place of its path
+    return settings

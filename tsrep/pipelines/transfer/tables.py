@@ -5,14 +5,17 @@ import pandas as pd
 from tsrep.folder import RunFolder
 from tsrep.reports.tables import TextTable, score_rows
 
+SET_COLUMNS = ("source", "target", "sources")
+"""The columns that hold names of data sets, which may look like numbers."""
+
 
 def transfer_tables(folder: RunFolder) -> dict[str, TextTable]:
     tables = {
         "Test scores": score_rows(folder.read_summary()),
-        "Each candidate's score": selection_cells(folder.read_table("selection")),
+        "Each candidate's score": selection_cells(folder.read_table("selection", SET_COLUMNS)),
     }
     if folder.read_settings()["selector.path"] is None:
-        labels = folder.read_table("labels")
+        labels = folder.read_table("labels", SET_COLUMNS)
         tables["The selector, on other sets"] = selector_cells(labels)
         tables["Caution"] = [{"": doubt} for doubt in doubts(labels)]
     return tables

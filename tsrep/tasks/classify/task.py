@@ -26,7 +26,7 @@ class ClassifyTask(SupervisedTask):
 
     def __init__(self, *arguments: Any, class_weights: bool = False, **settings: Any) -> None:
         super().__init__(*arguments, class_weights=class_weights, **settings)
-        counts = torch.tensor(self.hparams["data"]["counts"], dtype=torch.float32)
+        counts = torch.tensor(self.metadata.counts, dtype=torch.float32)
         weights = counts.mean() / counts if class_weights else torch.ones_like(counts)
         self.register_buffer("weights", weights, persistent=False)
 
@@ -36,7 +36,7 @@ class ClassifyTask(SupervisedTask):
 
     @property
     def classes(self) -> list[str]:
-        return self.hparams["data"]["classes"]
+        return self.metadata.classes
 
     def head_size(self) -> int:
         return len(self.classes)
@@ -63,7 +63,7 @@ class ClassifyTask(SupervisedTask):
         self.log_scores("test", self._scores.scores())
 
     def predict(self, query: Query) -> Prediction:
-        given = inputs_to_predict(query.data, self.hparams["data"], is_new=query.is_new)
+        given = inputs_to_predict(query.data, self.metadata, is_new=query.is_new)
         chances = self.in_batches(self, given.examples).double().softmax(1).numpy()
         columns = {"prediction": np.array(self.classes)[chances.argmax(1)]}
         columns |= {f"p({name})": each for name, each in zip(self.classes, chances.T, strict=True)}

@@ -1,1 +1,1 @@
-"""One long series, cut into the windows that forecasters learn from."""
+"""Forecasting the future of a window from its past."""

@@ -1,13 +1,15 @@
-"""The `data.*` keys of forecasting."""
+"""The keys of forecasting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
+from tsrep.config.schema import RunConfig
 from tsrep.data.catalogue import check_name, usual_window
 from tsrep.data.location import Location
 from tsrep.data.splits import check_shares
 from tsrep.data.table.options import TableOptions
 from tsrep.errors import UsageError, at_least
+from tsrep.utils.settings import Effect, setting
 
 
 @dataclass
@@ -15,7 +17,7 @@ class ForecastDataConfig(TableOptions, Location):
     lookback: int | None = None
     horizon: int | None = None
     """Both default to the data set's published ones."""
-    batch_size: int = 32
+    batch_size: int = setting(32, Effect.TRAINING, inherited="never")
     channels: list[str] | None = None
     """The columns to use; by default all."""
     target: str | None = None
@@ -39,3 +41,8 @@ class ForecastDataConfig(TableOptions, Location):
         if (names := self.channels) is not None and not 0 < len(set(names)) == len(names):
             raise UsageError("data.channels must name at least one column, and each only once.")
         check_shares(self.split)
+
+
+@dataclass
+class ForecastConfig(RunConfig):
+    data: ForecastDataConfig = field(default_factory=ForecastDataConfig)

@@ -1,29 +1,28 @@
 """A series' training, validation and test windows, as the forecasting benchmarks cut them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import torch
-from lightning import LightningDataModule
 from numpy.typing import NDArray
 from torch.utils.data import DataLoader
 
+from tsrep.data.base import TaskData
 from tsrep.data.sampling import EpochShuffle
 from tsrep.data.series import Series
 from tsrep.data.splits import PARTS, USUAL_SHARES, Split, rows_needed
 from tsrep.data.table.options import NO_TIME
 from tsrep.errors import UsageError
 from tsrep.tasks.forecast.calendar import features_for
-from tsrep.tasks.forecast.windows import ForecastBatch, WindowCutter
+from tsrep.tasks.forecast.windows import ForecastBatch, ForecastMetadata, WindowCutter
 
 # Fixed, so that the measured windows do not depend on the training batch size.
 _PROBE_BATCH_SIZE = 32
 
 
-class ForecastData(LightningDataModule):
+class ForecastData(TaskData):
     """Scales a series by its training rows. The series must pass `check_length`."""
 
     def __init__(
@@ -41,24 +40,30 @@ class ForecastData(LightningDataModule):
         self.series, self.batch_size, self.seed = series, batch_size, seed
         training = series.values[: series.split.train]
         varies = np.nanmax(training, axis=0) > np.nanmin(training, axis=0)
-        self.facts: dict[str, Any] = {
-            "lookback": lookback,
-            "horizon": horizon,
-            "columns": series.columns,
-            "targets": series.columns if target is None else [target],
-            "mean": np.nanmean(training, axis=0).tolist(),
-            "std": np.where(varies, np.nanstd(training, axis=0), 1.0).tolist(),
-            "max_fill": max_fill,
-            "step": series.step and asdict(series.step),
-            "calendar_features": features_for(series.step.length if series.step else None),
-        }
-        self._cutter = WindowCutter(series, self.facts)
+        self.metadata = ForecastMetadata(
+            lookback=lookback,
+            horizon=horizon,
+            columns=series.columns,
+            targets=series.columns if target is None else [target],
+            mean=np.nanmean(training, axis=0).tolist(),
+            std=np.where(varies, np.nanstd(training, axis=0), 1.0).tolist(),
+            max_fill=max_fill,
+            step=series.step,
+            calendar_features=features_for(series.step.length if series.step else None),
+        )
+        self._cutter = WindowCutter(series, self.metadata)
         self.notes = list(series.notes)
-        self.provenance: dict[str, Any] = {"data/name": series.name, "data/sha256": series.sha256}
-        self._devices, self._rank = 1, 0
-        self.validates, self.tests = series.split.val > 0, True
+        self.provenance = {"data/name": series.name, "data/sha256": series.sha256}
         stops = list(accumulate(series.split))
         self._train, self._val, self._test = map(self._starts, PARTS, [lookback, *stops[:2]], stops)
+
+    @property
+    def validates(self) -> bool:
+        return self.series.split.val > 0
+
+    @property
+    def tests(self) -> bool:
+        return True
 
     def share_among(self, devices: int, rank: int) -> None:
         if self.batch_size % devices or len(self._train) < devices:

@@ -10,7 +10,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tsrep.data.steps import Step
 from tsrep.data.table.options import NO_TIME
 from tsrep.errors import UsageError
 from tsrep.models.forecaster import Shape, steps
@@ -19,7 +18,13 @@ from tsrep.tasks.base import Prediction, Query, Task, call
 from tsrep.tasks.forecast.config import ForecastDataConfig
 from tsrep.tasks.forecast.data import ForecastData, check_length
 from tsrep.tasks.forecast.sources import load_series, without_constants
-from tsrep.tasks.forecast.windows import ForecastBatch, WindowCutter, last_window, times_after
+from tsrep.tasks.forecast.windows import (
+    ForecastBatch,
+    ForecastMetadata,
+    WindowCutter,
+    last_window,
+    times_after,
+)
 from tsrep.tasks.metrics import Errors
 
 
@@ -29,6 +34,8 @@ class ForecastTask(Task):
     monitor = "val/mse"
     supplied = ("shape", *(field.name for field in fields(Shape)))
     outputs = ("forecast",)
+    metadata_class = ForecastMetadata
+    metadata: ForecastMetadata
 
     @staticmethod
     def load_data(settings: ForecastDataConfig, seed: int) -> ForecastData:
@@ -48,15 +55,14 @@ class ForecastTask(Task):
         )
 
     def sizes(self) -> dict[str, Any]:
-        data = self.hparams["data"]
-        channels = len(data["columns"])
-        shape = Shape(data["lookback"], data["horizon"], channels, len(data["calendar_features"]))
+        data = self.metadata
+        channels = len(data.columns)
+        shape = Shape(data.lookback, data.horizon, channels, len(data.calendar_features))
         return {"shape": shape} | asdict(shape)
 
     @cached_property
     def targets(self) -> list[int]:
-        data = self.hparams["data"]
-        return [data["columns"].index(column) for column in data["targets"]]
+        return [self.metadata.columns.index(column) for column in self.metadata.targets]
 
     def forward(self, batch: ForecastBatch) -> Tensor:
         return self.forward_network(self.network, batch)
@@ -85,7 +91,7 @@ class ForecastTask(Task):
         return loss if loss.requires_grad else None  # a baseline has nothing to learn
 
     def on_validation_epoch_start(self) -> None:
-        std = self.hparams["data"]["std"]
+        std = self.metadata.std
         self._std = torch.tensor(std, dtype=torch.float64, device=self.device)[self.targets]
         self._errors = Errors(self.device)
 
@@ -104,24 +110,24 @@ class ForecastTask(Task):
 
     def predict(self, query: Query) -> Prediction:
         """One horizon past the end of the data, in its own units."""
-        facts, settings = self.hparams["data"], query.data
-        if settings.horizon != facts["horizon"]:
-            raise UsageError(f"This model forecasts its own horizon, {facts['horizon']}.")
-        step = facts["step"] and Step(**facts["step"])
+        metadata, settings = self.metadata, query.data
+        if settings.horizon != metadata.horizon:
+            raise UsageError(f"This model forecasts its own horizon, {metadata.horizon}.")
+        step = metadata.step
         time_column = settings.time_column if step else NO_TIME
-        settings = replace(settings, channels=facts["columns"], time_column=time_column)
+        settings = replace(settings, channels=metadata.columns, time_column=time_column)
         series = load_series(settings, step)
-        if facts["calendar_features"] and series.times is None:
+        if metadata.calendar_features and series.times is None:
             raise UsageError(f"{series.name} has no time column, and the model needs its dates.")
 
-        window = last_window(WindowCutter(series, facts), series)
+        window = last_window(WindowCutter(series, metadata), series)
         forecast = self(self.transfer_batch_to_device(window, self.device, 0))[0]
-        values = forecast.double().numpy(force=True) * np.array(facts["std"]) + facts["mean"]
-        table = pd.DataFrame(values, times_after(series, len(values)), facts["columns"])
+        values = forecast.double().numpy(force=True) * np.array(metadata.std) + metadata.mean
+        table = pd.DataFrame(values, times_after(series, len(values)), metadata.columns)
         if series.zone:
             table = table.tz_localize("UTC").tz_convert(series.zone)
         name = (series.times is not None and series.times.name) or ("time" if step else "step")
-        table = table[facts["targets"]].reset_index(names=name, allow_duplicates=True)
+        table = table[metadata.targets].reset_index(names=name, allow_duplicates=True)
         return Prediction(table, list(series.notes))
 
     def _forecast_and_truth(self, batch: ForecastBatch) -> tuple[Tensor, Tensor]:

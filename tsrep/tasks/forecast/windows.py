@@ -1,6 +1,7 @@
 """Scaled windows of a series, gathered batch by batch from one copy of it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from tsrep.data.series import Series
+from tsrep.data.steps import Step
 from tsrep.errors import UsageError
 from tsrep.tasks.forecast.calendar import calendar_features
 
@@ -25,30 +27,46 @@ class ForecastBatch(NamedTuple):
     """(batch,): each window's first row in the series."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class ForecastMetadata:
+    """What a forecaster knows of its data. The scale is that of the training rows."""
+
+    lookback: int
+    horizon: int
+    columns: list[str]
+    targets: list[str]
+    """The columns that are trained on and scored."""
+    mean: list[float]
+    std: list[float]
+    max_fill: int
+    step: Step | None
+    calendar_features: list[str]
+
+
 class WindowCutter:
-    """`facts` are a forecaster's: the window, the scaler and the calendar features.
+    """Cuts a series into the scaled windows that a forecaster reads.
 
     The series is continued by one horizon of missing values, so that every input has a window.
     """
 
-    def __init__(self, series: Series, facts: dict[str, Any]) -> None:
-        self.lookback, self.horizon = facts["lookback"], facts["horizon"]
+    def __init__(self, series: Series, metadata: ForecastMetadata) -> None:
+        self.lookback, self.horizon = metadata.lookback, metadata.horizon
 
         def scaled(values: NDArray[np.float64]) -> Tensor:
             tensor = torch.full((len(values) + self.horizon, values.shape[1]), torch.nan)
-            tensor[: len(values)] = torch.from_numpy((values - facts["mean"]) / facts["std"])
+            tensor[: len(values)] = torch.from_numpy((values - metadata.mean) / metadata.std)
             return tensor
 
         self._observed = scaled(series.values)
-        filled = series.filled(facts["max_fill"])
+        filled = series.filled(metadata.max_fill)
         self._inputs = self._observed if filled is series.values else scaled(filled)
         self._calendar = torch.zeros(len(self._observed), 0)
-        if names := facts["calendar_features"]:
+        if names := metadata.calendar_features:
             assert series.times is not None
             times = series.times.append(times_after(series, self.horizon))
             self._calendar = torch.from_numpy(calendar_features(times, names)).float()
 
-        targets = [series.index_of(name) for name in facts["targets"]]
+        targets = [series.index_of(name) for name in metadata.targets]
         self._stretch = series.stretches()
         self._holes = _running_count(np.isnan(filled).any(1))
         self._scored = _running_count(~np.isnan(series.values)[:, targets].all(1))

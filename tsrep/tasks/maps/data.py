@@ -1,14 +1,15 @@
 """A classifier's training data in the fixed batches that parametric t-SNE learns from."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from torch.utils.data import DataLoader
 
-from tsrep.data.cases.settings import MapDataConfig
 from tsrep.data.examples import ExampleData, loader
 from tsrep.data.labelled import load_labelled
 from tsrep.errors import UsageError
+from tsrep.tasks.maps.config import MapDataConfig
 
 
 class MapData(ExampleData):
@@ -21,7 +22,7 @@ class MapData(ExampleData):
         order = np.random.default_rng(seed).permutation(whole.train.size)[: settings.points]
         size = min(settings.batch_size or len(order), len(order))
         self.batches = order[: len(order) - len(order) % size].reshape(-1, size)
-        self.facts, self.provenance = whole.facts | {"batch_size": size}, whole.provenance
+        self.metadata, self.provenance = replace(whole.metadata, batch_size=size), whole.provenance
         self.notes = [f"The map learns from {self.batches.size:,} series, in batches of {size:,}."]
 
     def share_among(self, devices: int, rank: int) -> None:

@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from tsrep.data.cases.batches import Batch
-from tsrep.data.cases.settings import MapDataConfig
 from tsrep.data.labelled import inputs_to_predict
 from tsrep.errors import UsageError
 from tsrep.models.tsne import Mapper, joint_probabilities, tsne_loss
 from tsrep.probing.isolation import isolated, widened
 from tsrep.tasks.base import Prediction, Query
 from tsrep.tasks.encoder import EncoderTask
+from tsrep.tasks.maps.config import MapConfig, MapDataConfig
 from tsrep.tasks.maps.data import MapData
 
 _AUTOENCODER_BATCH_SIZE = 256
@@ -39,11 +39,11 @@ class MapTask(EncoderTask):
         self, *arguments: Any, map: Mapping[str, Any], stage: str, **settings: Any
     ) -> None:
         super().__init__(*arguments, map=map, stage=stage, **settings)
-        self.stage, size = stage, self.hparams["data"]["batch_size"]
-        self.perplexity = map["perplexity"] or min(100, max(2, size / 20))
+        self.stage, size, own = stage, self.metadata.batch_size, MapConfig(**map)
+        self.perplexity = own.perplexity or min(100, max(2, size / 20))
         if not self.perplexity < size - 1:
             raise UsageError(f"map.perplexity must be below {size - 1}, the batch size less one.")
-        width, widths = self.encoding_shape().numel(), [*map["widths"], map["dimensions"]]
+        width, widths = self.encoding_shape().numel(), [*own.widths, own.dimensions]
         self.mapper = Mapper([width, *widths])
         if stage == "autoencode":
             self.decoders = nn.ModuleList(nn.Linear(each, self.mapper.inputs) for each in widths)
@@ -90,7 +90,7 @@ class MapTask(EncoderTask):
         return loss
 
     def predict(self, query: Query) -> Prediction:
-        given = inputs_to_predict(query.data, self.hparams["data"], is_new=query.is_new)
+        given = inputs_to_predict(query.data, self.metadata, is_new=query.is_new)
         axes = self.in_batches(self, given.examples).numpy().T
         return Prediction(given.table(dict(zip("xyz", axes, strict=False))), given.notes)
 

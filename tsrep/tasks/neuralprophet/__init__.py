@@ -1,1 +1,1 @@
-"""Series with their trend, seasons, events and regressors, for NeuralProphet."""
+"""NeuralProphet: a forecast as a sum of a trend, seasons, events and lags."""

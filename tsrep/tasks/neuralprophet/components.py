@@ -1,6 +1,5 @@
-"""NeuralProphet's components in the file's units: as a table, and as the arrays for the report's figures."""
+"""Gives NeuralProphet's components in the file's units, as a table or for the figures."""
 
-from collections.abc import Mapping
 from datetime import tzinfo
 from typing import Any
 
@@ -9,10 +8,10 @@ import pandas as pd
 import torch
 from lightning.fabric.utilities.apply_func import move_data_to_device
 
-from tsrep.models.neuralprophet import NeuralProphet, Term
+from tsrep.models.neuralprophet import LinearTerm, NeuralProphet
 from tsrep.tasks.neuralprophet.data import ProphetData
 from tsrep.tasks.neuralprophet.design import season_features, trend_features
-from tsrep.tasks.neuralprophet.future import has_lags
+from tsrep.tasks.neuralprophet.metadata import ProphetMetadata
 from tsrep.tasks.neuralprophet.terms import as_days
 from tsrep.tasks.neuralprophet.windows import WindowSet
 
@@ -23,7 +22,7 @@ _A_MONDAY_AND_NEW_YEAR = float(np.datetime64("2018-01-01").astype(int))
 def component_table(
     network: NeuralProphet,
     windows: WindowSet,
-    facts: Mapping[str, Any],
+    metadata: ProphetMetadata,
     zone: tzinfo | None = None,
     *,
     is_past: bool,
@@ -44,15 +43,15 @@ def component_table(
     times: Any = rows.times
     times = times.tz_localize("UTC").tz_convert(zone) if zone else times
     columns: list[tuple[str, Any]] = []
-    if facts["id_column"]:
-        columns.append((facts["id_column"], rows.names[rows.owner[firsts]]))
-    if is_past and has_lags(facts):
+    if metadata.id_column:
+        columns.append((metadata.id_column, rows.names[rows.owner[firsts]]))
+    if is_past and metadata.has_lags:
         columns += [("origin", times[firsts - 1]), ("step", steps + 1)]
     columns.append((str(rows.times.name or "time"), times[firsts + steps]))
     if is_past:
         columns.append(("actual", rows.actual[firsts + steps]))
     quantiles = (f"q{level:g}" for level in network.levels[1:])
-    names = [facts["target"], *quantiles, *network.names]
+    names = [metadata.target, *quantiles, *network.names]
     columns += zip(
         names, torch.hstack([torch.cat(levels), torch.cat(parts)]).T.numpy(), strict=True
     )
@@ -62,20 +61,20 @@ def component_table(
 
 def component_figure_data(network: NeuralProphet, data: ProphetData) -> dict[str, Any]:
     """Of the first series. A multiplicative effect is in % of the trend above the shift."""
-    facts, rows = data.facts, data.train.rows
+    metadata, rows = data.metadata, data.train.rows
     first_window = rows.gather(torch.tensor([max([network.lookback, *network.lags])]))
     shift, scale, _ = first_window.units[0].tolist()
     arrays, dated = _forecast(network, data), isinstance(rows.times, pd.DatetimeIndex)
-    for settings, term in zip(facts["terms"], network.terms, strict=True):
-        assert isinstance(term, Term)
+    for settings, term in zip(metadata.terms, network.terms, strict=True):
+        assert isinstance(term, LinearTerm)
         weights = term.weights().view(-1, *term.weight.shape)[0, :, 0].double().numpy()
         weights = weights * (100 if term.multiplicative else scale)
-        name = settings["name"].removeprefix("season_") + " (%)" * term.multiplicative
+        name = settings.name.removeprefix("season_") + " (%)" * term.multiplicative
         if term.kind == "trend":
             own = np.flatnonzero(rows.owner == 0)
             times = rows.times[own[:: -(-len(own) // _MAX_SHOWN)]]
-            time = (as_days(times) - facts["start"]) / facts["span"]
-            marks = facts["start"] + facts["span"] * np.r_[settings["changepoints"], 1]
+            time = (as_days(times) - metadata.start) / metadata.span
+            marks = metadata.start + metadata.span * np.r_[settings.changepoints, 1]
             arrays |= {
                 "trend/time": times.to_numpy(),
                 "trend/value": trend_features(settings, time) @ weights + shift,
@@ -83,19 +82,19 @@ def component_figure_data(network: NeuralProphet, data: ProphetData) -> dict[str
             }
         elif term.kind == "season":
             # Between the data's own steps a Fourier series is free to swing.
-            steps = round(settings["period"] / np.median(np.diff(as_days(rows.times))[:99]))
-            within = np.linspace(0, settings["period"], 1 + min(400, max(2, steps)))
+            steps = round(settings.period / np.median(np.diff(as_days(rows.times))[:99]))
+            within = np.linspace(0, settings.period, 1 + min(400, max(2, steps)))
             effect = season_features(settings, _A_MONDAY_AND_NEW_YEAR * dated + within) @ weights
             arrays[f"seasons/{name}"] = np.stack([within, effect])
         elif term.kind == "event":
             labels = [
-                each + f" {offset:+}" * (settings["offsets"] != [0]) + " (%)" * term.multiplicative
-                for each in settings["names"]
-                for offset in settings["offsets"]
+                each + f" {offset:+}" * (settings.offsets != [0]) + " (%)" * term.multiplicative
+                for each in settings.names
+                for offset in settings.offsets
             ]
             arrays["events/names"] = [*arrays.get("events/names", []), *labels]
             arrays["events/effects"] = [*arrays.get("events/effects", []), *weights]
-    return arrays | _lag_weights(network, facts)
+    return arrays | _lag_weights(network, metadata)
 
 
 def _forecast(network: NeuralProphet, data: ProphetData) -> dict[str, Any]:
@@ -105,7 +104,7 @@ def _forecast(network: NeuralProphet, data: ProphetData) -> dict[str, Any]:
     firsts = firsts[part.rows.owner[firsts] == part.rows.owner[firsts[0]]]
     firsts = firsts[(firsts - firsts[0]) % network.horizon == 0]
     firsts = firsts[: -(-_MAX_SHOWN // network.horizon)]
-    table = component_table(network, WindowSet(part.rows, firsts), data.facts, is_past=True)
+    table = component_table(network, WindowSet(part.rows, firsts), data.metadata, is_past=True)
     columns = table.iloc[:, -len(network.names) - len(network.levels) - 2 : -len(network.names)]
     return {
         "forecast/time": columns.iloc[:, 0].to_numpy(),
@@ -117,10 +116,10 @@ def _forecast(network: NeuralProphet, data: ProphetData) -> dict[str, Any]:
     }
 
 
-def _lag_weights(network: NeuralProphet, facts: Mapping[str, Any]) -> dict[str, Any]:
+def _lag_weights(network: NeuralProphet, metadata: ProphetMetadata) -> dict[str, Any]:
     """From lag 1 on: a linear network's for the first step, or a deep one's mean absolute."""
     arrays = {}
-    nets = ((network.ar, {facts["target"]: network.lookback}), (network.lagged, facts["lagged"]))
+    nets = ((network.ar, {metadata.target: network.lookback}), (network.lagged, metadata.lagged))
     for net, lags in nets:
         if net:
             deep = len(net) > 1

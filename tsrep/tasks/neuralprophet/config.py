@@ -32,7 +32,7 @@ class ProphetConfig(RunConfig):
     optim: OneCycleConfig = field(default_factory=OneCycleConfig)
     trainer: dict[str, Any] = field(default_factory=dict)
 
-    checks_model: ClassVar[bool] = True
+    model_schema: ClassVar[type | None] = ProphetModelConfig
     listed_by_name: ClassVar[tuple[str, ...]] = (
         "model.events",
         "model.future_regressors",

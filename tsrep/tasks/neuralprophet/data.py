@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from importlib.metadata import version
 from itertools import accumulate, pairwise
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +13,7 @@ from tsrep.data.series import Series
 from tsrep.data.splits import PARTS, USUAL_SHARES, split_by_shares
 from tsrep.data.table.panel import Panel
 from tsrep.errors import UsageError
+from tsrep.tasks.neuralprophet.metadata import ProphetMetadata, Units
 from tsrep.tasks.neuralprophet.normalizing import normalization
 from tsrep.tasks.neuralprophet.settings import ProphetSettings
 from tsrep.tasks.neuralprophet.sources import load_panel
@@ -25,6 +24,7 @@ from tsrep.tasks.neuralprophet.windows import Rows, WindowSet
 class ProphetData(ExampleData):
     """All series are split at the same times, so that none shows another's future."""
 
+    metadata: ProphetMetadata
     train: WindowSet
     val: WindowSet | None
     test: WindowSet | None
@@ -39,9 +39,9 @@ class ProphetData(ExampleData):
             self.provenance["version/holidays"] = version("holidays")
         cuts = self._cuts(panel)
         training = self._training_rows(panel, cuts[0])
-        self.facts = self._facts(panel, training)
+        self.metadata = self._metadata(panel, training)
 
-        rows = Rows({name: panel.series[name] for name in training}, self.facts)
+        rows = Rows({name: panel.series[name] for name in training}, self.metadata)
         days = as_days(rows.times)
         ends = days[np.minimum(np.arange(len(days)) + rows.horizon, len(days)) - 1]
         parts: dict[str, WindowSet] = {}
@@ -61,7 +61,7 @@ class ProphetData(ExampleData):
             self.notes.append(f"Never seen in the training rows, so without effect: {names(idle)}.")
         self.notes += [
             f"Windows: {', '.join(f'{each.size:,} for {part}' for part, each in parts.items())}.",
-            f"Terms: {', '.join(repr(term['name']) for term in self.facts['terms'])}.",
+            f"Terms: {', '.join(repr(term.name) for term in self.metadata.terms)}.",
         ]
 
     @property
@@ -99,7 +99,7 @@ class ProphetData(ExampleData):
             self.notes.append(f"Left out, with no change in the training rows: {names(left_out)}.")
         return training
 
-    def _facts(self, panel: Panel, training: Mapping[str, Series]) -> dict[str, Any]:
+    def _metadata(self, panel: Panel, training: Mapping[str, Series]) -> ProphetMetadata:
         settings, model, every = self.settings, self._model, list(training.values())
         if model.local and len(every) < 2:
             raise UsageError("model.local needs several series, told apart by data.id_column.")
@@ -113,26 +113,26 @@ class ProphetData(ExampleData):
             {"": every} if settings.pooled else {name: [each] for name, each in training.items()}
         )
         assert every[0].step
-        return {
-            "target": every[0].columns[0],
-            "columns": every[0].columns[1:],
-            "known_ahead": model.known_ahead,
-            "id_column": panel.id_column,
-            "series": list(training),
-            "pooled": settings.pooled,
-            "units": {name: self._units(group) for name, group in groups.items()},
-            "step": asdict(every[0].step),
-            "max_fill": settings.max_fill,
-            "start": start,
-            "span": span,
-            "lookback": settings.lookback,
-            "horizon": (settings.horizon or 1) if settings.lookback or lagged else 1,
-            "lagged": lagged,
-            "lagged_penalties": [each.penalty for each in model.lagged_regressors.values()],
-            "terms": choose_terms(model, every, start, span),
-        }
+        return ProphetMetadata(
+            target=every[0].columns[0],
+            columns=every[0].columns[1:],
+            known_ahead=model.known_ahead,
+            id_column=panel.id_column,
+            series=list(training),
+            pooled=settings.pooled,
+            units={name: self._units(group) for name, group in groups.items()},
+            step=every[0].step,
+            max_fill=settings.max_fill,
+            start=start,
+            span=span,
+            lookback=settings.lookback,
+            horizon=(settings.horizon or 1) if settings.lookback or lagged else 1,
+            lagged=lagged,
+            lagged_penalties=[each.penalty for each in model.lagged_regressors.values()],
+            terms=choose_terms(model, every, start, span),
+        )
 
-    def _units(self, group: Sequence[Series]) -> dict[str, Any]:
+    def _units(self, group: Sequence[Series]) -> Units:
         values, columns = np.concatenate([each.values for each in group]), group[0].columns
         target, regressors = values[:, 0], {}
         for name in dict.fromkeys([*self._model.future_regressors, *self._model.lagged_regressors]):
@@ -150,4 +150,4 @@ class ProphetData(ExampleData):
             else:
                 regressors[name] = normalization(known, self.settings.normalize)
         scale = normalization(target, self.settings.normalize)
-        return {"target": [*scale, float(target.std())], "regressors": regressors}
+        return Units([*scale, float(target.std())], regressors)

@@ -9,61 +9,62 @@ from numpy.typing import NDArray
 from tsrep.data.series import Series
 from tsrep.errors import UsageError
 from tsrep.tasks.neuralprophet.calendar import Days, holiday_dates
-from tsrep.tasks.neuralprophet.terms import Term, as_days
+from tsrep.tasks.neuralprophet.metadata import ProphetMetadata, Term
+from tsrep.tasks.neuralprophet.terms import as_days
 
 Columns = Mapping[str, NDArray[np.float64]]
 
 
-def design(series: Series, inputs: Columns, facts: Mapping[str, Any]) -> NDArray[np.float32]:
+def design(series: Series, inputs: Columns, metadata: ProphetMetadata) -> NDArray[np.float32]:
     """(row, feature), NaN where a regressor or condition is unknown. `inputs` are normalised."""
     assert series.times is not None
     days, features = as_days(series.times), []
-    for term in facts["terms"]:
-        match term["kind"]:
+    for term in metadata.terms:
+        match term.kind:
             case "trend":
-                block = trend_features(term, (days - facts["start"]) / facts["span"])
+                block = trend_features(term, (days - metadata.start) / metadata.span)
             case "season":
                 block = season_features(term, as_days(series.local_times))
-                if condition := term.get("condition"):
-                    block *= _shares(series, condition, facts["max_fill"])[:, None]
+                if condition := term.condition:
+                    block *= _shares(series, condition, metadata.max_fill)[:, None]
             case "event":
                 block = _event_features(term, series)
             case _:
-                block = inputs[term["column"]][:, None]
+                block = inputs[str(term.column)][:, None]
         features.append(block.astype(np.float32))
     return np.hstack(features)
 
 
 def trend_features(term: Term, time: NDArray[np.float64]) -> NDArray[np.float64]:
     """The offset, a shared slope, each segment's own, and a jump at each changepoint."""
-    points, time = np.array(term["changepoints"]), time[:, None]
+    points, time = np.array(term.changepoints), time[:, None]
     segments = time.clip(np.r_[-np.inf, points], np.r_[points, np.inf]) - np.r_[0, points]
-    return np.hstack([np.ones_like(time), time, segments, time >= points])[:, : term["width"]]
+    return np.hstack([np.ones_like(time), time, segments, time >= points])[:, : term.width]
 
 
 def season_features(term: Term, days: NDArray[np.float64]) -> NDArray[np.float64]:
     """In float64, since float32 counts today's days only to the nearest few minutes."""
-    angles = np.outer(2 * np.pi * (days / term["period"] % 1), np.arange(1, term["order"] + 1))
+    angles = np.outer(2 * np.pi * (days / term.period % 1), np.arange(1, term.order + 1))
     return np.hstack([np.sin(angles), np.cos(angles)])
 
 
 def _event_features(term: Term, series: Series) -> NDArray[Any]:
-    if "column" in term:
-        flags, stretch = np.nan_to_num(_shares(series, term["column"], 0)), series.stretches()
-        sources = np.arange(len(flags))[:, None] - term["offsets"]
+    if term.column is not None:
+        flags, stretch = np.nan_to_num(_shares(series, term.column, 0)), series.stretches()
+        sources = np.arange(len(flags))[:, None] - term.offsets
         within = sources.clip(0, len(flags) - 1)
         return flags[within] * ((sources == within) & (stretch[within] == stretch[:, None]))
     days = Days(series)
-    dates = {term["names"][0]: term.get("dates", [])}
-    if "place" in term:
-        dates = holiday_dates(term["place"], {*days.years, *term["years"]})
-        if renamed := set(term["names"]) - dates.keys():
+    dates = {term.names[0]: term.dates}
+    if term.place:
+        dates = holiday_dates(term.place, {*days.years, *term.years})
+        if renamed := set(term.names) - dates.keys():
             raise UsageError(
                 f"This version of the holidays package has no {min(renamed)!r}, which the run "
                 "learned. Install the version in its summary.json."
             )
     flags_by_day = [
-        days.flags(dates[name], offset) for name in term["names"] for offset in term["offsets"]
+        days.flags(dates[name], offset) for name in term.names for offset in term.offsets
     ]
     return np.column_stack(flags_by_day)
 

@@ -1,8 +1,6 @@
 """The windows that `predict` is asked for: the future, or the past from every origin."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +8,9 @@ from numpy.typing import NDArray
 
 from tsrep.data.notes import counted, names
 from tsrep.data.series import Series
-from tsrep.data.steps import Step
 from tsrep.data.table.panel import Known, Panel
 from tsrep.errors import UsageError
+from tsrep.tasks.neuralprophet.metadata import ProphetMetadata
 from tsrep.tasks.neuralprophet.settings import ProphetDataConfig
 from tsrep.tasks.neuralprophet.sources import load_panel
 from tsrep.tasks.neuralprophet.windows import Rows, WindowSet
@@ -21,17 +19,13 @@ from tsrep.utils.limits import MAX_FORECAST_ROWS
 _STEPS_WITHOUT_LAGS = 30
 
 
-def has_lags(facts: Mapping[str, Any]) -> bool:
-    return bool(facts["lookback"] or facts["lagged"])
-
-
-def panel_to_predict(settings: ProphetDataConfig, facts: Mapping[str, Any]) -> Panel:
-    if has_lags(facts) and (settings.horizon or 1) != facts["horizon"]:
-        raise UsageError(f"A model with lags forecasts its own horizon, {facts['horizon']}.")
-    settings = replace(settings, target=facts["target"], id_column=facts["id_column"])
-    panel = load_panel(settings, facts["columns"], Known(Step(**facts["step"]), has_lags(facts)))
-    shared = facts["pooled"] and not any(term["local"] for term in facts["terms"])
-    if shared or not (new := [name for name in panel.series if name not in facts["series"]]):
+def panel_to_predict(settings: ProphetDataConfig, metadata: ProphetMetadata) -> Panel:
+    if metadata.has_lags and (settings.horizon or 1) != metadata.horizon:
+        raise UsageError(f"A model with lags forecasts its own horizon, {metadata.horizon}.")
+    settings = replace(settings, target=metadata.target, id_column=metadata.id_column)
+    panel = load_panel(settings, metadata.columns, Known(metadata.step, metadata.has_lags))
+    shared = metadata.pooled and not any(term.local for term in metadata.terms)
+    if shared or not (new := [name for name in panel.series if name not in metadata.series]):
         return panel
     cause = (
         f"The model has not learned the series {names(new)}. New series need a run with "
@@ -43,34 +37,34 @@ def panel_to_predict(settings: ProphetDataConfig, facts: Mapping[str, Any]) -> P
     return panel._replace(series=learned, notes=[*panel.notes, f"Left out. {cause}"])
 
 
-def past_windows(panel: Panel, facts: Mapping[str, Any]) -> WindowSet:
-    rows = Rows(panel.series, facts)
+def past_windows(panel: Panel, metadata: ProphetMetadata) -> WindowSet:
+    rows = Rows(panel.series, metadata)
     if not len(firsts := rows.usable(np.arange(len(rows.owner)), scored=True)):
-        raise UsageError(f"{panel.name} holds no whole window with a value of {facts['target']!r}.")
+        raise UsageError(f"{panel.name} holds no whole window with a value of {metadata.target!r}.")
     return WindowSet(rows, firsts)
 
 
-def future_windows(panel: Panel, facts: Mapping[str, Any], horizon: int | None) -> WindowSet:
+def future_windows(panel: Panel, metadata: ProphetMetadata, horizon: int | None) -> WindowSet:
     """With lags, one horizon past each series' last value. Without, the rows that follow it."""
     continued, wanted, offset = {}, [], 0
-    least = facts["horizon"] if has_lags(facts) else horizon or 0
+    least = metadata.horizon if metadata.has_lags else horizon or 0
     if least * len(panel.series) > MAX_FORECAST_ROWS:
         raise UsageError(f"data.horizon={least} exceeds the limit of {MAX_FORECAST_ROWS:,} rows.")
     for name, series in panel.series.items():
         known = np.flatnonzero(~np.isnan(series.values[:, 0]))
         first = known[-1] + 1 if len(known) else 0
         targets = first + np.flatnonzero(panel.given[name][first:])
-        if first and (has_lags(facts) or len(targets) < max(1, least)):
+        if first and (metadata.has_lags or len(targets) < max(1, least)):
             steps = least or _STEPS_WITHOUT_LAGS
             series, targets = _continued(series, first, steps), first + np.arange(steps)
-        _check_known(series, targets, facts)
+        _check_known(series, targets, metadata)
         continued[name] = series
-        wanted.append(offset + (targets[:1] if has_lags(facts) else targets))
+        wanted.append(offset + (targets[:1] if metadata.has_lags else targets))
         offset += len(series.values)
-    rows, asked = Rows(continued, facts), np.concatenate(wanted)
+    rows, asked = Rows(continued, metadata), np.concatenate(wanted)
     firsts = rows.usable(asked, scored=False)
     if len(lacking := np.setdiff1d(asked, firsts)):
-        cause = _too_short(rows.names[rows.owner[lacking]].tolist(), facts)
+        cause = _too_short(rows.names[rows.owner[lacking]].tolist(), metadata)
         if not len(firsts):
             raise UsageError(cause)
         panel.notes.append(f"Left out. {cause}")
@@ -105,10 +99,10 @@ def _continued(series: Series, first: int, steps: int) -> Series:
     ).take(rows)
 
 
-def _check_known(series: Series, targets: NDArray[np.int64], facts: Mapping[str, Any]) -> None:
+def _check_known(series: Series, targets: NDArray[np.int64], metadata: ProphetMetadata) -> None:
     assert series.times is not None
     causes = []
-    for column in facts["known_ahead"]:
+    for column in metadata.known_ahead:
         empty = np.isnan(series.values[targets, series.index_of(column)])
         if len(missing := series.times[targets[empty]]):
             causes.append(
@@ -118,14 +112,14 @@ def _check_known(series: Series, targets: NDArray[np.int64], facts: Mapping[str,
         whose = f" of {series.name!r}" if series.name else ""
         raise UsageError(
             f"The forecast{whose} needs {'; '.join(causes)}.\n"
-            f"Add rows for those times to the file, with {facts['target']!r} left empty."
+            f"Add rows for those times to the file, with {metadata.target!r} left empty."
         )
 
 
-def _too_short(series: list[str], facts: Mapping[str, Any]) -> str:
-    reach = max([facts["lookback"], *facts["lagged"].values()])
-    whose = f" of {names(series)}" if facts["id_column"] else ""
+def _too_short(series: list[str], metadata: ProphetMetadata) -> str:
+    reach = max([metadata.lookback, *metadata.lagged.values()])
+    whose = f" of {names(series)}" if metadata.id_column else ""
     return (
-        f"The model reads the {reach:,} steps{whose} up to the last {facts['target']!r}. They are "
+        f"The model reads the {reach:,} steps{whose} up to the last {metadata.target!r}. They are "
         "not there, or hold a gap or missing values that cannot be filled."
     )

@@ -8,6 +8,7 @@ from tsrep.data.location import Location
 from tsrep.data.splits import check_shares
 from tsrep.data.table.options import TableOptions
 from tsrep.errors import UsageError, at_least, unknown
+from tsrep.utils.settings import Effect, setting
 
 Mode: TypeAlias = Literal["additive", "multiplicative"]
 BUILT_IN = ("yearly", "weekly", "daily")
@@ -27,9 +28,9 @@ class ProphetDataConfig(TableOptions, Location):
     normalize: Literal["auto", "soft", "soft1", "minmax", "standardize", "none"] = "auto"
     pooled: bool = False
     """One normalisation for all series, so that new ones can be predicted."""
-    batch_size: int | None = None
-    epoch_steps: int | None = None
-    min_epoch_steps: int = 50
+    batch_size: int | None = setting(None, Effect.TRAINING, inherited="never")
+    epoch_steps: int | None = setting(None, Effect.TRAINING, inherited="never")
+    min_epoch_steps: int = setting(50, Effect.TRAINING, inherited="never")
 
     usual_name: ClassVar[str] = "ETTh1"
 

@@ -18,12 +18,15 @@ from tsrep.probing.layers import INPUT
 from tsrep.tasks.base import Prediction, Query, Task
 from tsrep.tasks.metrics import Errors
 from tsrep.tasks.neuralprophet.components import component_figure_data, component_table
+from tsrep.tasks.neuralprophet.config import OneCycleConfig
 from tsrep.tasks.neuralprophet.data import ProphetData
 from tsrep.tasks.neuralprophet.future import future_windows, panel_to_predict, past_windows
 from tsrep.tasks.neuralprophet.losses import Loss, forecast_loss, loss_named, recency_weights
-from tsrep.tasks.neuralprophet.settings import ProphetSettings
+from tsrep.tasks.neuralprophet.metadata import ProphetMetadata
+from tsrep.tasks.neuralprophet.settings import ProphetModelConfig, ProphetSettings
 from tsrep.tasks.neuralprophet.windows import ProphetBatch
 from tsrep.utils.importing import code_checksum
+from tsrep.utils.plain import from_plain
 
 _NETWORK_KEYS = ("quantiles", "ar_layers", "lagged_layers", "ar_penalty", "local_penalty")
 _STEPS, _LEAST_EPOCHS, _PENALTIES_FROM = 2500, 10, 0.66
@@ -37,34 +40,39 @@ class ProphetTask(Task):
     keeps_last = True  # the rate anneals to the end, and the penalties start late
     supplied = ("layout",)
     outputs = ("forecast", "history")
+    metadata_class, optim_class = ProphetMetadata, OneCycleConfig
+    metadata: ProphetMetadata
     network: NeuralProphet
+
+    @cached_property
+    def settings(self) -> ProphetModelConfig:
+        """The `model.*` keys."""
+        return from_plain(ProphetModelConfig, self.model_settings)
 
     @staticmethod
     def load_data(settings: ProphetSettings, seed: int) -> ProphetData:
         return ProphetData(settings, seed)
 
     def sizes(self) -> dict[str, Any]:
-        return {"layout": self.hparams["data"]}
+        return {"layout": self.metadata}
 
     def network_arguments(self) -> dict[str, Any]:
-        return {key: self.hparams["model"][key] for key in _NETWORK_KEYS}
+        return {key: getattr(self.settings, key) for key in _NETWORK_KEYS}
 
     def tune(self, data: ProphetData) -> None:
         steps = len(data.train_dataloader())
         self.trainer_defaults = {"max_epochs": max(_LEAST_EPOCHS, math.ceil(_STEPS / steps))}
         self.loss(self.network, data.train.take([0]))  # a mistake in a user's own shows now
-        data.provenance["loss/sha256"] = code_checksum(self.hparams["model"]["loss"] or "")
-        if self.hparams["optim"]["lr"] is None:
-            self.hparams["optim"]["lr"] = min(_RATES, key=lambda rate: self._trial(data, rate))
-        data.notes.append(
-            f"Batches of {data.batch_size:,}, at a rate of {self.hparams['optim']['lr']:g}."
-        )
+        data.provenance["loss/sha256"] = code_checksum(self.settings.loss or "")
+        if self.optim.lr is None:
+            self.optim.lr = min(_RATES, key=lambda rate: self._trial(data, rate))
+        data.notes.append(f"Batches of {data.batch_size:,}, at a rate of {self.optim.lr:g}.")
 
     @cached_property
     def _base_loss(self) -> tuple[Loss]:
         """Imported only to train. In a tuple, so that it does not become a part of this module."""
-        settings = self.hparams["model"]
-        return (loss_named(settings["loss"] or ("mae" if settings["quantiles"] else "huber")),)
+        settings = self.settings
+        return (loss_named(settings.loss or ("mae" if settings.quantiles else "huber")),)
 
     def forward(self, batch: ProphetBatch) -> Tensor:
         return self.forward_network(self.network, batch)
@@ -82,7 +90,7 @@ class ProphetTask(Task):
         losses = forecast_loss(
             *self._base_loss, forecast, batch.future.nan_to_num(1.0), network.levels
         )
-        weights = recency_weights(batch.time, self.hparams["model"]["recency"])
+        weights = recency_weights(batch.time, self.settings.recency)
         return (losses * weights).where(known, 0).sum() / known.sum()
 
     def training_step(self, batch: ProphetBatch) -> Tensor:
@@ -99,7 +107,7 @@ class ProphetTask(Task):
 
     def configure_optimizers(self) -> Any:
         self._steps = int(self.trainer.estimated_stepping_batches)
-        optimizer, schedule = _one_cycle(self.network, self.hparams["optim"]["lr"], self._steps)
+        optimizer, schedule = _one_cycle(self.network, self.optim.lr, self._steps)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_validation_epoch_start(self) -> None:
@@ -122,17 +130,17 @@ class ProphetTask(Task):
         self.log_scores("test", self._errors.scores() | self._coverage())
 
     def predict(self, query: Query) -> Prediction:
-        facts = self.hparams["data"]
-        panel = panel_to_predict(query.data, facts)
+        metadata = self.metadata
+        panel = panel_to_predict(query.data, metadata)
         is_past = query.output == "history"
         windows = (
-            past_windows(panel, facts)
+            past_windows(panel, metadata)
             if is_past
-            else future_windows(panel, facts, query.data.horizon)
+            else future_windows(panel, metadata, query.data.horizon)
         )
         zone = next(iter(panel.series.values())).zone
         return Prediction(
-            component_table(self.network, windows, facts, zone, is_past=is_past), panel.notes
+            component_table(self.network, windows, metadata, zone, is_past=is_past), panel.notes
         )
 
     def figure_data(self, data: ProphetData) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Decides, from the training rows, the terms that a series is explained by."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,8 @@ from numpy.typing import NDArray
 from tsrep.data.series import Series
 from tsrep.errors import UsageError, unknown
 from tsrep.tasks.neuralprophet.calendar import Days, holiday_dates
-from tsrep.tasks.neuralprophet.settings import ProphetModelConfig
-
-Term: TypeAlias = dict[str, Any]
-"""Plain values for a checkpoint: `name`, `kind`, `width`, `multiplicative`, `local`, `penalty`, and
-what its kind of features is made from."""
+from tsrep.tasks.neuralprophet.metadata import Term
+from tsrep.tasks.neuralprophet.settings import ProphetModelConfig, Seasonality
 
 # The period and order, and the least span that turns it on, in days.
 _SEASONS = {"yearly": (365.25, 6, 730), "weekly": (7, 3, 14), "daily": (1, 6, 2)}
@@ -36,23 +34,26 @@ def choose_terms(
         *_seasons(model, training, span, dated),
         *_events(model, training),
         *(
-            _term(f"future_{name}", "regressor", 1, each.mode, each.penalty, column=name)
+            Term(
+                name=f"future_{name}",
+                kind="regressor",
+                width=1,
+                multiplicative=each.mode == "multiplicative",
+                penalty=each.penalty,
+                column=name,
+            )
             for name, each in model.future_regressors.items()
         ),
     ]
-    by_name = {
-        t["name"].removeprefix("season_"): t for t in terms if t["kind"] in ("trend", "season")
+    short_names = {
+        term.name: term.name.removeprefix("season_")
+        for term in terms
+        if term.kind in ("trend", "season")
     }
     for name in model.local:
-        if name not in by_name:
-            raise unknown("model.local entry", name, by_name)
-        by_name[name]["local"] = True
-    return terms
-
-
-def _term(name: str, kind: str, width: int, mode: str, penalty: float, **own: Any) -> Term:
-    shared = {"multiplicative": mode == "multiplicative", "local": False, "penalty": penalty}
-    return {"name": name, "kind": kind, "width": width} | shared | own
+        if name not in short_names.values():
+            raise unknown("model.local entry", name, short_names.values())
+    return [replace(term, local=short_names.get(term.name) in model.local) for term in terms]
 
 
 def _trend(model: ProphetModelConfig, start: float, span: float, dated: bool) -> Term:
@@ -66,15 +67,19 @@ def _trend(model: ProphetModelConfig, start: float, span: float, dated: bool) ->
     points = points[:0] if model.growth == "flat" else points
     widths = {"flat": 1, "linear": 3 + len(points), "discontinuous": 3 + 2 * len(points)}
     width = widths[model.growth]
-    return _term(
-        "trend", "trend", width, "additive", model.trend_penalty, changepoints=points.tolist()
+    return Term(
+        name="trend",
+        kind="trend",
+        width=width,
+        penalty=model.trend_penalty,
+        changepoints=points.tolist(),
     )
 
 
 def _seasons(
     model: ProphetModelConfig, training: Sequence[Series], span: float, dated: bool
 ) -> Iterator[Term]:
-    seasons = {name: vars(each) for name, each in model.seasonalities.items()}
+    seasons = dict(model.seasonalities)
     gap = min(
         np.diff(as_days(s.times)).min(initial=np.inf) for s in training if s.times is not None
     )
@@ -87,32 +92,34 @@ def _seasons(
                 f"model.{name} needs dates. Give model.seasonalities a period instead."
             )
         if order:
-            seasons = {
-                name: {"period": period, "order": usual if order is True else order}
-            } | seasons
+            seasons = {name: Seasonality(period, usual if order is True else order)} | seasons
     if not seasons and (model.seasonality_penalty or model.seasonality_mode != "additive"):
         raise UsageError("No seasonality is on for these training rows, so none can be changed.")
-    for name, own in seasons.items():
-        mode, penalty = model.seasonality_mode, model.seasonality_penalty
-        yield _term(f"season_{name}", "season", 2 * own["order"], mode, penalty, **own)
+    for name, season in seasons.items():
+        yield Term(
+            name=f"season_{name}",
+            kind="season",
+            width=2 * season.order,
+            multiplicative=model.seasonality_mode == "multiplicative",
+            penalty=model.seasonality_penalty,
+            **vars(season),
+        )
 
 
 def _events(model: ProphetModelConfig, training: Sequence[Series]) -> Iterator[Term]:
     for name, event in model.events.items():
         offsets = list(range(event.window[0], event.window[1] + 1))
-        own: dict[str, Any] = {"column": name}
-        if event.dates is not None:
-            days = _times(event.dates, f"model.events.{name}.dates", dated=True)
-            own = {"dates": days.map(lambda day: day.date().isoformat()).tolist()}
-        yield _term(
-            f"event_{name}",
-            "event",
-            len(offsets),
-            event.mode,
-            event.penalty,
+        days = _times(event.dates or [], f"model.events.{name}.dates", dated=True)
+        yield Term(
+            name=f"event_{name}",
+            kind="event",
+            width=len(offsets),
+            multiplicative=event.mode == "multiplicative",
+            penalty=event.penalty,
             names=[name],
             offsets=offsets,
-            **own,
+            column=name if event.dates is None else None,
+            dates=[day.date().isoformat() for day in days],
         )
     if model.holidays:
         calendars = list(map(Days, training))
@@ -125,14 +132,16 @@ def _events(model: ProphetModelConfig, training: Sequence[Series]) -> Iterator[T
         if not names:
             raise UsageError(f"No holiday of {model.holidays} falls within the training rows.")
         offsets = list(range(model.holiday_window[0], model.holiday_window[1] + 1))
-        own = {"place": model.holidays, "names": names, "years": years, "offsets": offsets}
-        yield _term(
-            "holidays",
-            "event",
-            len(names) * len(offsets),
-            model.holiday_mode,
-            model.holiday_penalty,
-            **own,
+        yield Term(
+            name="holidays",
+            kind="event",
+            width=len(names) * len(offsets),
+            multiplicative=model.holiday_mode == "multiplicative",
+            penalty=model.holiday_penalty,
+            place=model.holidays,
+            names=names,
+            years=years,
+            offsets=offsets,
         )
 
 

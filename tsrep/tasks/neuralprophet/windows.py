@@ -11,6 +11,7 @@ from torch import Tensor
 from tsrep.data.series import Series
 from tsrep.errors import UsageError
 from tsrep.tasks.neuralprophet.design import design
+from tsrep.tasks.neuralprophet.metadata import ProphetMetadata
 from tsrep.tasks.neuralprophet.terms import as_days
 from tsrep.utils.limits import MAX_VALUES
 
@@ -39,16 +40,16 @@ class ProphetBatch(NamedTuple):
 class Rows:
     """All series end to end, normalised. The first column of each is the target."""
 
-    def __init__(self, panel: Mapping[str, Series], facts: Mapping[str, Any]) -> None:
-        self.lookback, self.horizon = facts["lookback"], facts["horizon"]
-        self._terms = facts["terms"]
+    def __init__(self, panel: Mapping[str, Series], metadata: ProphetMetadata) -> None:
+        self.lookback, self.horizon = metadata.lookback, metadata.horizon
+        self._terms = metadata.terms
         lengths = [len(series.values) for series in panel.values()]
-        if sum(lengths) * (width := sum(t["width"] for t in facts["terms"])) > MAX_VALUES:
+        if sum(lengths) * (width := sum(t.width for t in metadata.terms)) > MAX_VALUES:
             raise UsageError(
                 f"{sum(lengths):,} rows of {width:,} features exceed the limit of "
                 f"{MAX_VALUES:,} values."
             )
-        parts = [_normalized(name, series, facts) for name, series in panel.items()]
+        parts = [_normalized(name, series, metadata) for name, series in panel.items()]
         self._design, self._observed, self._inputs, self._time = (
             torch.from_numpy(np.concatenate(each, dtype=np.float32))
             for each in zip(*parts, strict=True)
@@ -60,12 +61,12 @@ class Rows:
         self.actual = np.concatenate([series.values[:, 0] for series in panel.values()])
         stretches = np.concatenate([series.stretches() for series in panel.values()])
         self._stretch = np.r_[0, np.cumsum((np.diff(stretches) != 0) | (np.diff(self.owner) != 0))]
-        known = {name: number for number, name in enumerate(facts["series"])}
+        known = {name: number for number, name in enumerate(metadata.series)}
         self._numbers = torch.tensor([known.get(name, 0) for name in panel])
         self._units = torch.tensor(
-            [_units(name, facts)["target"] for name in panel], dtype=torch.float64
+            [metadata.units_of(name).target for name in panel], dtype=torch.float64
         )
-        self._lags = [self.lookback, *facts["lagged"].values()]
+        self._lags = [self.lookback, *metadata.lagged.values()]
         lags = [
             (column, lag) for column, count in enumerate(self._lags) for lag in range(-count, 0)
         ]
@@ -93,10 +94,10 @@ class Rows:
         used = (
             (self._design != 0)[torch.from_numpy(rows)]
             .any(0)
-            .split([term["width"] for term in self._terms])
+            .split([term.width for term in self._terms])
         )
         pairs = zip(self._terms, used, strict=True)
-        return [term["name"] for term, own in pairs if term["kind"] == "event" and not own.any()]
+        return [term.name for term, own in pairs if term.kind == "event" and not own.any()]
 
     def gather(self, firsts: Tensor) -> ProphetBatch:
         rows = firsts[:, None] + torch.arange(-self.lookback, self.horizon)
@@ -127,23 +128,19 @@ class WindowSet:
         return map(self.rows.gather, self.firsts.split(self.scoring_size))
 
 
-def _units(name: str, facts: Mapping[str, Any]) -> dict[str, Any]:
-    return facts["units"]["" if facts["pooled"] else name]
-
-
-def _normalized(name: str, series: Series, facts: Mapping[str, Any]) -> tuple[NDArray[Any], ...]:
+def _normalized(name: str, series: Series, metadata: ProphetMetadata) -> tuple[NDArray[Any], ...]:
     assert series.times is not None
-    units, filled = _units(name, facts), series.filled(facts["max_fill"])
+    units, filled = metadata.units_of(name), series.filled(metadata.max_fill)
     inputs = {
         column: (filled[:, series.index_of(column)] - shift) / scale
-        for column, (shift, scale) in units["regressors"].items()
+        for column, (shift, scale) in units.regressors.items()
     }
-    shift, scale, _ = units["target"]
+    shift, scale, _ = units.target
     return (
-        design(series, inputs, facts),
+        design(series, inputs, metadata),
         (series.values[:, 0] - shift) / scale,
         np.column_stack(
-            [(filled[:, 0] - shift) / scale, *map(inputs.__getitem__, facts["lagged"])]
+            [(filled[:, 0] - shift) / scale, *map(inputs.__getitem__, metadata.lagged)]
         ),
-        (as_days(series.times) - facts["start"]) / facts["span"],
+        (as_days(series.times) - metadata.start) / metadata.span,
     )

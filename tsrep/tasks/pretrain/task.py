@@ -19,6 +19,7 @@ from tsrep.models.tst import TST
 from tsrep.tasks.base import Prediction, Query
 from tsrep.tasks.encoder import EncoderTask
 from tsrep.tasks.metrics import Errors, with_baseline
+from tsrep.tasks.pretrain.config import RecurrenceConfig
 from tsrep.tasks.pretrain.exports import filled, representations
 
 _STATISTICS_CASES = 512
@@ -42,16 +43,15 @@ class PretrainTask(EncoderTask):
         if (shape := self.encoding_shape())[:-1] != (self.scaler.steps,):
             raise UsageError("To be pretrained, a model must return (batch, steps, features).")
         width = shape[-1]
-        self.weight = recurrence["weight"] if recurrence else 0.0
-        channels = [len(self.scaler.mean), *self.hparams["data"]["source_channels"]]
+        objective = RecurrenceConfig(**recurrence or {})
+        self.weight = objective.weight
+        channels = [len(self.scaler.mean), *self.metadata.source_channels]
         if (self.weight or len(channels) > 1) and not isinstance(self.network, TST):
             raise UsageError("recurrence.weight and data.sources need TST, or a subclass of it.")
         self.plots = None
-        if recurrence and self.weight:
+        if self.weight:
             layers = len(self.network.get_submodule("layers"))  # type: ignore[arg-type]
-            self.plots = RecurrenceLoss(
-                width, layers, recurrence["mode"], literal=recurrence["literal"]
-            )
+            self.plots = RecurrenceLoss(width, layers, objective.mode, literal=objective.literal)
         # Univariate sets share their maps in and out. Any other set has its own.
         self._owners = [str(channels.index(1) if n == 1 else own) for own, n in enumerate(channels)]
         sizes = dict(zip(self._owners, channels, strict=True))
@@ -145,7 +145,7 @@ class PretrainTask(EncoderTask):
         self.log_scores("test", with_baseline(self._errors, self._baseline))
 
     def predict(self, query: Query) -> Prediction:
-        cases = cases_to_predict(query.data, self.hparams["data"], is_new=query.is_new)
+        cases = cases_to_predict(query.data, self.metadata, is_new=query.is_new)
         if query.output == "filled":
             return filled(self, cases)
         return representations(self, cases, by_step=query.output == "step_representations")

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tsrep.data.cases.batches import Batch
+from tsrep.data.cases.metadata import LabelScale
 from tsrep.data.cases.module import cases_to_predict, cut_note, numbered
 from tsrep.data.cases.settings import CaseConfig
 from tsrep.data.cases.values import RegressionData, regression_inputs
@@ -27,7 +28,7 @@ class RegressTask(SupervisedTask):
 
     @property
     def predicts_label(self) -> bool:
-        return self.hparams["data"]["label"] is not None
+        return self.metadata.label is not None
 
     def head_size(self) -> int:
         return 1 if self.predicts_label else len(self.scaler.mean)
@@ -64,8 +65,8 @@ class RegressTask(SupervisedTask):
         self.log_scores("test", with_baseline(self._errors, self._baseline))
 
     def predict(self, query: Query) -> Prediction:
-        cases = cases_to_predict(query.data, self.hparams["data"], is_new=query.is_new)
-        batch, shift, scale = regression_inputs(cases, self.hparams["data"])
+        cases = cases_to_predict(query.data, self.metadata, is_new=query.is_new)
+        batch, shift, scale = regression_inputs(cases, self.metadata)
         values = self.in_batches(self, batch).double().numpy() * scale + shift
         if self.predicts_label:
             notes = [*cases.notes, *cut_note(cases, self.scaler, "of these")]
@@ -82,10 +83,10 @@ class RegressTask(SupervisedTask):
     def figure_data(self, data: RegressionData) -> dict[str, Any]:
         if data.test is None or data.test.target is None:
             return {}
-        label = self.hparams["data"]["label"] or {"mean": 0, "std": 1}
+        label = self.metadata.label or LabelScale(0, 1)
         pair = {"truth": data.test.target, "prediction": self.in_batches(self, data.test)}
         return {"fit/of_label": self.predicts_label} | {
-            f"fit/{name}": (each * label["std"] + label["mean"]).flatten().numpy()
+            f"fit/{name}": (each * label.std + label.mean).flatten().numpy()
             for name, each in pair.items()
         }
 

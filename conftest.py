@@ -28,3 +28,10 @@ def real_data():
 def seeded():
     """So that no test depends on which ran before it."""
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def examples_in_an_empty_folder(request):
+    """The docstrings' examples write runs."""
+    if isinstance(request.node, pytest.DoctestItem):
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))

@@ -1,0 +1,1 @@
+"""The Python interface. The command line is a thin shell over it."""
