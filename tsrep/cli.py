@@ -1,5 +1,6 @@
 """The `tsrep` command. Each command imports what it needs, so that help and mistakes are quick."""
 
+import os
 import signal
 import sys
 import textwrap
@@ -68,6 +69,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as interrupted:
         print("tsrep: Interrupted.", *interrupted.args, file=sys.stderr)
         return 128 + signal.SIGINT
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except Exception as error:
         if lack := lack_behind(error):
             print(f"tsrep: {lack}", *getattr(error, "__notes__", []), sep="\n", file=sys.stderr)

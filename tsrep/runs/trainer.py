@@ -97,7 +97,7 @@ def quiet_lightning() -> Iterator[None]:
                 ".*LeafSpec",  # a deprecation inside Lightning
                 ".*returned `None`",  # a baseline has no optimiser and no loss to follow
                 ".*in eval mode at the start",  # a frozen encoder
-                ".*have no `validation_step`",  # a map is chosen by its training loss
+                ".*have no `validation_step`",  # a task may be judged by its training loss
             ):
                 warnings.filterwarnings("ignore", message)
             yield
