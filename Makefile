@@ -28,7 +28,7 @@ else
   EXTRAS := dashboard,slurm,faiss-cpu
 endif
 
-.PHONY: run test bench gpu lint setup install torch
+.PHONY: run test bench gpu docs lint setup install torch
 
 run: $(READY)
 	$(BIN)/python -m experiments.run conf=quickstart
@@ -41,6 +41,9 @@ bench: $(READY)
 
 gpu: $(READY)
 	$(BIN)/python -m experiments.gpu
+
+docs: $(READY)
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 lint: $(READY)
 	$(BIN)/ruff check .

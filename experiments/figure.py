@@ -1,21 +1,21 @@
-"""A run's leading profiles as a file: `python -m experiments.figure RUN FILE.svg`."""
+"""A figure of a run's report as a file: `python -m experiments.figure RUN FILE.svg [loss]`."""
 
 import sys
-from pathlib import Path
 
 from matplotlib import rc_context
 
-from tsrep.columns import LEADING
-from tsrep.folder import RunFolder
+import tsrep
 from tsrep.reports.axes import STYLE
-from tsrep.reports.figures import profiles
+from tsrep.reports.figures import loss_curves
 
 
-def main(run: str, file: str) -> None:
-    folder = RunFolder(Path(run))
-    best_epoch = folder.read_summary().get("best_epoch")
+def main(path: str, file: str, kind: str = "geometry") -> None:
+    run = tsrep.load(path)
     with rc_context(STYLE | {"svg.fonttype": "none"}):
-        figure = profiles(folder.read_geometry(), folder.read_input(), best_epoch, LEADING)
+        if kind == "loss":
+            figure = loss_curves(run.metrics, run.summary["monitor"], run.summary["best_epoch"])
+        else:
+            figure = run.plot()
         figure.savefig(file, metadata={"Date": None})
 
 

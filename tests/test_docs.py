@@ -13,6 +13,7 @@ import torch
 from tests.planted import table
 from tests.series import write_benchmark
 from tsrep.cli import main
+from tsrep.columns import COLUMNS
 from tsrep.folder import RunFolder
 
 ROOT = Path(__file__).parents[1]
@@ -35,11 +36,32 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 def test_the_readmes_own_data():
     written = write_benchmark(Path("my.csv"), 260, 1, step="D")
-    [commands] = blocks("README.md", "Your own data")
+    commands, code = blocks("README.md", "Your own data")
     run_commands(commands)
     forecast = pd.read_csv("forecast.csv", index_col="date", parse_dates=True)
     assert forecast.index.equals(pd.date_range(written.index[-1], periods=25)[1:])
     assert np.isfinite(forecast["OT"]).all()
+    exec(code, names := {})
+    assert names["forecast"]["date"].tolist() == forecast.index.tolist()
+
+
+def test_the_tutorial_and_what_it_says_of_its_run():
+    page, names = (ROOT / "docs/tutorial.md").read_text(), {}
+    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(code, names)
+    assert names["run"].metrics["val/mse"].iloc[[0, -1]].tolist() == pytest.approx(
+        [1.34, 0.33], abs=0.05
+    )
+    assert names["change"] == pytest.approx(-1.4, abs=0.4)
+    assert names["change"] < -5 * names["error"]
+    np.testing.assert_allclose(names["forecast"]["load"], names["load"]["load"][-24:], atol=6)
+
+
+@pytest.mark.parametrize("column", COLUMNS, ids=lambda column: column.name)
+def test_the_docs_have_each_column_as_it_is_declared(column):
+    row = f"| `{column.name}` | {column.meaning} |"
+    is_there = row in (ROOT / "docs/geometry.md").read_text()
+    assert is_there, f"Add this row to the table in docs/geometry.md:\n{row}"
 
 
 def test_the_readmes_own_model():
