@@ -1,4 +1,4 @@
-"""What a run needs of any task's data."""
+"""The base class of every task's data module."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -38,7 +38,7 @@ class TaskData(LightningDataModule):
         raise NotImplementedError
 
     def share_among(self, devices: int, rank: int) -> None:
-        """From now on gives this rank's share of each batch. Scores must not change by it."""
+        """Makes the loaders give only this rank's share of each batch, with no change in scores."""
         raise NotImplementedError
 
     def probe_batches(self) -> Iterable[Any]:

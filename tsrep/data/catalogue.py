@@ -13,13 +13,15 @@ COLLECTION = "https://huggingface.co/datasets/thuml/Time-Series-Library"
 
 @dataclass(frozen=True)
 class Benchmark:
+    """A published forecasting data set: its file name, shape and split."""
+
     file: str
     rows: int
     channels: int
     split: Split
     url: str | None = None
     sha256: str | None = None
-    """Of the file at `url`."""
+    """The checksum of the file at `url`."""
 
 
 def _ett(name: str, rows_per_hour: int, sha256: str) -> Benchmark:
@@ -49,10 +51,11 @@ NAMES = (*BENCHMARKS, SYNTHETIC)
 
 
 def check_name(name: str) -> None:
+    """Raises a `UsageError` unless a forecasting data set has this name."""
     if name not in NAMES:
         raise unknown("data set", name, NAMES)
 
 
 def usual_window(name: str | None) -> tuple[int, int]:
-    """The lookback and the shortest horizon of the published tables."""
+    """Returns the lookback and the shortest horizon of the set's published results."""
     return (36, 24) if name == "illness" else (96, 96)

@@ -1,5 +1,6 @@
 """Serves training, validation and test examples, wherever they come from."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from tsrep.errors import UsageError
 
 
 class ExampleData(TaskData):
-    """Each split is like `Examples`, with whatever kind of batch its task takes."""
+    """A data module whose splits act like `Examples`, with any kind of batch."""
 
     train: Any
     val: Any
@@ -34,17 +35,20 @@ class ExampleData(TaskData):
 
     @property
     def batch_size(self) -> int:
+        """The batch size that is set, or else a fiftieth of the examples, from 16 to 1,024."""
         return self.settings.batch_size or min(1024, max(16, self.train.size // 50))
 
     def drawn(self, draw: Draw) -> Batch:
+        """Returns the training batch that the sampler has drawn."""
         return self.train.take(draw.cases)
 
     def set_sizes(self) -> list[int]:
+        """Returns the number of training examples in each data set, the run's own first."""
         return [self.train.size]
 
     def share_among(self, devices: int, rank: int) -> None:
-        """Every rank scores all examples, which changes no mean."""
-        smallest = min(size // -(-size // self.batch_size) for size in self.set_sizes())
+        """Shares only the training batches: every rank scores all examples, to the same means."""
+        smallest = min(size // math.ceil(size / self.batch_size) for size in self.set_sizes())
         if devices > smallest:
             raise UsageError(f"A batch has too few series to share among {devices} devices.")
         self._devices, self._rank = devices, rank
@@ -62,12 +66,12 @@ class ExampleData(TaskData):
         return _in_batches(self.test)
 
     def probe_batches(self) -> Iterable[Any]:
-        return _in_batches(
-            self.train, np.random.default_rng(self.seed).permutation(self.train.size)
-        )
+        order = np.random.default_rng(self.seed).permutation(self.train.size)
+        return _in_batches(self.train, order)
 
 
 def loader(gather: Callable[[Any], Any], keys: EpochDraws | Sequence[Any]) -> DataLoader[Any]:
+    """Returns a data loader that yields `gather(key)` for each of the keys."""
     # With a generator of its own, a loader leaves the global random state alone.
     return DataLoader(_Lookup(gather), None, sampler=keys, generator=torch.Generator())  # type: ignore[arg-type]
 
@@ -80,6 +84,8 @@ def _in_batches(whole: Examples | None, order: Any = None) -> DataLoader[Any]:
 
 
 class _Lookup:
+    """A data set whose items a function makes on demand."""
+
     def __init__(self, gather: Callable[[Any], Any]) -> None:
         self._gather = gather
 

@@ -19,16 +19,18 @@ _MAX_DOWNLOAD_BYTES = 2**26
 
 
 def data_root(given: str | None) -> Path:
+    """Returns the data folder: the given one, else $TSREP_DATA, else the user's cache folder."""
     return Path(given or os.environ.get("TSREP_DATA") or user_cache_path("tsrep")).expanduser()
 
 
 def files_below(root: Path) -> Iterator[Path]:
+    """Yields every file at any depth below `root`, following symbolic links."""
     for folder, _, names in os.walk(root, followlinks=True):
         yield from (Path(folder, name) for name in names)
 
 
 def locate(benchmark: Benchmark, root: Path) -> Path:
-    """The benchmark's file, at any depth below `root`."""
+    """Finds the benchmark's file at any depth below `root`, or downloads it if it has a URL."""
     found = sorted(file for file in files_below(root) if file.name == benchmark.file)
     if len({sha256_of(file) for file in found}) > 1:
         raise UsageError(

@@ -1,4 +1,4 @@
-"""Data with classes: a set of separate series, or an order book."""
+"""Loads data with class labels: a set of separate series, or an order book."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,17 +20,21 @@ from tsrep.errors import UsageError
 
 
 class Inputs(NamedTuple):
+    """The series or windows to predict for, with what identifies each."""
+
     examples: Examples
     places: pd.DataFrame
-    """What tells each one, and last its `label` if the file has any."""
+    """The columns that identify each example, and last its `label` if the file has labels."""
     notes: list[str]
 
     def table(self, columns: Mapping[str, Any]) -> pd.DataFrame:
+        """Returns a row per example: what identifies it, these columns, and then its label."""
         labels = self.places.filter(["label"])
         return self.places.drop(columns=labels.columns).assign(**columns).join(labels)
 
 
 def load_labelled(settings: ClassificationDataConfig, seed: int) -> ExampleData:
+    """Returns the data module for the order book or the set of series that the settings name."""
     if books := find_books(settings):
         return BookData(books, settings, seed)
     for key in ("lookback", "horizon", "threshold", "split"):
@@ -42,21 +46,19 @@ def load_labelled(settings: ClassificationDataConfig, seed: int) -> ExampleData:
 def inputs_to_predict(
     settings: ClassificationDataConfig, metadata: CaseMetadata, *, is_new: bool
 ) -> Inputs:
+    """Reads the examples that a trained model is to predict for, scaled as in training."""
     if metadata.book is None:
-        cases, scaler = (
-            cases_to_predict(settings, metadata, is_new=is_new),
-            metadata.scaler,
-        )
+        cases, scaler = cases_to_predict(settings, metadata, is_new=is_new), metadata.scaler
         notes = [*cases.notes, *cut_note(cases, scaler, "of these")]
         return Inputs(inputs(cases, scaler), numbered(cases, {}), notes)
     if not (books := find_books(settings)):
         raise UsageError(f"The model reads {metadata.book.layout} files, and finds none there.")
     if settings.horizon not in (None, metadata.book.horizon):
         raise UsageError(f"This model has its own horizon, {metadata.book.horizon}.")
-    windows = windows_to_predict(
-        books, metadata, is_new=is_new and Path(settings.path or "").is_file()
-    )
-    is_own = books.layout == "LOBSTER" and not is_new
-    notes = ["These are all of the run's windows, those that it trained on included."] * is_own
+    is_new_file = is_new and Path(settings.path or "").is_file()
+    windows = windows_to_predict(books, metadata, is_new=is_new_file)
+    notes = []
+    if books.layout == "LOBSTER" and not is_new:
+        notes.append("These are all of the run's windows, those that it trained on included.")
     labels = np.array([*CLASSES, ""])[windows.target.numpy()]  # the last for UNKNOWN
     return Inputs(windows, pd.DataFrame(windows.places | {"label": labels}), notes)

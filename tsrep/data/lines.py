@@ -14,7 +14,7 @@ MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "null", "none"))
 
 
 def numbered_lines(file: Path) -> Iterator[tuple[int, str]]:
-    """Those that hold anything."""
+    """Yields each line that is not blank, with its number from 1."""
     if (encoding := encoding_of(file)) is None:
         raise UsageError("It is not text.")
     with file.open(encoding=encoding, errors="replace") as text:
@@ -25,6 +25,7 @@ def numbered_lines(file: Path) -> Iterator[tuple[int, str]]:
 
 @contextmanager
 def on_line(number: int) -> Iterator[None]:
+    """Turns a `ValueError` into a `UsageError` that names this line."""
     try:
         yield
     except ValueError as error:
@@ -32,6 +33,7 @@ def on_line(number: int) -> Iterator[None]:
 
 
 def numbers(cells: Sequence[str]) -> NDArray[np.float64]:
+    """Parses the cells as floats, with NaN for a missing value."""
     try:
         return np.array(cells, dtype=np.float64)
     except ValueError:
@@ -39,6 +41,7 @@ def numbers(cells: Sequence[str]) -> NDArray[np.float64]:
 
 
 def number(cell: str) -> float:
+    """Parses one cell as a float, or as NaN if it marks a missing value."""
     try:
         return np.nan if cell.strip().lower() in MISSING else float(cell)
     except ValueError:

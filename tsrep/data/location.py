@@ -10,9 +10,12 @@ from tsrep.utils.settings import Effect, setting
 
 @dataclass
 class Location:
+    """The keys that name a data set or give its path."""
+
     name: str | None = setting(None, Effect.DATA, checksummed=True)
+    """A data set's name, as `tsrep list` shows them; by default the task's usual set."""
     path: str | None = setting(None, Effect.DATA, checksummed=True)
-    """Data of the user's, in place of a named set."""
+    """The file or folder of your own data, in place of a named set."""
     root: str | None = setting(None, Effect.NONE, inherited="always")
     """Where named sets are looked for; by default $TSREP_DATA, else the user's cache folder."""
 
@@ -22,10 +25,14 @@ class Location:
 
     @property
     def label(self) -> str:
+        """The data's name for display: the set's, or else the file's."""
         return self.name or label_of(self.path or "")
 
     def complete(self) -> None:
-        """Not `__post_init__`, which would also run on the defaults, before any override."""
+        """Fills in the defaults that depend on other keys, and checks the values.
+
+        This is not `__post_init__`, which would also run on the defaults, before any override.
+        """
         self.path, self.root = absolute(self.path), absolute(self.root)
         if self.path is None:
             self.name = self.usual_name if self.name is None else self.name
@@ -34,9 +41,10 @@ class Location:
 
 
 def label_of(path: str) -> str:
+    """Returns a file's name without its extension or a trailing _TRAIN."""
     return Path(path).stem.removesuffix("_TRAIN")
 
 
 def absolute(path: str | None) -> str | None:
-    """So that a run can be resumed or measured from any folder."""
-    return path and str(Path(path).expanduser().absolute())
+    """Returns the path made absolute, so that a run can be resumed or measured from any folder."""
+    return str(Path(path).expanduser().absolute()) if path else path

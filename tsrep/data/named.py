@@ -15,7 +15,10 @@ from tsrep.utils.digests import sha256_of
 
 
 def load_named(name: str, root: str | None = None) -> Series:
-    """Benchmarks are read row by row as published, quirks included, as their scores assume."""
+    """Reads a forecasting benchmark, or generates the synthetic series.
+
+    Benchmarks are read row by row as published, quirks included, as their scores assume.
+    """
     check_name(name)
     if name == SYNTHETIC:
         return synthetic_series()

@@ -1,5 +1,6 @@
-"""Randomness that depends on the seed and the epoch alone."""
+"""Samplers whose order depends on the seed and the epoch alone."""
 
+import math
 import random
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,24 +12,28 @@ from torch.utils.data import Sampler
 
 
 def seed_all(seed: int) -> None:
-    """A user's model may draw from any of the three."""
+    """Seeds Python, NumPy and torch, since a user's model may draw from any of them."""
     random.seed(seed)
     np.random.seed(seed)
     torch.manual_seed(seed)
 
 
 def epoch_seed(seed: int, epoch: int) -> int:
+    """Returns a seed for one epoch, derived from the run's seed."""
     return int(np.random.SeedSequence([seed, epoch + 1]).generate_state(1)[0])
 
 
 class EpochShuffle(Sampler[int]):
-    """`share` picks a rank's part of the order that all ranks have in common."""
+    """Shuffles the indices anew in each epoch, in the same order on every rank.
+
+    `share` picks this rank's part of that order.
+    """
 
     def __init__(self, size: int, seed: int, share: slice) -> None:
         self.size, self.seed, self.share, self.epoch = size, seed, share, 0
 
     def set_epoch(self, epoch: int) -> None:
-        """Lightning calls this before each epoch."""
+        """Sets the epoch that seeds the order. Lightning calls this before each one."""
         self.epoch = epoch
 
     def __len__(self) -> int:
@@ -41,14 +46,19 @@ class EpochShuffle(Sampler[int]):
 
 
 class Draw(NamedTuple):
+    """The choice of one training batch: a data set, and the cases to take from it."""
+
     source: int
     cases: NDArray[np.int64]
     seed: int
-    """For whatever else is random in the batch."""
+    """The seed for whatever else is random in the batch."""
 
 
 class EpochDraws(Sampler[Draw]):
-    """Each batch holds one set: the first with probability ½, or else any other."""
+    """Draws an epoch's batches from one or several data sets.
+
+    Each batch comes from one set: the first with probability ½, or else any other.
+    """
 
     def __init__(
         self, sizes: Sequence[int], batch_size: int, steps: int | None, seed: int, least: int = 1
@@ -57,7 +67,7 @@ class EpochDraws(Sampler[Draw]):
         self.steps = steps or max(least, self._batches_in(sizes[0]) * min(2, len(sizes)))
 
     def set_epoch(self, epoch: int) -> None:
-        """Lightning calls this before each epoch."""
+        """Sets the epoch that seeds the draws. Lightning calls this before each one."""
         self.epoch = epoch
 
     def __len__(self) -> int:
@@ -72,9 +82,9 @@ class EpochDraws(Sampler[Draw]):
             yield Draw(source, next(streams[source]), int(generator.integers(2**63)))
 
     def _passes(self, size: int, generator: np.random.Generator) -> Iterator[NDArray[np.int64]]:
-        """Batches of nearly one size, since a small last one would upset batch norm."""
+        """Yields batches of nearly equal size, since a small last one would upset batch norm."""
         while True:
             yield from np.array_split(generator.permutation(size), self._batches_in(size))
 
     def _batches_in(self, size: int) -> int:
-        return -(-size // self.batch_size)
+        return math.ceil(size / self.batch_size)

@@ -14,16 +14,16 @@ _NAMED_LENGTHS = {"week": 7 * _DAY, "day": _DAY, "hour": 3600, "minute": 60}
 
 @dataclass(frozen=True)
 class Step:
-    """Plain values, so that a checkpoint can keep it."""
+    """The interval between rows, held as plain values so that a checkpoint can keep it."""
 
     size: float
     unit: Literal["second", "workday", "month", "number"]
-    """"number" is for times that are not dates."""
+    """The unit of `size`. "number" is for times that are not dates."""
     workdays: str = ""
 
     @classmethod
     def of(cls, times: "pd.Index[Any]") -> "Step":
-        """The usual step between two or more ascending times."""
+        """Infers the usual step between two or more ascending times."""
         if not isinstance(times, pd.DatetimeIndex):
             return cls(_median(np.diff(times)), "number")
         seconds = _seconds_between(times)
@@ -37,14 +37,14 @@ class Step:
 
     @property
     def length(self) -> pd.Timedelta | None:
-        """Roughly, for months and workdays."""
+        """The step's duration: approximate for months and workdays, and None for numbers."""
         if self.unit == "number":
             return None
         seconds = {"second": 1, "workday": _DAY, "month": 30 * _DAY}[self.unit]
         return pd.Timedelta(seconds=self.size * seconds)
 
     def between(self, times: "pd.Index[Any]") -> NDArray[np.float64]:
-        """How many steps lie between each time and the next."""
+        """Returns how many steps lie between each time and the next."""
         if not isinstance(times, pd.DatetimeIndex):
             return np.diff(times) / self.size
         if self.unit == "month":
@@ -55,7 +55,7 @@ class Step:
         return _seconds_between(times) / self.size
 
     def after(self, times: "pd.Index[Any]", counts: NDArray[np.int64]) -> "pd.Index[Any]":
-        """Each time moved on by its count of steps."""
+        """Returns each time moved forward by its count of steps."""
         if not isinstance(times, pd.DatetimeIndex):
             return pd.Index(np.asarray(times) + counts * self.size)
         if self.unit == "second":

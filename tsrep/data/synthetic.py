@@ -14,7 +14,7 @@ _CHANNELS = 8
 
 
 def synthetic_series() -> Series:
-    """The same series whatever the run's seed, like a benchmark file."""
+    """Generates the synthetic series. Like a benchmark file, it ignores the run's seed."""
     random = np.random.default_rng(0)
     hours = np.arange(_ROWS)[:, None]
 
@@ -37,7 +37,7 @@ def synthetic_series() -> Series:
 
 
 def _lorenz(rows: int) -> NDArray[np.float64]:
-    """Euler steps in plain arithmetic, which every machine rounds alike."""
+    """Integrates the Lorenz system by Euler steps, whose plain arithmetic rounds alike anywhere."""
     step, warm_up = 0.01, 1000
     x, y, z = 1.0, 1.0, 1.0
     path = []

@@ -16,7 +16,7 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 
 @contextmanager
 def reading(file: Path) -> Iterator[None]:
-    """Checks the file, and names it in any refusal."""
+    """Checks that the file exists and is not too large, and names it in any error in the block."""
     try:
         if not file.is_file():
             raise UsageError("There is no such file.")
@@ -28,6 +28,6 @@ def reading(file: Path) -> Iterator[None]:
 
 
 def encoding_of(file: Path) -> str | None:
-    """None if it is not text."""
+    """Detects a file's text encoding, and returns None if it is not text."""
     with file.open("rb") as raw:
         return chardet.detect(raw.read(SAMPLE_BYTES), include_encodings=_ENCODINGS)["encoding"]

@@ -1,4 +1,4 @@
-"""What a run needs of any task."""
+"""The base class of every task's LightningModule."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
@@ -18,6 +18,8 @@ from tsrep.utils.plain import from_plain
 
 
 class Query(NamedTuple):
+    """A request for a prediction: the data to read and the output to give."""
+
     data: Any
     """The task's `data.*` settings."""
     output: str
@@ -26,20 +28,23 @@ class Query(NamedTuple):
 
 
 class Prediction(NamedTuple):
+    """A table of predictions, with notes for the user."""
+
     table: pd.DataFrame
     notes: list[str]
 
 
 def call(network: nn.Module, inputs: Tensor, **offered: Tensor) -> Any:
-    """With those of the `offered` arguments that its `forward` names."""
+    """Calls the network on the inputs and those `offered` arguments that its `forward` names."""
     wanted = offered.keys() & signature(network.forward).parameters.keys()
     return network(inputs, **{name: offered[name] for name in wanted})
 
 
 class Task(LightningModule):
-    """The settings are plain values, so that a checkpoint loads with `weights_only=True`.
+    """Builds a network, and defines how it is trained, scored and used to predict.
 
-    A class of the user's must be given as `network_class`: a name in a checkpoint imports nothing.
+    The settings are plain values, so that a checkpoint loads with `weights_only=True`. A class of
+    the user's must be given as `network_class`: a name in a checkpoint imports nothing.
     """
 
     monitor: str
@@ -76,17 +81,19 @@ class Task(LightningModule):
 
     @staticmethod
     def load_data(settings: Any, seed: int) -> TaskData:
+        """Reads the data that the settings name, and returns the task's data module."""
         raise NotImplementedError
 
     def sizes(self) -> dict[str, Any]:
-        """The values of `supplied`."""
+        """Returns the network's arguments that the data decides, under the names in `supplied`."""
         raise NotImplementedError
 
     def network_arguments(self) -> dict[str, Any]:
+        """Returns the network's arguments that come from the `model.*` keys."""
         return {key: value for key, value in self.model_settings.items() if key != "name"}
 
     def tune(self, data: Any) -> None:
-        """Choose what the user has left open: `trainer_defaults`, or the rate."""
+        """Chooses what the user has left open: `trainer_defaults`, or the learning rate."""
 
     @property
     def ends_epoch(self) -> bool:
@@ -94,29 +101,34 @@ class Task(LightningModule):
         return self.trainer.is_last_batch or self.global_step == self.trainer.max_steps
 
     def forward_network(self, network: nn.Module, batch: Any) -> object:
-        """Run the network as it is to be measured."""
+        """Runs the network on a batch, as it is run when its layers are measured."""
         raise NotImplementedError
 
     def moments(self, batch: Any, layer: str) -> Tensor | None:
+        """Returns the row of the series that each point of a layer shows, or None to infer it."""
         return None
 
     def mask(self, batch: Any, layer: str) -> Tensor | None:
+        """Returns a mask that is False for a layer's padding, or None to keep every point."""
         return None
 
     def predict(self, query: Query) -> Prediction:
+        """Reads the query's data, and returns the output that it asks for."""
         raise NotImplementedError
 
     def load_pretrained(self, weights: Mapping[str, Tensor]) -> None:
-        """Take more from the task in `init`, once the network has its weights."""
+        """Loads further weights from the run in `init`, once the network has its own."""
 
     def figure_data(self, data: Any) -> dict[str, Any]:
-        """Arrays for the report's figures, named `kind/part`."""
+        """Returns the arrays for the report's figures, named `kind/part`."""
         return {}
 
     def log_loss(self, loss: Tensor, batch_size: int, name: str = "train/loss") -> None:
+        """Logs a loss as its mean over the epoch and over all devices."""
         self.log(name, loss, on_step=False, on_epoch=True, sync_dist=True, batch_size=batch_size)
 
     def log_scores(self, prefix: str, scores: Mapping[str, float], *only: str) -> None:
+        """Logs the scores as `prefix/name`: all of them, or `only` those that are named."""
         self.log_dict({f"{prefix}/{name}": scores[name] for name in only or scores}, sync_dist=True)
 
     def configure_optimizers(self) -> Any:

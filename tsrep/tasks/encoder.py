@@ -17,7 +17,7 @@ from tsrep.tasks.base import Task, call
 
 
 class EncoderTask(Task):
-    """The network is an encoder. Each task puts its own head on it.
+    """A task whose network is an encoder, on which a subclass puts its own head.
 
     An encoder's `stepwise` holds the prefixes of the layers that have a point for each input step.
     """
@@ -25,9 +25,12 @@ class EncoderTask(Task):
     supplied = ("steps", "channels", "is_book")
     metadata_class = CaseMetadata
     metadata: CaseMetadata
+    trains_network = True
+    """False while the encoder is frozen."""
 
     @property
     def scaler(self) -> SeriesScaler:
+        """The scaler that was fitted on the training series."""
         return self.metadata.scaler
 
     def sizes(self) -> dict[str, Any]:
@@ -41,6 +44,7 @@ class EncoderTask(Task):
         return encoded
 
     def mask(self, batch: Batch, layer: str) -> Tensor | None:
+        # The prefix "" matches every layer of an encoder that does not say.
         is_stepwise = layer == INPUT or layer.startswith(getattr(self.network, "stepwise", ""))
         return batch.real if is_stepwise else None
 
@@ -52,31 +56,30 @@ class EncoderTask(Task):
 
     def optimizer_step(self, *arguments: Any, **options: Any) -> None:
         super().optimizer_step(*arguments, **options)
+        module: Any
         for module in self.network.modules():
-            if (constrain := getattr(module, "constrain", None)) and self.trains_network:
-                constrain()
-
-    @property
-    def trains_network(self) -> bool:
-        return True
+            if self.trains_network and hasattr(module, "constrain"):
+                module.constrain()
 
     def train(self, mode: bool = True) -> Self:
-        """A frozen encoder has no dropout, and keeps its batch statistics."""
+        """Sets the mode, but keeps a frozen encoder without dropout and its statistics fixed."""
         super().train(mode)
         if not self.trains_network:
             self.network.eval()
         return self
 
     def features(self, batch: Batch) -> Tensor:
+        """Returns the encoder's output, flattened to (batch, features)."""
         return self.forward_network(self.network, batch).flatten(1)
 
     def encoding_shape(self) -> torch.Size:
-        """Of one series."""
+        """Returns the shape of the encoder's output for one series."""
         values = torch.zeros(2, self.scaler.steps, len(self.scaler.mean))
         known = torch.ones_like(values, dtype=torch.bool)
         with isolated(self.network, seed=0):
             return self.forward_network(self.network, Batch(values, known[..., 0], known)).shape[1:]
 
     def in_batches(self, function: Callable[[Batch], Tensor], whole: Examples) -> Tensor:
+        """Applies a function batch by batch on the task's device, and joins the results on CPU."""
         parts = (self.transfer_batch_to_device(part, self.device, 0) for part in whole.split())
         return torch.cat([function(part).cpu() for part in parts])

@@ -9,18 +9,17 @@ from tsrep.tasks.encoder import EncoderTask
 
 
 class SupervisedTask(EncoderTask):
+    """Trains a linear head on the encoder's features, and the encoder too unless it is frozen."""
+
     def __init__(self, *arguments: Any, freeze: bool = False, **settings: Any) -> None:
         super().__init__(*arguments, freeze=freeze, **settings)
-        self._is_frozen = freeze
+        self.trains_network = not freeze
         self.head = nn.Linear(self.encoding_shape().numel(), self.head_size())
         if freeze:
             self.network.requires_grad_(False).eval()
 
-    @property
-    def trains_network(self) -> bool:
-        return not self._is_frozen
-
     def head_size(self) -> int:
+        """Returns the number of the head's outputs."""
         raise NotImplementedError
 
     def forward(self, batch: Batch) -> Tensor:

@@ -25,7 +25,7 @@ _PART = re.compile(rf"(.*?_?)(TRAIN|TEST)({'|'.join(map(re.escape, READERS))})",
 
 @dataclass(frozen=True)
 class CaseSet:
-    """A generated set has no files."""
+    """A named set's training and test files. A generated set has no files."""
 
     name: str
     train_file: Path | None = None
@@ -33,42 +33,50 @@ class CaseSet:
     is_named: bool = True
 
     def train(self) -> Cases:
+        """Reads or generates the training series."""
         return self._read(self.train_file, test=False)
 
     def test(self) -> Cases | None:
-        return None if self.train_file and not self.test_file else self._read(self.test_file, True)
+        """Reads or generates the test series, or returns None if there is no test file."""
+        if self.train_file and not self.test_file:
+            return None
+        return self._read(self.test_file, test=True)
 
     def checksum(self, *, test: bool) -> str:
+        """Returns a checksum of the training file and, if `test`, of the test file too."""
         files = filter(None, [self.train_file, self.test_file if test else None])
-        text = " ".join(map(sha256_of, files)) or self.name
-        return digest(text)
+        return digest(" ".join(map(sha256_of, files)) or self.name)
 
     def _read(self, file: Path | None, test: bool) -> Cases:
         cases = read_cases(file) if file else synthetic_cases(self.name, test=test)
-        # The archives' whole numbers are classes.
-        return (
-            replace(cases, kind="classes") if self.is_named and cases.kind == "integers" else cases
-        )
+        if self.is_named and cases.kind == "integers":  # the archives' whole numbers are classes
+            return replace(cases, kind="classes")
+        return cases
 
 
 def find_set(location: Location) -> CaseSet:
+    """Finds the files of the set that `data.name` or `data.path` refers to."""
     if location.path is not None:
         return _by_path(Path(location.path))
     return _by_name(str(location.name), data_root(location.root))
 
 
 def find_listed(name_or_path: str, root: str | None) -> CaseSet:
+    """Finds the files of a set that is listed by name or path, and refuses a test file."""
     if _part(Path(name_or_path)) == "TEST":
         raise UsageError(f"{name_or_path} is a test file, and those are never trained on.")
-    key = "path" if is_path(name_or_path) else "name"
-    return find_set(Location(**{key: name_or_path}, root=root))
+    if is_path(name_or_path):
+        return _by_path(Path(name_or_path))
+    return _by_name(name_or_path, data_root(root))
 
 
 def names_below(root: Path) -> list[str]:
+    """Returns the sorted names of the sets that have a training file below `root`."""
     return sorted({_set_name(file) for file in _training_files(root)})
 
 
 def read_cases(file: Path) -> Cases:
+    """Reads one file of series, in the format that its extension names."""
     with reading(file):
         if file.suffix.lower() not in READERS:
             raise UsageError(f"Separate series are read from these files: {', '.join(READERS)}.")
@@ -110,9 +118,7 @@ def _with_test(train: Path, *, is_named: bool) -> CaseSet:
     if not _is_training(train):
         return CaseSet(label_of(train.name), train, None, is_named)
     name = _set_name(train)
-    tests = [
-        file for file in train.parent.iterdir() if _part(file) == "TEST" and _set_name(file) == name
-    ]
+    tests = [f for f in train.parent.iterdir() if _part(f) == "TEST" and _set_name(f) == name]
     alike = [file for file in tests if file.suffix == train.suffix] or _preferred(tests)
     return CaseSet(name or train.parent.name, train, alike[0] if alike else None, is_named)
 
@@ -122,13 +128,14 @@ def _training_files(root: Path) -> Iterable[Path]:
 
 
 def _preferred(files: Iterable[Path]) -> list[Path]:
-    """Those in the first format that occurs."""
+    """Returns only the files in the most preferred of their formats, sorted."""
     files = sorted(files)
     suffix = min((file.suffix.lower() for file in files), key=list(READERS).index, default=None)
     return [file for file in files if file.suffix.lower() == suffix]
 
 
 def _part(file: Path) -> str | None:
+    """Returns "TRAIN" or "TEST" as the file's name says, or None for any other file."""
     match = _PART.fullmatch(file.name)
     return match[2].upper() if match and not file.name.startswith(".") else None
 

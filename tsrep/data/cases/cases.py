@@ -21,6 +21,8 @@ _WHOLE_FLOAT = re.compile(r"[+-]?\d+\.\d*(e[+-]?\d+)?", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Cases:
+    """Separate series of any lengths, with their labels as text if they have any."""
+
     series: Sequence[Steps]
     labels: Sequence[str] | None = None
     kind: Kind | None = None
@@ -31,18 +33,21 @@ class Cases:
 
     @property
     def channels(self) -> int:
+        """The number of channels, which is the same for every series."""
         return self.series[0].shape[1]
 
     def take(self, indices: Iterable[int]) -> Self:
+        """Returns the series at these indices, with their labels."""
         indices = list(indices)
-        labels = self.labels and [self.labels[index] for index in indices]
+        labels = [self.labels[index] for index in indices] if self.labels else None
         return replace(self, series=[self.series[index] for index in indices], labels=labels)
 
     @classmethod
     def from_arrays(cls, x: Iterable[ArrayLike], y: ArrayLike | None = None) -> Self:
-        """For each series `x` has an array of (steps, channels) or (steps,), and `y` a label.
+        """Builds cases from arrays, and checks them.
 
-        NaN is a missing value, or padding at a series' end.
+        For each series `x` has an array of (steps, channels) or (steps,), and `y` a label. NaN is a
+        missing value, or padding at a series' end.
         """
         series: list[Steps] = []
         for number, each in enumerate(_rows(x)):
@@ -72,6 +77,7 @@ class Cases:
 
 
 def checked(steps: Steps, channels: int | None) -> Steps:
+    """Returns the series, or raises a `ValueError` for wrong channels or unusable values."""
     if channels not in (None, steps.shape[1]):
         raise ValueError(f"expected {channels} channels, but found {steps.shape[1]}")
     if np.isnan(steps).all():
@@ -82,19 +88,24 @@ def checked(steps: Steps, channels: int | None) -> Steps:
 
 
 def without_padding(steps: Steps) -> Steps:
+    """Returns the series without the steps at its end that are all NaN."""
     filled = np.flatnonzero(~np.isnan(steps).all(1))
     return steps[: filled[-1] + 1 if len(filled) else 0]
 
 
 def as_label(text: str) -> str:
-    """1.0 and 1.0e+00 are class 1, as a spreadsheet or NumPy may have saved it."""
+    """Returns a label's standard spelling, and refuses a missing label.
+
+    1.0 and 1.0e+00 are class 1, as a spreadsheet or NumPy may have saved it.
+    """
     if text.lower() in ("", "?", "nan"):
         raise ValueError("the label is missing")
-    whole = _WHOLE_FLOAT.fullmatch(text) and float(text).is_integer()
-    return str(int(float(text))) if whole else text
+    is_whole = _WHOLE_FLOAT.fullmatch(text) and float(text).is_integer()
+    return str(int(float(text))) if is_whole else text
 
 
 def kind_of(labels: Sequence[str]) -> Kind:
+    """Returns whether the labels are text ("classes"), whole numbers or other numbers."""
     try:
         numbers = np.array(labels, dtype=np.float64)
     except ValueError:
@@ -103,7 +114,7 @@ def kind_of(labels: Sequence[str]) -> Kind:
 
 
 def stray_label(labels: Sequence[str]) -> int | None:
-    """The place of a label that would make classes of what are otherwise numbers."""
+    """Returns the index of a text label that would make classes of numeric labels, or None."""
     texts = {label for label in set(labels) if kind_of([label]) == "classes"}
     numbers = [label for label in labels if label not in texts]
     if not texts or 2 * len(numbers) < len(labels):
@@ -113,7 +124,7 @@ def stray_label(labels: Sequence[str]) -> int | None:
 
 
 def in_order(labels: Sequence[str]) -> list[str]:
-    """The distinct labels; 10 follows 9."""
+    """Returns the distinct labels in order, and numbers by value, so that 10 follows 9."""
     distinct = sorted(set(labels))
     return distinct if kind_of(distinct) == "classes" else sorted(distinct, key=float)
 

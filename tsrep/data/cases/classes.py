@@ -1,4 +1,4 @@
-"""Cases with their classes."""
+"""The data module for classifying separate series."""
 
 from collections import Counter
 
@@ -12,6 +12,8 @@ from tsrep.errors import UsageError
 
 
 class ClassificationData(CaseData):
+    """Serves series with the number of their class as the target."""
+
     def learn(self, fitted: Cases, whole: Cases) -> None:
         if not whole.labels:
             raise UsageError("The training series have no labels. They suit conf=pretrain/tst.")

@@ -7,9 +7,9 @@ from tsrep.errors import UsageError
 
 
 def hold_out(cases: Cases, share: float, seed: int) -> tuple[Cases, Cases]:
-    """Training and validation cases. Each class, or range of values, gives its share.
+    """Splits the cases into training and validation cases, stratified by label.
 
-    A class always keeps a series to train on.
+    Each class, or range of values, gives its share. A class always keeps a series to train on.
     """
     random = np.random.default_rng([seed, 0])
     order = random.permutation(len(cases))

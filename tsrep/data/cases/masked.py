@@ -1,4 +1,4 @@
-"""Cases with hidden values, from one set or several."""
+"""The data module for masked pretraining, on one set or several."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -21,9 +21,12 @@ from tsrep.utils.digests import digest
 
 
 class PretrainingData(CaseData):
-    """Training masks are drawn anew for each batch. Those for scoring depend on the seed alone."""
+    """Serves series with a mask of the values to hide.
 
-    default_settings = staticmethod(PretrainingDataConfig)
+    Training masks are drawn anew for each batch. Those for scoring depend on the seed alone.
+    """
+
+    settings_class = PretrainingDataConfig
 
     @classmethod
     def load(cls, settings: CaseConfig, seed: int) -> Self:
@@ -44,7 +47,7 @@ class PretrainingData(CaseData):
         self._sources: list[Batch] = []
 
     def add_sources(self, sources: Sequence[Cases]) -> None:
-        """Each is standardised on its own."""
+        """Adds further sets to train on, each standardised on its own."""
         for cases in sources:
             self._sources.append(inputs(cases, SeriesScaler.fitted(cases.series)))
             self.metadata.source_channels.append(cases.channels)
@@ -60,12 +63,11 @@ class PretrainingData(CaseData):
     def drawn(self, draw: Draw) -> Batch:
         random = np.random.default_rng(draw.seed)
         batch = [self.train, *self._sources][draw.source].take(draw.cases)
-        return self._masked(_cropped(batch, self.scaler.steps, random), random)._replace(
-            source=draw.source
-        )
+        cropped = _cropped(batch, self.scaler.steps, random)
+        return self._masked(cropped, random)._replace(source=draw.source)
 
     def set_sizes(self) -> list[int]:
-        return [len(each.values) for each in (self.train, *self._sources)]
+        return [each.size for each in (self.train, *self._sources)]
 
     def _masked(self, batch: Batch, random: np.random.Generator) -> Batch:
         hidden = torch.from_numpy(draw_masks(batch.values.shape, self.settings.mask, random))
@@ -73,6 +75,7 @@ class PretrainingData(CaseData):
 
 
 def _cropped(batch: Batch, steps: int, random: np.random.Generator) -> Batch:
+    """Cuts each series that is longer than `steps` to a random window of that length."""
     if batch.values.shape[1] <= steps:
         return batch
     starts = random.integers((batch.real.sum(1).numpy() - steps).clip(0) + 1)

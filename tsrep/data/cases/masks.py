@@ -1,4 +1,4 @@
-"""Which values masked pretraining hides."""
+"""Draws the masks that say which values pretraining hides."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from tsrep.data.cases.settings import MaskConfig
 def draw_masks(
     shape: tuple[int, ...], settings: MaskConfig, random: np.random.Generator
 ) -> NDArray[np.bool_]:
-    """(case, step, channel), True where hidden. Runs have geometric lengths."""
+    """Returns (case, step, channel) masks, True where hidden. Runs have geometric lengths."""
     cases, steps, channels = shape
     if settings.kind == "bernoulli":
         return random.random(shape, np.float32) < settings.ratio

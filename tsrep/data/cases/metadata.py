@@ -28,18 +28,18 @@ class BookLabelling:
 
 @dataclass
 class CaseMetadata:
-    """All of it comes from the training split. Each task fills in the fields that it needs."""
+    """What a model knows of its training split. Each task fills in the fields that it needs."""
 
     scaler: Annotated[SeriesScaler, Field(alias="frame")]
     length: int | None = None
     """The length of the training series, if they all have the same."""
     classes: list[str] = field(default_factory=list)
     counts: list[int] = field(default_factory=list)
-    """The training series of each class."""
+    """The number of training series in each class."""
     book: BookLabelling | None = None
     label: LabelScale | None = None
-    """None where a regression predicts the last step."""
+    """The scale of a regression's labels. None where it predicts the last step."""
     source_channels: list[int] = field(default_factory=list)
-    """The channels of each further set that is pretrained on."""
+    """The number of channels in each further set that is pretrained on."""
     batch_size: int = 0
     """The size of a map's fixed batches."""

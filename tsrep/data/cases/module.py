@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -20,8 +20,13 @@ from tsrep.errors import UsageError
 
 
 class CaseData(ExampleData):
-    """Everything that a model or a checkpoint depends on comes from `train` alone."""
+    """Holds out validation series, and scales and pads every split.
 
+    Everything that a model or a checkpoint depends on comes from `train` alone.
+    """
+
+    settings_class: ClassVar[type[CaseConfig]] = CaseConfig
+    """Gives the settings when none are passed."""
     metadata: CaseMetadata
     train: Batch
     val: Batch | None
@@ -30,7 +35,7 @@ class CaseData(ExampleData):
     def __init__(
         self, train: Cases, test: Cases | None = None, settings: Any = None, seed: int = 0
     ) -> None:
-        super().__init__(settings or self.default_settings(), seed)
+        super().__init__(settings or self.settings_class(), seed)
         fitted, held = hold_out(train, self.settings.validation, seed)
         self.scaler = SeriesScaler.fitted(fitted.series, self.settings.max_length)
         lengths = {len(without_padding(each)) for each in train.series}
@@ -44,28 +49,31 @@ class CaseData(ExampleData):
 
     @classmethod
     def load(cls, settings: CaseConfig, seed: int) -> Self:
+        """Reads the set that the settings name, and returns its data module."""
         files = find_set(settings)
         data = cls(files.train(), files.test() if settings.test else None, settings, seed)
         checksum = files.checksum(test=settings.test)
         data.provenance = {"data/name": files.name, "data/sha256": checksum}
         return data
 
-    @staticmethod
-    def default_settings() -> CaseConfig:
-        return CaseConfig()
-
     def learn(self, fitted: Cases, whole: Cases) -> None:
-        """Add the task's own `metadata`. `whole` includes the validation series."""
+        """Adds the task's own fields to `metadata`.
+
+        `fitted` holds the series to train on, and `whole` includes the validation series too.
+        """
 
     def prepared(self, cases: Cases, part: str) -> Batch:
+        """Returns one split as a batch, to which a subclass adds its targets or masks."""
         return inputs(cases, self.scaler)
 
 
 def inputs(cases: Cases, scaler: SeriesScaler) -> Batch:
-    return Batch(*scaler.padded(list(map(scaler.scaled, cases.series))))
+    """Returns the cases as one scaled and padded batch, without targets."""
+    return scaler.padded([scaler.scaled(each) for each in cases.series])
 
 
 def cut_note(cases: Cases, scaler: SeriesScaler, part: str) -> list[str]:
+    """Returns a note on how many series are cut to the model's length, if any are."""
     count, limit = scaler.count_cut(cases.series), scaler.steps * scaler.stride
     return [f"Cut {count:,} {part} series to the model's {limit:,} steps."] if count else []
 
@@ -85,15 +93,19 @@ def _describe(parts: dict[str, Cases], scaler: SeriesScaler) -> list[str]:
 
 
 def cases_to_predict(settings: CaseConfig, metadata: CaseMetadata, *, is_new: bool) -> Cases:
-    """A file that `is_new`, or else the set's test series."""
+    """Reads the series to predict for.
+
+    These are the file in `data.path` if it `is_new`, and otherwise the set's test series or,
+    without any, its training series.
+    """
     if is_new and (file := Path(settings.path or "")).is_file():
         cases = read_cases(file)
     else:
         files = find_set(settings)
-        part, cases = ("test", test) if (test := files.test()) else ("training", files.train())
-        cases = replace(
-            cases, notes=[f"These are the {part} series of {files.name}.", *cases.notes]
-        )
+        test = files.test()
+        cases = test or files.train()
+        note = f"These are the {'test' if test else 'training'} series of {files.name}."
+        cases = replace(cases, notes=[note, *cases.notes])
     length = metadata.length
     if length and cases.kind == "values" and {len(x) for x in cases.series} == {length - 1}:
         raise UsageError(
@@ -104,6 +116,6 @@ def cases_to_predict(settings: CaseConfig, metadata: CaseMetadata, *, is_new: bo
 
 
 def numbered(cases: Cases, columns: dict[str, Any]) -> pd.DataFrame:
-    """A row per series, from 1, with the file's own label last."""
+    """Returns a row per series: its number from 1, these columns, and the file's own label."""
     given = {"label": cases.labels} if cases.labels else {}
     return pd.DataFrame({"series": range(1, len(cases) + 1)} | columns | given)

@@ -13,6 +13,7 @@ from tsrep.utils.limits import MAX_VALUES
 
 
 def read_npz(file: Path) -> Cases:
+    """Reads the series in the array `x`, and their labels in `y` if there is one."""
     try:
         with np.load(file) as arrays:
             if not {"x"} <= set(arrays) <= {"x", "y"}:
@@ -30,7 +31,7 @@ def read_npz(file: Path) -> Cases:
 
 
 def _is_too_large(archive: ZipFile, name: str) -> bool:
-    """By the array's header, since a small file can unpack to gigabytes."""
+    """Judges an array's size by its header, since a small file can unpack to gigabytes."""
     with archive.open(name) as stream:
         is_first_version = npy.read_magic(stream) == (1, 0)
         read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0

@@ -1,60 +1,55 @@
 """Brings series to the scale and length that a model was built for."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.cases import Steps, without_padding
 from tsrep.errors import UsageError
 from tsrep.utils.limits import MAX_VALUES
 
 
-class Padded(NamedTuple):
-    values: Tensor
-    """(case, step, channel). Missing values are interpolated, and padding is 0."""
-    real: Tensor
-    """(case, step), False for padding."""
-    known: Tensor
-    """As `values`, False for padding and for missing values."""
-
-
 @dataclass(frozen=True)
 class SeriesScaler:
-    """Plain values, which a checkpoint keeps."""
+    """Standardises, shortens and pads series. Its fields are plain, for a checkpoint to keep."""
 
     steps: int
     stride: int
-    """So many of a series' own steps are averaged into one."""
+    """How many of a series' own steps are averaged into one."""
     mean: list[float]
     std: list[float]
 
     @classmethod
     def fitted(cls, series: Sequence[Steps], max_length: int | None = None) -> Self:
+        """Fits each channel's mean and deviation, and the least stride within `max_length`."""
         longest = max(len(without_padding(each)) for each in series)
-        stride = -(-longest // (max_length or longest))
+        stride = math.ceil(longest / max_length) if max_length else 1
         pooled = np.ma.masked_invalid(np.concatenate(series))
         if not pooled.count(0).all():
             raise UsageError(f"Channel {pooled.count(0).argmin() + 1} has no training values.")
         std = np.where(pooled.max(0) > pooled.min(0), pooled.std(0), 1.0)
-        return cls(-(-longest // stride), stride, pooled.mean(0).tolist(), std.tolist())
+        return cls(math.ceil(longest / stride), stride, pooled.mean(0).tolist(), std.tolist())
 
     def scaled(self, series: Steps, *, whole: bool = False) -> Steps:
-        """Steps without a value at the end are padding, unless the series is taken `whole`."""
+        """Returns the series standardised, and averaged over each `stride` steps.
+
+        Steps without a value at the end are dropped as padding, unless the series is taken `whole`.
+        """
         if series.shape[1] != len(self.mean):
             raise UsageError(
                 f"These series have {series.shape[1]} channels, but the training series have "
                 f"{len(self.mean)}."
             )
-        return _averaged(
-            ((series if whole else without_padding(series)) - self.mean) / self.std, self.stride
-        )
+        steps = series if whole else without_padding(series)
+        return _averaged((steps - self.mean) / self.std, self.stride)
 
-    def padded(self, scaled: Sequence[Steps]) -> Padded:
-        """Longer series lose their end."""
+    def padded(self, scaled: Sequence[Steps]) -> Batch:
+        """Pads scaled series into one batch. Those that are too long lose their end."""
         shape = (len(scaled), self.steps, len(self.mean))
         if np.prod(shape) > MAX_VALUES:
             raise UsageError(
@@ -68,14 +63,18 @@ class SeriesScaler:
             values[case, : len(kept)] = interpolated(kept)
             known[case, : len(kept)] = ~np.isnan(kept)
             real[case, : len(kept)] = True
-        return Padded(*map(torch.from_numpy, (values, real, known)))
+        return Batch(torch.from_numpy(values), torch.from_numpy(real), torch.from_numpy(known))
 
     def count_cut(self, series: Sequence[Steps]) -> int:
+        """Returns how many of these unscaled series are too long for the model."""
         return sum(len(without_padding(each)) > self.steps * self.stride for each in series)
 
 
 def interpolated(series: Steps) -> Steps:
-    """Linear within each channel and level beyond its ends. A channel without values is 0."""
+    """Fills missing values linearly within each channel.
+
+    Beyond a channel's first and last value it stays level. A channel without values is 0.
+    """
     missing = np.isnan(series)
     filled, steps = np.where(missing, 0.0, series), np.arange(len(series))
     for channel in np.flatnonzero(missing.any(0) & ~missing.all(0)):

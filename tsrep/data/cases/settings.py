@@ -11,18 +11,20 @@ from tsrep.utils.settings import Effect, setting
 
 @dataclass
 class CaseConfig(Location):
+    """The `data.*` keys of every task on separate series."""
+
     batch_size: int | None = setting(None, Effect.TRAINING, inherited="never")
-    """By default a fiftieth of the training series, from 16 to 1,024."""
+    """The most series in a batch; by default a fiftieth of the training set, from 16 to 1,024."""
     epoch_steps: int | None = setting(None, Effect.TRAINING, inherited="never")
     """Batches in an epoch; by default as many as show each training series once."""
     min_epoch_steps: int = setting(1, Effect.TRAINING, inherited="never")
-    """Lengthens that default, so that patience in epochs also suits a small set."""
+    """The fewest batches in a default epoch, so that patience in epochs also suits a small set."""
     validation: float = setting(0.2, Effect.DATA, inherited="always")
-    """The share of the training file that is held out."""
+    """The share of the training file that is held out for validation, from 0 to 0.5."""
     max_length: int = setting(512, Effect.DATA, inherited="always")
-    """Longer series are averaged over runs of steps, since attention is quadratic in length."""
+    """The most steps in a series; longer ones are averaged down, as attention is quadratic."""
     test: bool = setting(True, Effect.DATA, inherited="never")
-    """False leaves the test file unopened."""
+    """Whether to score the test file. False leaves it unopened."""
 
     usual_name: ClassVar[str] = "JapaneseVowels"
 
@@ -36,13 +38,16 @@ class CaseConfig(Location):
 
 @dataclass
 class ClassificationDataConfig(CaseConfig):
-    """Its own keys are for order books."""
+    """The `data.*` keys of classification. Those that it adds are only for order books."""
 
     lookback: int | None = None
+    """The rows in a window of an order book; by default 10."""
     horizon: int | None = None
+    """How many events ahead an order book's label looks; by default 10."""
     threshold: float | None = None
-    """The relative move up to which a price is stationary; by default so that a third are."""
+    """The largest relative price move that is stationary; by default so that a third are."""
     split: list[float] | None = None
+    """A LOBSTER book's shares for training, validation and test; by default 0.7, 0.1, 0.2."""
 
     def complete(self) -> None:
         super().complete()
@@ -54,18 +59,24 @@ class ClassificationDataConfig(CaseConfig):
 
 @dataclass
 class RegressionDataConfig(CaseConfig):
+    """The `data.*` keys of regression."""
+
     target: Literal["label", "last_step"] | None = None
-    """By default the label, or the last step where the labels are classes."""
+    """What to predict: `label` or `last_step`; by default the label, unless labels are classes."""
 
     usual_name: ClassVar[str] = "Tecator"
 
 
 @dataclass
 class MaskConfig:
+    """The `data.mask.*` keys, which say what pretraining hides."""
+
     ratio: float = 0.15
+    """The share of the values that is hidden."""
     mean_run: float = 3.0
+    """The mean length of a hidden run, in steps. Lengths are geometric."""
     kind: Literal["separate", "shared", "bernoulli"] = "separate"
-    """A chain of runs for each channel, one for all channels, or independent values."""
+    """`separate` hides runs in each channel, `shared` in all at once, `bernoulli` single values."""
 
     def __post_init__(self) -> None:
         if not 0.01 <= self.ratio < 1:
@@ -77,7 +88,10 @@ class MaskConfig:
 
 @dataclass
 class PretrainingDataConfig(CaseConfig):
+    """The `data.*` keys of pretraining."""
+
     mask: MaskConfig = field(default_factory=MaskConfig)
+    """Which values are hidden."""
     sources: list[str] = setting([], Effect.DATA, checksummed=True, inherited="never")
     """Further sets to pretrain on, by name or path."""
 
@@ -87,6 +101,7 @@ class PretrainingDataConfig(CaseConfig):
 
 
 def completed_sets(sets: list[str], key: str) -> list[str]:
+    """Returns a list of sets with its paths made absolute, and refuses a repeated entry."""
     completed = [str(absolute(each)) if is_path(each) else each for each in sets]
     if len(set(completed)) < len(completed):
         raise UsageError(f"{key} must list each set only once.")
@@ -94,5 +109,5 @@ def completed_sets(sets: list[str], key: str) -> list[str]:
 
 
 def is_path(name_or_path: str) -> bool:
-    """In a list of sets, a path has a slash or a suffix."""
+    """Returns whether an entry in a list of sets is a path: one with a slash or a dot."""
     return not set(name_or_path).isdisjoint("/\\.")

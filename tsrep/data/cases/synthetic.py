@@ -16,11 +16,15 @@ _CASES = 60
 
 
 def is_synthetic(name: str) -> bool:
+    """Returns whether this is the name of a generated set."""
     return bool(_NAME.fullmatch(name))
 
 
 def synthetic_cases(name: str, *, test: bool) -> Cases:
-    """`synthetic` has two channels. `synthetic1` to `synthetic99` have one, and other periods."""
+    """Generates a set's training or test series.
+
+    `synthetic` has two channels. `synthetic1` to `synthetic99` have one, and other periods.
+    """
     number = int(name.removeprefix("synthetic") or 0)
     period = np.random.default_rng(number).uniform(8, 16)
     random = np.random.default_rng([number, 1 + test])

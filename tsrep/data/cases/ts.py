@@ -32,6 +32,7 @@ class _Header:
 
 
 def read_ts(file: Path) -> Cases:
+    """Reads the series and labels of a .ts file, and names the line of any mistake."""
     lines = (each for each in numbered_lines(file) if not each[1].lstrip().startswith(_COMMENT))
     header = _read_header(lines)
     series, labels, uneven = [], [], 0
@@ -44,7 +45,7 @@ def read_ts(file: Path) -> Cases:
                 steps, is_even = _aligned(fields)
                 uneven += not is_even
             else:
-                steps = _side_by_side([numbers(_cells(field)) for field in fields])
+                steps = _side_by_side([_values(field) for field in fields])
             series.append(checked(steps, header.channels))
             header.channels = steps.shape[1]
     if not series:
@@ -93,7 +94,7 @@ def _declared(words: list[str]) -> dict[str, str]:
 
 
 def _label(fields: list[str], header: _Header) -> str:
-    """Takes it off the end of the fields."""
+    """Removes the label from the end of a line's fields, checks it and returns it."""
     text = fields.pop().strip()
     if not fields or "," in text:
         raise ValueError("it does not end with a colon and a label")
@@ -107,12 +108,12 @@ def _label(fields: list[str], header: _Header) -> str:
     return label
 
 
-def _cells(field: str) -> list[str]:
-    return field.split(",") if field.strip() else []
+def _values(field: str) -> NDArray[np.float64]:
+    return numbers(field.split(",") if field.strip() else [])
 
 
 def _side_by_side(channels: list[NDArray[np.float64]]) -> Steps:
-    """A channel that ends early is missing from there on."""
+    """Stacks the channels as columns. A channel that ends early is missing from there on."""
     steps = _missing(max(map(len, channels)), len(channels))
     for column, values in zip(steps.T, channels, strict=True):
         column[: len(values)] = values
@@ -120,7 +121,7 @@ def _side_by_side(channels: list[NDArray[np.float64]]) -> Steps:
 
 
 def _aligned(fields: list[str]) -> tuple[Steps, bool]:
-    """A step for each timestamp of any channel, in time order, and whether they are even."""
+    """Returns a step for each timestamp of any channel, in order, and whether they are even."""
     pairs = [_PAIR.findall(field) for field in fields]
     if any(_PAIR.sub("", field).strip(", \t") for field in fields):
         raise ValueError("with @timeStamps true, each value is written as (time,value)")

@@ -13,6 +13,7 @@ _LAYOUT = "each line holds a label and then the values, between tabs, with no he
 
 
 def read_tsv(file: Path) -> Cases:
+    """Reads the series and labels of a .tsv file, and refuses a header or an index column."""
     series, labels, lines = [], [], []
     for number, line in numbered_lines(file):
         with on_line(number):
@@ -39,5 +40,5 @@ def read_tsv(file: Path) -> Cases:
 
 
 def _counts_up(values: np.ndarray) -> bool:
-    """As the header that pandas writes for an array does."""
+    """Returns whether the values count up from 0 or 1, like the header that pandas gives arrays."""
     return len(values) > 2 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())

@@ -1,4 +1,4 @@
-"""Cases with a quantity to predict: their label, or their own last step."""
+"""The data module for regression, on each series' label or its own last step."""
 
 import numpy as np
 import torch
@@ -16,7 +16,9 @@ _LEAST_SCALE = 1e-3
 
 
 class RegressionData(CaseData):
-    default_settings = staticmethod(RegressionDataConfig)
+    """Serves series with a standardised quantity as the target: their label or last step."""
+
+    settings_class = RegressionDataConfig
 
     def learn(self, fitted: Cases, whole: Cases) -> None:
         target = self.settings.target
@@ -44,7 +46,10 @@ class RegressionData(CaseData):
 def regression_inputs(
     cases: Cases, metadata: CaseMetadata
 ) -> tuple[Batch, NDArray[np.float64], NDArray[np.float64]]:
-    """Also the shift and scale, (case, output), that give an output in the file's units."""
+    """Returns the cases as a batch, and the shift and scale that give outputs the file's units.
+
+    The shift and scale are (case, output).
+    """
     scaler, label = metadata.scaler, metadata.label
     if label:
         ones = np.ones((len(cases), 1))
@@ -62,8 +67,8 @@ def regression_inputs(
         targets.append((series[-1] - shift) / scale)
         shifts.append(scaler.mean + shift * scaler.std)
         scales.append(scale * scaler.std)
-    batch = Batch(*scaler.padded(prefixes), target=torch.from_numpy(np.array(targets, np.float32)))
-    return batch, np.array(shifts), np.array(scales)
+    target = torch.from_numpy(np.array(targets, np.float32))
+    return scaler.padded(prefixes)._replace(target=target), np.array(shifts), np.array(scales)
 
 
 def _quantities(cases: Cases, part: str) -> NDArray[np.float64]:

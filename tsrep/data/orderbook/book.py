@@ -19,7 +19,7 @@ OTHER_FORMATS = "Labelled series are read from .tsv, .ts and .npz files."
 
 @dataclass(frozen=True)
 class Book:
-    """One file, or a part of one."""
+    """The rows and labels of one order-book file, or of a part of one."""
 
     name: str
     rows: NDArray[np.float32]
@@ -32,7 +32,10 @@ class Book:
     first_row: int = 0
 
     def cut(self, start: int, stop: int, reach: int) -> Self:
-        """A label that looks `reach` rows ahead is dropped where that would leave the part."""
+        """Returns the rows from `start` to `stop` as a book of their own.
+
+        Labels look `reach` rows ahead, so those that would see past the cut become unknown.
+        """
         labels = self.labels[start:stop].copy()
         if stop < len(self.rows):
             labels[max(0, len(labels) - reach) :] = UNKNOWN
@@ -41,6 +44,7 @@ class Book:
         return type(self)(self.name, rows, mids, breaks, labels, self.first_row + start)
 
     def window_ends(self, lookback: int, *, labelled: bool) -> NDArray[np.int64]:
+        """Returns the last row of each window that has no break and, if `labelled`, has a label."""
         stretch = self.breaks.cumsum()
         ends = np.arange(lookback - 1, len(self.rows))
         whole = stretch[ends] == stretch[ends - lookback + 1]
@@ -49,7 +53,10 @@ class Book:
 
 
 class BookWindows:
-    """Gathers windows on demand: together they would take `lookback` times the rows' memory."""
+    """The windows of some order books, as one split's examples.
+
+    They are gathered on demand: together they would take `lookback` times the rows' memory.
+    """
 
     scoring_size: ClassVar[int] = 1024
 
@@ -70,10 +77,12 @@ class BookWindows:
         }
 
     def scaled_by(self, scaler: SeriesScaler) -> Self:
+        """Standardises every window from now on with this scaler, and returns itself."""
         self._mean, self._std = torch.tensor(scaler.mean), torch.tensor(scaler.std)
         return self
 
     def take(self, cases: Any) -> Batch:
+        """Returns the windows at these indices as one batch."""
         ends = self._ends[cases]
         values = self._rows[ends[:, None] + self._steps]
         if self._mids is not None:
@@ -84,6 +93,7 @@ class BookWindows:
         return Batch(values, known[..., 0], known, self.target[cases], start=start)
 
     def split(self) -> Iterator[Batch]:
+        """Yields all windows in order, in batches of `scoring_size`."""
         return map(self.take, torch.arange(self.size).split(self.scoring_size))
 
 

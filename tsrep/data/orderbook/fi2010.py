@@ -16,12 +16,13 @@ _TRAINING_FILE = re.compile(r"Train_(Dst_\w+_CF_)(\d)\.txt")
 
 
 def check_horizon(horizon: int) -> None:
+    """Raises a `UsageError` unless FI-2010 has labels for this horizon."""
     if horizon not in _HORIZONS:
         raise unknown("FI-2010 horizon", str(horizon), map(str, _HORIZONS))
 
 
 def read_fi2010(file: Path, horizon: int) -> Book:
-    """Parses only the lines that are used."""
+    """Reads the prices, sizes and one horizon's labels, without parsing the other lines."""
     label_line = _LINES - len(_HORIZONS) + _HORIZONS.index(horizon)
     kept, count = [], 0
     for count, (number, line) in enumerate(numbered_lines(file), start=1):
@@ -29,7 +30,8 @@ def read_fi2010(file: Path, horizon: int) -> Book:
             break
         if count <= _FEATURES or count - 1 == label_line:
             with on_line(number):
-                kept.append(values := numbers(line.split()).astype(np.float32))
+                values = numbers(line.split()).astype(np.float32)
+                kept.append(values)
                 if len(values) != len(kept[0]) or not np.isfinite(values).all():
                     raise ValueError(f"it must hold {len(kept[0]):,} finite numbers, as the first")
                 if count > _FEATURES and not np.isin(values, (1, 2, 3)).all():
@@ -44,17 +46,18 @@ def read_fi2010(file: Path, horizon: int) -> Book:
 
 
 def files_by_day(training: Path, *, validate: bool) -> tuple[Path, Path | None, list[Path]]:
-    """Training, validation and test. Train k holds days 1 to k, and Test k day k + 1."""
+    """Returns the training file, the validation file if there is one, and the test files.
+
+    Train k holds days 1 to k, and Test k holds day k + 1.
+    """
     if not (match := _TRAINING_FILE.fullmatch(training.name)):
         raise UsageError(
             f"To train on FI-2010, name its folder or a Train_Dst file, not {training}. "
             + OTHER_FORMATS
         )
     stem, days = match[1], int(match[2])
-    folders = [
-        training.parent,
-        training.parent.with_name(training.parent.name.replace("Training", "Testing")),
-    ]
+    own = training.parent
+    folders = [own, own.with_name(own.name.replace("Training", "Testing"))]
 
     def test_file(number: int) -> Path | None:
         files = (folder / f"Test_{stem}{number}.txt" for folder in folders)

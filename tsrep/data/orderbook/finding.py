@@ -16,6 +16,8 @@ _PUBLISHED = "Train_Dst_NoAuction_ZScore_CF_7.txt"
 
 @dataclass(frozen=True)
 class BookFiles:
+    """An order book's name, format and files."""
+
     name: str
     layout: Literal["FI-2010", "LOBSTER"]
     files: list[Path]
@@ -23,11 +25,12 @@ class BookFiles:
 
 
 def find_books(location: Location) -> BookFiles | None:
-    """None if the data is something else."""
+    """Finds the order book that `data.*` refers to, or returns None for any other data."""
     if location.path is None:
         if location.name != FI2010:
             return None
-        if not (found := _fi2010_below(root := data_root(location.root))):
+        root = data_root(location.root)
+        if not (found := _fi2010_below(root)):
             raise UsageError(f"There is no {_SEVEN_DAYS} below {root}. Get it from {_FI2010_HOME}")
         return found
     path = Path(location.path)
@@ -39,7 +42,8 @@ def find_books(location: Location) -> BookFiles | None:
     if not (days := sorted(path.glob("[!.]*orderbook*.csv"))):
         return _fi2010_below(path)
     # LOBSTER's names start with the ticker and the date.
-    tickers, dates = ({day.name.split("_")[:2][part] for day in days} for part in (0, -1))
+    prefixes = [day.name.split("_")[:2] for day in days]
+    tickers, dates = {each[0] for each in prefixes}, {each[-1] for each in prefixes}
     if len(tickers) > 1 or len(dates) < len(days):
         raise UsageError(f"{path} must hold one stock's order books, and one file for each day.")
     return BookFiles(tickers.pop(), "LOBSTER", days)

@@ -19,7 +19,10 @@ _LAYOUT = "each line has ask price, ask size, bid price and bid size for each le
 
 
 def read_lobster(file: Path) -> Book:
-    """Unlabelled. Prices stay in the file's units, which float32 holds exactly up to $1,677."""
+    """Reads one day's order book, without labels.
+
+    Prices stay in the file's units, which float32 holds exactly up to $1,677.
+    """
     table = _numbers(file)
     levels = table.reshape(len(table), -1, 2, 2)  # (row, level, side, price or size)
     prices, sizes = levels[..., 0], levels[..., 1]
@@ -29,9 +32,8 @@ def read_lobster(file: Path) -> Book:
     if crossed.mean() > 0.05 or (sizes < 0).any() or (prices <= 0).any():
         raise UsageError(f"Its columns are not those of an order book: {_LAYOUT}. {OTHER_FORMATS}")
     for level in range(1, prices.shape[1]):  # an empty level offers nothing at the price before it
-        prices[:, level] = np.where(
-            np.isnan(prices[:, level]), prices[:, level - 1], prices[:, level]
-        )
+        own = prices[:, level]
+        prices[:, level] = np.where(np.isnan(own), prices[:, level - 1], own)
     mids = prices[:, 0].mean(1)
     empty = np.isnan(mids)
     sizes[:], table[empty] = np.log1p(sizes), np.nan
@@ -40,13 +42,14 @@ def read_lobster(file: Path) -> Book:
 
 
 def moves(book: Book, horizon: int) -> NDArray[np.float64]:
-    """The mean of the next `horizon` mid-prices, relative to each row's. NaN where unknown."""
+    """Returns the relative move from each mid-price to the mean of the next `horizon`, or NaN."""
     assert book.mids is not None
     mids = pd.Series(book.mids, dtype=np.float64)
     return (mids.rolling(horizon).mean().shift(-horizon) / mids - 1).to_numpy()
 
 
 def labelled(book: Book, horizon: int, threshold: float) -> Book:
+    """Returns the book with each row labelled up, down or, within `threshold`, stationary."""
     move = moves(book, horizon)
     labels = np.select([np.isnan(move), move > threshold, move < -threshold], [UNKNOWN, 0, 2], 1)
     return replace(book, labels=labels)
@@ -74,7 +77,7 @@ def _numbers(file: Path) -> NDArray[np.float64]:
 
 
 def _explain(file: Path, width: int) -> None:
-    """pandas is quick, but does not say which line is wrong."""
+    """Raises an error that names the wrong line, which the quicker pandas does not say."""
     for number, line in numbered_lines(file):
         with on_line(number):
             values = numbers(line.replace('"', "").split(","))

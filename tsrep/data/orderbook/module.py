@@ -23,7 +23,7 @@ _LOOKBACK = _HORIZON = 10
 
 
 class BookData(ExampleData):
-    """No window or label crosses a split or a file."""
+    """Serves an order book's labelled windows. No window or label crosses a split or a file."""
 
     def __init__(self, books: BookFiles, settings: ClassificationDataConfig, seed: int) -> None:
         super().__init__(settings, seed)
@@ -40,8 +40,8 @@ class BookData(ExampleData):
                 )
 
         scaler = _fitted_scaler(windows["training"], lookback)
-        self.train = windows["training"].scaled_by(scaler)
-        self.val, self.test = (windows.get(n) and windows[n].scaled_by(scaler) for n in PARTS[1:])
+        scaled = {name: each.scaled_by(scaler) for name, each in windows.items()}
+        self.train, self.val, self.test = map(scaled.get, PARTS)
         counts = self.train.target.bincount(minlength=len(CLASSES)).tolist()
         if not all(counts):
             raise UsageError(
@@ -67,6 +67,7 @@ class BookData(ExampleData):
         return book
 
     def _by_days(self, files: Sequence[Path]) -> list[list[Book]]:
+        """Splits FI-2010 by its published days."""
         settings, horizon = self.settings, self._labelling.horizon
         if settings.split or settings.threshold is not None:
             raise UsageError(
@@ -88,6 +89,7 @@ class BookData(ExampleData):
         return [[train], val, list(map(self._read, tests))]
 
     def _by_shares(self, files: Sequence[Path]) -> list[list[Book]]:
+        """Splits LOBSTER's rows in time, and labels them."""
         settings, horizon = self.settings, self._labelling.horizon
         if settings.validation != ClassificationDataConfig.validation:
             raise UsageError("An order book is split in time: set data.split, not data.validation.")
@@ -108,7 +110,8 @@ class BookData(ExampleData):
         if not np.isfinite(moves).any():
             raise UsageError(f"The training rows are too few to look {horizon} events ahead.")
         threshold = settings.threshold
-        threshold = float(np.nanquantile(moves, 1 / 3)) if threshold is None else threshold
+        if threshold is None:
+            threshold = float(np.nanquantile(moves, 1 / 3))
         self._labelling.threshold = threshold
         self.notes.append(f"A move within {threshold:.3g} of the mid-price is stationary.")
         parts[2] = parts[2] if settings.test else []
@@ -116,7 +119,7 @@ class BookData(ExampleData):
 
 
 def windows_to_predict(books: BookFiles, metadata: CaseMetadata, *, is_new: bool) -> BookWindows:
-    """Every window of these files, or of FI-2010's test days unless a file `is_new`."""
+    """Returns every window of these files, or of FI-2010's test days unless a file `is_new`."""
     labelling, scaler, files = metadata.book, metadata.scaler, books.files
     assert labelling
     if books.layout != labelling.layout:
@@ -141,7 +144,7 @@ def _read_book(file: Path, labelling: BookLabelling) -> Book:
 
 
 def _fitted_scaler(windows: BookWindows, lookback: int) -> SeriesScaler:
-    """Each column's mean and standard deviation over all steps of the windows."""
+    """Fits each column's mean and standard deviation over all steps of the windows."""
     count = windows.size * lookback
     mean = torch.stack([b.values.double().sum((0, 1)) for b in windows.split()]).sum(0) / count
     squares = torch.stack([(b.values - mean).square().sum((0, 1)) for b in windows.split()])

@@ -21,12 +21,15 @@ _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".zip", ".gz", ".npy", ".npz
 
 
 class Cells(NamedTuple):
+    """A file's cells under their column names, and its delimiter if it is text."""
+
     table: pd.DataFrame
     """Text, except where Parquet holds numbers or times."""
     delimiter: str | None
 
 
 def read_cells(file: Path, options: TableOptions, found: list[str]) -> Cells:
+    """Reads a CSV, TSV or Parquet file's cells, and appends notes for the user to `found`."""
     if file.suffix.lower() in _OTHER_FORMATS:
         raise UsageError("Save it as CSV, TSV or Parquet.")
     try:
@@ -39,6 +42,7 @@ def read_cells(file: Path, options: TableOptions, found: list[str]) -> Cells:
 
 
 def check_size(rows: int, columns: int) -> None:
+    """Raises a `UsageError` if a table of this shape has too many cells."""
     if rows * columns > MAX_CELLS:
         raise UsageError(
             f"It has {notes.counted(rows, 'row')} of {notes.counted(columns, 'column')}, "
@@ -59,7 +63,7 @@ def _read_text(file: Path, options: TableOptions) -> tuple[pd.DataFrame, str]:
     single = options.decimal == "comma" and '"' not in "".join(sample)
     delimiters = list(";\t|" if single else ",;\t|")
     dialect = clevercsv.Sniffer().sniff("".join(sample)[:SAMPLE_BYTES], delimiters)
-    delimiter = (dialect and dialect.delimiter) or delimiters[0]
+    delimiter = dialect.delimiter if dialect and dialect.delimiter else delimiters[0]
     width = max(map(len, csv.reader(sample, delimiter=delimiter, skipinitialspace=True)))
     check_size(length, width)
     lines = pd.read_csv(

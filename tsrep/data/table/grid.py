@@ -21,6 +21,8 @@ _ONE_SERIES = (
 
 
 class Grid(NamedTuple):
+    """Values and their times, with a row for every step except within gaps."""
+
     values: NDArray[np.float64]
     times: "pd.Index[Any]"
     gaps: NDArray[np.int64]
@@ -30,7 +32,7 @@ class Grid(NamedTuple):
 def in_time_order(
     numbers: pd.DataFrame, times: "pd.Series[Any]", found: list[str], advice: str = _ONE_SERIES
 ) -> tuple[pd.DataFrame, "pd.Series[Any]"]:
-    """One row for each time. Where repeated rows disagree, the value is missing."""
+    """Sorts the rows by time and merges repeats. Values that disagree become missing."""
     change = np.sign(np.diff(times.rank(method="dense")))
     newest_first = change.sum() < 0
     if newest_first:
@@ -62,7 +64,7 @@ def in_time_order(
 def on_grid(
     numbers: pd.DataFrame, times: "pd.Series[Any]", step: Step, max_fill: int, found: list[str]
 ) -> Grid:
-    """A short hole gets rows of NaN. A long or uneven one is a gap, and gets none."""
+    """Inserts rows of NaN into short holes in the times, and marks long or uneven ones as gaps."""
     known = pd.Index(times)
     distances = step.between(known)
     steps = np.round(distances)

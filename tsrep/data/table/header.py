@@ -13,7 +13,7 @@ _SAMPLE_ROWS = 100
 
 
 def with_header(lines: pd.DataFrame, found: list[str]) -> pd.DataFrame:
-    """The data rows under their names, without empty rows or nameless empty columns."""
+    """Returns the data rows under their names, without empty rows or nameless empty columns."""
     filled = lines != ""
     blank = ~filled.any(axis=1)
     lines = lines.loc[~blank, filled.any()]
@@ -49,7 +49,10 @@ def with_header(lines: pd.DataFrame, found: list[str]) -> pd.DataFrame:
 
 
 def _first_data_row(sample: pd.DataFrame) -> int:
-    """Data has dates where the rows below do or, without dates, no words among the numbers."""
+    """Returns the position of the first row of data.
+
+    Such a row has dates where the rows below do or, without dates, no words among the numbers.
+    """
     cells = pd.Series(sample.to_numpy().ravel(), dtype="str")
     filled = ~is_missing(cells).to_numpy().reshape(sample.shape)
     number = is_number(cells).to_numpy().reshape(sample.shape)
@@ -77,7 +80,10 @@ def _first_data_row(sample: pd.DataFrame) -> int:
 
 
 def _numbers_are_names(sample: pd.DataFrame) -> bool:
-    """pandas names columns 0, 1, 2; sensors have whole numbers above fractional readings."""
+    """Returns whether a first row of whole numbers is a header.
+
+    pandas names columns 0, 1, 2, and sensors have whole numbers above fractional readings.
+    """
     titles = sample.iloc[0][lambda row: row != ""]
     if len(sample) < 2 or not titles.str.fullmatch(r"\d+").all() or not titles.is_unique:
         return False
@@ -91,7 +97,10 @@ def _has_row_numbers(body: pd.DataFrame) -> bool:
 
 
 def _header_row(above: pd.DataFrame) -> int | None:
-    """The row with the most distinct names. In a tie the first naming a time, else the last."""
+    """Returns the row with the most distinct names, or None if there is no header.
+
+    In a tie it is the first that names a time, or else the last.
+    """
     names = above.mask(above == "").nunique(axis=1)
     if above.empty or 2 * (above != "").sum(axis=1).max() < above.shape[1]:
         return None

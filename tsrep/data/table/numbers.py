@@ -25,16 +25,18 @@ _SPELLINGS = {"point": _spelling(".", ","), "comma": _spelling(",", ".")}
 
 
 def is_missing(cells: Texts) -> "pd.Series[bool]":
+    """Returns which cells are empty or mark a missing value."""
     return cells.str.fullmatch(_MISSING)
 
 
 def is_number(cells: Texts) -> "pd.Series[bool]":
+    """Returns which cells hold a number, with either decimal mark and perhaps a unit."""
     bare = _plain_signs(cells).str.replace(_UNIT, "", regex=True)
     return bare.str.fullmatch("|".join(f"(?:{spelling})" for spelling in _SPELLINGS.values()))
 
 
 def read_numbers(table: pd.DataFrame, decimal: str | None, delimiter: str | None) -> pd.DataFrame:
-    """The numeric columns in float64, with NaN for every cell that holds no finite number."""
+    """Returns the numeric columns in float64, with NaN for each cell without a finite number."""
     numbers, spelt = {}, {}
     point_is_plain = decimal == "point" or (decimal is None and delimiter == ",")
     for name, column in table.items():
@@ -73,7 +75,7 @@ def _plain_signs(cells: Texts) -> Texts:
 
 
 def _number_cells(column: Texts) -> "Texts | None":
-    """The cells with a digit, less a unit that they share; None for a column of text."""
+    """Returns the cells with a digit, less a unit that they share, or None for a text column."""
     present = column[~is_missing(column)]
     if len(present) and 2 * is_number(present).sum() <= len(present):
         return None
@@ -86,13 +88,18 @@ def _number_cells(column: Texts) -> "Texts | None":
 
 
 def _decimal_mark(cells: Texts) -> str | None:
-    """The mark under which more of the cells are numbers, if one is."""
+    """Returns the decimal mark under which more of the cells are numbers, or None in a tie."""
     point, comma = (cells.str.fullmatch(spelling).sum() for spelling in _SPELLINGS.values())
-    return None if point == comma else "point" if point > comma else "comma"
+    if point == comma:
+        return None
+    return "point" if point > comma else "comma"
 
 
 def _usual_mark(cells: Texts, delimiter: str | None) -> str:
-    """For cells that all fit either mark. A bare point is decimal only between commas."""
+    """Returns the decimal mark for cells that fit either, and refuses those that are in doubt.
+
+    A bare point is taken as decimal only in a comma-separated or a Parquet file.
+    """
     doubtful = "," if delimiter in (",", None) else "[.,]"
     if len(unclear := cells[cells.str.contains(doubtful)]):
         raise UsageError(

@@ -1,4 +1,4 @@
-"""Reads a table of one or several series, told apart by an ID column. Rows may be still empty."""
+"""Reads a table of one or several series, told apart by an ID column. Values may be missing."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -33,11 +33,13 @@ _ADVICE = "If they belong to different series, name the column that says which w
 
 
 class Panel(NamedTuple):
+    """The series of one table, with notes on how it was read."""
+
     name: str
     sha256: str | None
     id_column: str | None
     series: dict[str, Series]
-    """By ID, or under "". The first column is the target."""
+    """Each series by its ID, or the only one under "". The first column is the target."""
     given: dict[str, NDArray[np.bool_]]
     """False for the rows that fill a hole in the times."""
     notes: list[str]
@@ -48,7 +50,7 @@ class Known(NamedTuple):
 
     step: Step
     has_lags: bool
-    """Without lags the times may be any, and the target's column may be absent."""
+    """Whether it reads past values. If not, any times will do, and the target may be absent."""
 
 
 def read_panel(
@@ -59,6 +61,7 @@ def read_panel(
     columns: Sequence[str],
     known: Known | None = None,
 ) -> Panel:
+    """Reads the target and these columns for each series. `known` is given when predicting."""
     found: list[str] = []
     with reading(file):
         table, delimiter = read_rows(file, options, found)
@@ -74,7 +77,8 @@ def read_panel(
             if table[column].dtype == "str":
                 table[column] = table[column].replace(_BOOLEANS, regex=True)
         numbers = numbers_of(table, [target, *columns], options, delimiter, found)
-        note_missing(numbers[[] if known else [target]], found)
+        if known is None:  # a file to predict from leaves the target empty on purpose
+            note_missing(numbers[[target]], found)
 
         groups = {str(name): rows for name, rows in numbers.groupby(ids[numbers.index], sort=False)}
         ordered, own_notes = {}, {name: list[str]() for name in groups}
@@ -96,11 +100,8 @@ def read_panel(
                 series[name] = replace(series[name], wall=wall)
 
     noted = [name for name in own_notes if own_notes[name]]
-    found += [
-        f"{name!r}: " * bool(name) + note
-        for name in noted[:_NOTED_SERIES]
-        for note in own_notes[name]
-    ]
+    for name in noted[:_NOTED_SERIES]:
+        found += [f"{name!r}: {note}" if name else note for note in own_notes[name]]
     if len(noted) > _NOTED_SERIES:
         found.append(f"{len(noted) - _NOTED_SERIES:,} more series have irregular times.")
     apart = f" in {len(series):,} series by {id_column!r}" if id_column else ""
@@ -109,6 +110,7 @@ def read_panel(
 
 
 def check_apart(target: str, columns: Sequence[str]) -> None:
+    """Raises a `UsageError` if the target is also among the other columns, in any case."""
     if target.casefold() in map(str.casefold, columns):
         raise UsageError(f"The target {target!r} cannot also be a regressor or an event.")
 
@@ -117,9 +119,8 @@ def _pop_ids(
     table: pd.DataFrame, name: str | None, *, guess: bool
 ) -> tuple[str | None, "pd.Series[str]"]:
     if name is None and guess:  # a column that merely numbers the rows is no ID
-        name = next(
-            (c for c in table.columns if c.casefold() == "id" and not table[c].is_unique), None
-        )
+        repeating = (c for c in table.columns if c.casefold() == "id" and not table[c].is_unique)
+        name = next(repeating, None)
     if name is None:
         return None, pd.Series("", table.index)
     ids = table.pop(matching(name, table.columns)).astype("str").fillna("")
@@ -140,7 +141,7 @@ def _usual_target(
 
 
 def _common_step(times: Mapping[str, pd.Index], known: Known | None) -> Step:
-    """That of the longest series. Rows that are not a step apart only lose their lags."""
+    """Returns the longest series' step. Rows that are not a step apart only lose their lags."""
     longest = max(times.values(), key=len)
     if known is None:
         return checked_step(longest, None)

@@ -31,7 +31,10 @@ def read_table(
     channels: Sequence[str] | None = None,
     step: Step | None = None,
 ) -> Series:
-    """`channels` are matched by name. A known `step` is checked, and otherwise it is found."""
+    """Reads a table as one series on a regular grid of times.
+
+    `channels` are matched by name. A given `step` is checked, and otherwise it is inferred.
+    """
     with reading(file):
         return _read(file, options, channels, step)
 
@@ -80,6 +83,7 @@ def _read(
 
 
 def read_rows(file: Path, options: TableOptions, found: list[str]) -> Cells:
+    """Reads a table's cells without its totals, and refuses repeated names or an empty table."""
     table, delimiter = read_cells(file, options, found)
     if len(twice := table.columns[table.columns.duplicated()]):
         raise UsageError(f"Several columns are named {notes.names(twice.unique())}. Rename them.")
@@ -95,7 +99,7 @@ def timed(
     found: list[str],
     ids: Ids = None,
 ) -> tuple[pd.DataFrame, Times | None]:
-    """The rows that have a time, without its columns."""
+    """Takes the time columns out of the table, and returns its rows with a time and the times."""
     if times := read_times(table, options, delimiter, found, ids):
         table = _keeping(table.drop(columns=times.columns), times.values.notna(), "time", found)
     return table, times
@@ -108,7 +112,17 @@ def numbers_of(
     delimiter: str | None,
     found: list[str],
 ) -> pd.DataFrame:
-    return _without_sentinels(_channels(table, wanted, options, delimiter, found))
+    """Returns the `wanted` columns as numbers, or by default every column that is a channel."""
+    if wanted is not None:
+        table = table[[matching(name, table.columns) for name in wanted]]
+        table.columns = pd.Index(wanted)
+    numbers = read_numbers(table, options.decimal, delimiter)
+    text = list(table.columns.difference(numbers.columns, sort=False))
+    if wanted is None:
+        numbers = _without_non_channels(numbers, text, found)
+    elif text:
+        raise UsageError(f"{notes.names(text)} must hold numbers.")
+    return _without_sentinels(numbers)
 
 
 def _without_total(table: pd.DataFrame, found: list[str]) -> pd.DataFrame:
@@ -134,33 +148,17 @@ def _keeping(
     return table[kept]
 
 
-def _channels(
-    table: pd.DataFrame,
-    wanted: Sequence[str] | None,
-    options: TableOptions,
-    delimiter: str | None,
-    found: list[str],
-) -> pd.DataFrame:
-    if wanted is not None:
-        table = table[[matching(name, table.columns) for name in wanted]]
-        table.columns = pd.Index(wanted)
-    numbers = read_numbers(table, options.decimal, delimiter)
-    text = table.columns.difference(numbers.columns, sort=False)
-    if wanted is not None:
-        if len(text):
-            raise UsageError(f"{notes.names(text)} must hold numbers.")
-        return numbers
-
-    left_out: dict[str, list[str]] = {
-        "text": list(text),
+def _without_non_channels(numbers: pd.DataFrame, text: list[str], found: list[str]) -> pd.DataFrame:
+    """Drops the empty, index and time columns, and notes them along with those of `text`."""
+    left_out = {
+        "text": text,
         "empty": [name for name in numbers.columns if numbers[name].isna().all()],
         "index or time": [name for name in numbers.columns if _counts_rows(numbers, name)],
     }
     for kind, names in left_out.items():
         if names:
-            found.append(
-                f"Left out {notes.counted(len(names), f'{kind} column')}: {notes.names(names)}."
-            )
+            count = notes.counted(len(names), f"{kind} column")
+            found.append(f"Left out {count}: {notes.names(names)}.")
     numbers = numbers.drop(columns=[*left_out["empty"], *left_out["index or time"]])
     if numbers.columns.empty:
         raise UsageError(" ".join(["No column is left to forecast.", *found]))
@@ -168,6 +166,7 @@ def _channels(
 
 
 def matching(name: str, columns: "pd.Index[str]") -> str:
+    """Returns the column with this name, or else the only one that differs from it in case."""
     alike = [column for column in columns if column.casefold() == name.casefold()]
     if name not in columns and len(alike) != 1:
         raise unknown("column", name, columns)
@@ -175,7 +174,10 @@ def matching(name: str, columns: "pd.Index[str]") -> str:
 
 
 def _counts_rows(numbers: pd.DataFrame, name: str) -> bool:
-    """Such a column is easy to forecast and far outside its training range: it would skew MSE."""
+    """Returns whether the column is an index or a time.
+
+    Such a column is easy to forecast and far outside its training range: it would skew MSE.
+    """
     column = numbers[name]
     if (_INDEX_NAME.fullmatch(name) or is_calendar_part(name)) and (column % 1 == 0).all():
         return True
@@ -187,7 +189,7 @@ def _counts_rows(numbers: pd.DataFrame, name: str) -> bool:
 
 
 def _without_sentinels(numbers: pd.DataFrame) -> pd.DataFrame:
-    """Loggers write -9999 for a missing reading. It is one where no other value comes near."""
+    """Treats a logger's code, such as -9999, as missing where no other value comes near it."""
     for sentinel in _SENTINELS[::-1]:
         marked = numbers == sentinel
         if marked.any(axis=None):
@@ -196,6 +198,7 @@ def _without_sentinels(numbers: pd.DataFrame) -> pd.DataFrame:
 
 
 def note_missing(numbers: pd.DataFrame, found: list[str]) -> None:
+    """Appends a note to `found` on where values are missing, if any are."""
     missing = numbers.isna()
     if count := int(missing.to_numpy().sum()):
         found.append(
@@ -206,13 +209,14 @@ def note_missing(numbers: pd.DataFrame, found: list[str]) -> None:
 
 
 def checked_step(times: pd.Index, known: Step | None) -> Step:
+    """Infers the step between the times, or checks them against a model's `known` step."""
     if known is None:
         if len(times) < 2:
             raise UsageError(f"It has one time. Add rows, or set data.time_column={NO_TIME}.")
         return Step.of(times)
     dated = isinstance(times, pd.DatetimeIndex)
     if dated == (known.unit == "number"):
-        raise UsageError(f"The model was trained on times that are {'not ' * dated}dates.")
+        raise UsageError(f"The model was trained on times that are {'not ' if dated else ''}dates.")
     if len(times) > 1 and abs(np.quantile(known.between(times), 0.25, method="lower") - 1) > 0.25:
         raise UsageError(f"Its step is {Step.of(times)}, but the model was trained on {known}.")
     return known

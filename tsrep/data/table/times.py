@@ -21,18 +21,8 @@ _CLOCK = r"(?i)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?|\d\d\.\d\d\.00"
 _OFFSET = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
 _DAY_AND_MONTH = r"^(?:[A-Za-z]+,? )?(\d{1,2})[./-](\d{1,2})[./-]\d"
 _TIME_WORD = re.compile(r"(?i)time|date|stamp|epoch|millis|yyyy|^$")
-_PARTS = {
-    spelling: part
-    for part, others in {
-        "year": "yr yyyy",
-        "month": "mo mnth",
-        "day": "dy",
-        "hour": "hr",
-        "minute": "",
-        "second": "",
-    }.items()
-    for spelling in (part, *others.split())
-}
+_PARTS = {part: part for part in ("year", "month", "day", "hour", "minute", "second")}
+_PARTS |= {"yr": "year", "yyyy": "year", "mo": "month", "mnth": "month", "dy": "day", "hr": "hour"}
 Ids: TypeAlias = "pd.Series[str] | None"
 """Each row's series, if a table holds several."""
 
@@ -42,6 +32,8 @@ _MAX_UNREAD_SHARE = 0.1
 
 
 class Times(NamedTuple):
+    """Each row's time, and the columns that it was read from."""
+
     values: "pd.Series[Any]"
     """Timestamps without a zone, or plain numbers; missing where a row has none."""
     columns: list[str]
@@ -52,21 +44,27 @@ class Times(NamedTuple):
 
 
 def is_time_name(name: str) -> bool:
+    """Returns whether this is a usual name for a time column, such as "date" or "timestamp"."""
     return bool(_TIME_NAME.fullmatch(name))
 
 
 def is_calendar_part(name: str) -> bool:
+    """Returns whether this names a part of a date, such as "year" or "hr"."""
     return name.lower() in _PARTS
 
 
 def looks_like_time(numbers: "pd.Series[float]") -> bool:
-    """A channel may be called "t" or "response time" too, but it goes up and down."""
+    """Returns whether a numeric column is named like a time and mostly runs one way.
+
+    A channel may be called "t" or "response time" too, but it goes up and down.
+    """
     name, change = str(numbers.name), numbers.dropna().diff()[1:]
     named = is_time_name(name) or bool(_TIME_WORD.search(name))
     return named and max((change > 0).mean(), (change < 0).mean()) > 0.9
 
 
 def is_date(cells: Texts) -> "pd.Series[bool]":
+    """Returns which cells can be read as a date."""
     # The parser would put a bare time of day on today's date.
     cells = cells.str.replace(_END_OF_DAY, r"\g<1>00:00", regex=True)
     likely = cells.str.contains(r"\d.*\d") & ~is_number(cells) & ~cells.str.fullmatch(_CLOCK)
@@ -80,6 +78,7 @@ def read_times(
     found: list[str],
     ids: Ids = None,
 ) -> Times | None:
+    """Reads the given or the likeliest time column, or returns None if there is none."""
     name = options.time_column
     if name == NO_TIME:
         return None
@@ -106,12 +105,12 @@ def read_times(
 
 
 def _repeat(values: "pd.Series[Any]", ids: Ids) -> bool:
-    """Within a series. Several series share their times as a matter of course."""
+    """Returns whether many values repeat within a series; across series they do anyway."""
     return bool(pd.DataFrame({"value": values, "id": ids}).duplicated().mean() >= 0.4)
 
 
 def _with_hours(times: Times, table: pd.DataFrame, ids: Ids) -> Times:
-    """Dates that repeat beside a column of hours."""
+    """Adds a column of hours to dates that repeat."""
     hours = [name for name in table.columns if _PARTS.get(name.lower()) == "hour"]
     values = times.values
     if not hours or values.dtype.kind != "M" or not _repeat(values, ids):
@@ -121,7 +120,7 @@ def _with_hours(times: Times, table: pd.DataFrame, ids: Ids) -> Times:
 
 
 def _likeliest(table: pd.DataFrame, options: TableOptions) -> str | None:
-    """The column of dates that varies most; else one that is named like a time, if it is one."""
+    """Returns the column of dates that varies most, or else one that looks like a time."""
     sample = _sample(table)
     dated = [
         name
@@ -162,7 +161,7 @@ def _from_parts(table: pd.DataFrame) -> Times | None:
 
 
 def _from_numbers(numbers: "pd.Series[float]", found: list[str]) -> "pd.Series[Any]":
-    """Dates, where the numbers lie in the range of a usual encoding. Otherwise they stay."""
+    """Converts numbers in the range of a usual date encoding to dates, and leaves any others."""
     low, high, name = numbers.min(), numbers.max(), str(numbers.name)
     for digits, form in ((6, "%Y%m"), (8, "%Y%m%d"), (10, "%Y%m%d%H"), (12, "%Y%m%d%H%M")):
         if 18 * 10 ** (digits - 2) <= low <= high < 22 * 10 ** (digits - 2):
@@ -190,14 +189,11 @@ def _from_text(table: pd.DataFrame, name: str, options: TableOptions, ids: Ids) 
         )
     # Beside dates that do not repeat, a time of day is something else, such as the sunrise.
     if clocks and not cells.str.contains(":").any() and _repeat(cells, ids):
-        cells, columns = (
-            cells + " " + table[clocks[0]].str.replace(r"^(\d+)\.(\d+)\.", r"\1:\2:", regex=True),
-            [name, str(clocks[0])],
-        )
+        clock = table[clocks[0]].str.replace(r"^(\d+)\.(\d+)\.", r"\1:\2:", regex=True)
+        cells, columns = cells + " " + clock, [name, str(clocks[0])]
+    cells = cells.where(cells.str.contains(r"\d"))
     # The parser takes GMT+1 for an hour behind, as POSIX does and nobody else.
-    cells = cells.where(cells.str.contains(r"\d")).str.replace(
-        r"(?:GMT|UTC)([+-])", r"\1", regex=True
-    )
+    cells = cells.str.replace(r"(?:GMT|UTC)([+-])", r"\1", regex=True)
 
     next_day = pd.to_timedelta(cells.str.count(_END_OF_DAY), unit="D")
     cells = cells.str.replace(_END_OF_DAY, lambda hour: hour[0].replace("24", "00"), regex=True)
@@ -213,7 +209,7 @@ def _from_text(table: pd.DataFrame, name: str, options: TableOptions, ids: Ids) 
         raise UsageError(f"{name!r} has time zones, but not in {rows}. Give every row one.")
 
     wall_cells = cells.str.replace(_OFFSET, r"\1", regex=True)
-    wall_format = options.time_format and re.sub(" ?(%z|%Z|Z$)", "", options.time_format)
+    wall_format = re.sub(" ?(%z|%Z|Z$)", "", options.time_format or "")
     wall = _parsed(wall_cells, wall_format, day_first).dt.tz_convert(None)
     if _daily(values):  # local midnights are a day apart even when the clocks change
         return Times(wall, columns)
@@ -232,11 +228,14 @@ def _parsed(cells: Texts, form: str | None = None, day_first: bool = False) -> "
 
 
 def _day_first(cells: Texts, given: bool | None) -> bool:
-    """A number above 12 shows which is the day. The parser would decide that row by row."""
+    """Decides for the whole column whether the day comes first, as a number above 12 shows.
+
+    The parser would decide that row by row.
+    """
     both = cells[cells.str.count(_DAY_AND_MONTH) > 0].str.extract(_DAY_AND_MONTH).astype(int)
     if both.empty:
         return False
-    shown = {place == 0: both.index[both[place] > 12] for place in (0, 1)}
+    shown = {True: both.index[both[0] > 12], False: both.index[both[1] > 12]}  # by day first
     possible = [first for first in (True, False) if shown[not first].empty]
     if given is not None and given not in possible:
         row = shown[not given][0]
@@ -273,4 +272,5 @@ def _check_dates(cells: Texts, values: "pd.Series[Any]", options: TableOptions) 
 
 
 def _daily(values: "pd.Series[Any]") -> bool:
+    """Returns whether the times are usually a day or more apart."""
     return bool(values.drop_duplicates().sort_values().diff().median() >= pd.Timedelta(hours=23))

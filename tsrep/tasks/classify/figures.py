@@ -12,13 +12,15 @@ _MAX_NAMED_CLASSES = 30
 
 
 def confusion(arrays: Mapping[str, Any]) -> Section:
+    """Draws the confusion matrix of the test series."""
     counts, classes = arrays["counts"], [name[:20] for name in arrays["classes"]]
     side = min(8, 2.6 + 0.22 * len(classes))
     figure = Figure(figsize=(side + 1, side), layout="constrained")
     axes, shares = figure.subplots(), counts / counts.sum(1, keepdims=True).clip(1)
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
     if len(classes) <= _MAX_NAMED_CLASSES:
-        axes.set_xticks(range(len(classes)), classes, rotation=90 * (max(map(len, classes)) > 3))
+        rotation = 90 if max(map(len, classes)) > 3 else 0
+        axes.set_xticks(range(len(classes)), classes, rotation=rotation)
         axes.set_yticks(range(len(classes)), classes)
         for row, column in np.argwhere(counts):
             colour = "white" if shares[row, column] > 0.5 else "black"

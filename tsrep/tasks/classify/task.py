@@ -1,4 +1,4 @@
-"""Telling a series' class."""
+"""The LightningModule that classifies whole series."""
 
 from typing import Any
 
@@ -9,7 +9,6 @@ from torch import Tensor
 from torchmetrics.functional.classification import multiclass_confusion_matrix
 
 from tsrep.data.cases.batches import Batch
-from tsrep.data.cases.settings import ClassificationDataConfig
 from tsrep.data.examples import ExampleData
 from tsrep.data.labelled import inputs_to_predict, load_labelled
 from tsrep.tasks.base import Prediction, Query
@@ -18,9 +17,12 @@ from tsrep.tasks.supervised import SupervisedTask
 
 
 class ClassifyTask(SupervisedTask):
+    """Trains an encoder and a linear head to classify series, by cross-entropy."""
+
     # A few validation series give accuracy too few values to choose a checkpoint by.
     monitor = "val/loss"
     outputs = ("labels",)
+    load_data = staticmethod(load_labelled)
 
     weights: Tensor
 
@@ -30,12 +32,9 @@ class ClassifyTask(SupervisedTask):
         weights = counts.mean() / counts if class_weights else torch.ones_like(counts)
         self.register_buffer("weights", weights, persistent=False)
 
-    @staticmethod
-    def load_data(settings: ClassificationDataConfig, seed: int) -> ExampleData:
-        return load_labelled(settings, seed)
-
     @property
     def classes(self) -> list[str]:
+        """The names of the classes, in the order of the head's outputs."""
         return self.metadata.classes
 
     def head_size(self) -> int:

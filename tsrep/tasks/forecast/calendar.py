@@ -29,11 +29,12 @@ _BELOW_STEP = {
 
 
 def features_for(step: pd.Timedelta | None) -> list[str]:
+    """Returns the names of the calendar features that suit a step of this length."""
     if step is None:
         return []
     return next((list(names) for limit, names in _BELOW_STEP.items() if step < limit), ["month"])
 
 
 def calendar_features(times: Any, names: Sequence[str]) -> NDArray[np.float64]:
-    """(rows, features) of a DatetimeIndex."""
+    """Returns the named features of a DatetimeIndex, as (rows, features)."""
     return np.column_stack([np.asarray(_FEATURES[name](times), float) for name in names]) - 0.5

@@ -14,10 +14,14 @@ from tsrep.utils.settings import Effect, setting
 
 @dataclass
 class ForecastDataConfig(TableOptions, Location):
+    """The `data.*` keys of forecasting."""
+
     lookback: int | None = None
+    """The steps that the model reads; by default as published: 96, or 36 for illness."""
     horizon: int | None = None
-    """Both default to the data set's published ones."""
+    """The steps that the model forecasts; by default as published: 96, or 24 for illness."""
     batch_size: int = setting(32, Effect.TRAINING, inherited="never")
+    """The windows in a batch, over all devices together."""
     channels: list[str] | None = None
     """The columns to use; by default all."""
     target: str | None = None
@@ -38,11 +42,14 @@ class ForecastDataConfig(TableOptions, Location):
         at_least(1, "data", batch_size=self.batch_size)
         at_least(0, "data", max_fill=self.max_fill)
 
-        if (names := self.channels) is not None and not 0 < len(set(names)) == len(names):
+        if self.channels is not None and not 0 < len(set(self.channels)) == len(self.channels):
             raise UsageError("data.channels must name at least one column, and each only once.")
         check_shares(self.split)
 
 
 @dataclass
 class ForecastConfig(RunConfig):
+    """The config of a forecasting run."""
+
     data: ForecastDataConfig = field(default_factory=ForecastDataConfig)
+    """The series to forecast, and its windows."""

@@ -23,7 +23,7 @@ _PROBE_BATCH_SIZE = 32
 
 
 class ForecastData(TaskData):
-    """Scales a series by its training rows. The series must pass `check_length`."""
+    """Serves a series' windows, scaled by its training rows. It must pass `check_length`."""
 
     def __init__(
         self,
@@ -87,7 +87,7 @@ class ForecastData(TaskData):
         return self._scored_once(self._test)
 
     def probe_batches(self) -> Iterable[ForecastBatch]:
-        """Every input that lies within the training rows, in one order for all horizons.
+        """Returns every input that lies within the training rows, in one order for all horizons.
 
         A probe never sees `future`, so it does not matter where that ends.
         """
@@ -96,7 +96,10 @@ class ForecastData(TaskData):
         return self._loader(starts, batch_size=_PROBE_BATCH_SIZE)
 
     def _starts(self, part: str, first_target: int, stop: int) -> NDArray[np.int64]:
-        """Windows whose targets lie in these rows. Their inputs may reach back before them."""
+        """Returns the first rows of the usable windows whose targets lie in these rows.
+
+        Their inputs may reach back before them.
+        """
         lookback, horizon = self._cutter.lookback, self._cutter.horizon
         every = np.arange(first_target - lookback, stop - lookback - horizon + 1)
         usable = self._cutter.with_target(every)
@@ -113,7 +116,10 @@ class ForecastData(TaskData):
         return usable
 
     def _scored_once(self, starts: NDArray[np.int64]) -> DataLoader[int]:
-        """Ranks must run equally many batches, so fillers, marked as ~start, even them out."""
+        """Returns a loader of this rank's windows, such that each window is scored once.
+
+        Ranks must run equally many batches, so fillers, marked as ~start, even them out.
+        """
         evened = np.append(starts, (~starts[:1]).repeat(-len(starts) % self._devices))
         share = evened[self._rank :: self._devices]
         return self._loader(share, batch_size=self.batch_size // self._devices)
@@ -137,7 +143,10 @@ class ForecastData(TaskData):
 def check_length(
     series: Series, lookback: int, horizon: int, shares: Sequence[float] | None, *, fixed: bool
 ) -> None:
-    """A set of `fixed` length is not told to grow."""
+    """Raises a `UsageError` if a split is too short for one window.
+
+    For a set of `fixed` length, the message does not suggest adding rows.
+    """
     shares = shares or USUAL_SHARES
     least = Split(lookback + horizon, horizon if shares[1] else 0, horizon)
     for part, rows, needed in zip(PARTS, series.split, least, strict=True):

@@ -16,6 +16,7 @@ from tsrep.tasks.forecast.config import ForecastDataConfig
 
 
 def load_series(settings: ForecastDataConfig, step: Step | None = None) -> Series:
+    """Reads the series that the settings name. A trained model's `step` is checked, if given."""
     if settings.path is not None:
         series = read_table(Path(settings.path), settings, settings.channels, step)
     else:
@@ -29,7 +30,7 @@ def load_series(settings: ForecastDataConfig, step: Step | None = None) -> Serie
 
 
 def without_constants(series: Series, target: str | None) -> Series:
-    """A column that never varies in training has no scale, and would flatter the mean error."""
+    """Drops the columns that never vary in training: they have no scale, and flatter the error."""
     training = pd.DataFrame(series.values[: series.split.train], columns=series.columns)
     varies = training.max() > training.min()
     constant = list(training.columns[~varies])

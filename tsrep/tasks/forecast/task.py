@@ -29,7 +29,10 @@ from tsrep.tasks.metrics import Errors
 
 
 class ForecastTask(Task):
-    """Loss, `mse` and `mae` are in standardised units; `*_original` are in the data's own."""
+    """Trains a network to forecast a window's future from its past, by mean squared error.
+
+    Loss, `mse` and `mae` are in standardised units; `*_original` are in the data's own.
+    """
 
     monitor = "val/mse"
     supplied = ("shape", *(field.name for field in fields(Shape)))
@@ -62,6 +65,7 @@ class ForecastTask(Task):
 
     @cached_property
     def targets(self) -> list[int]:
+        """The indices of the channels that are trained on and scored."""
         return [self.metadata.columns.index(column) for column in self.metadata.targets]
 
     def forward(self, batch: ForecastBatch) -> Tensor:
@@ -109,7 +113,7 @@ class ForecastTask(Task):
         self.log_scores("test", self._errors.scores() | {"windows": self._errors.samples()})
 
     def predict(self, query: Query) -> Prediction:
-        """One horizon past the end of the data, in its own units."""
+        """Forecasts one horizon past the end of the data, in its own units."""
         metadata, settings = self.metadata, query.data
         if settings.horizon != metadata.horizon:
             raise UsageError(f"This model forecasts its own horizon, {metadata.horizon}.")
@@ -126,7 +130,8 @@ class ForecastTask(Task):
         table = pd.DataFrame(values, times_after(series, len(values)), metadata.columns)
         if series.zone:
             table = table.tz_localize("UTC").tz_convert(series.zone)
-        name = (series.times is not None and series.times.name) or ("time" if step else "step")
+        own_name = None if series.times is None else series.times.name
+        name = own_name or ("time" if step else "step")
         table = table[metadata.targets].reset_index(names=name, allow_duplicates=True)
         return Prediction(table, list(series.notes))
 

@@ -17,6 +17,8 @@ from tsrep.tasks.forecast.calendar import calendar_features
 
 
 class ForecastBatch(NamedTuple):
+    """A batch of scaled windows, each cut into its past and its future."""
+
     past: Tensor
     """(batch, lookback, channels)"""
     calendar: Tensor
@@ -72,19 +74,20 @@ class WindowCutter:
         self._scored = _running_count(~np.isnan(series.values)[:, targets].all(1))
 
     def with_input(self, starts: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Those of these windows whose input is whole, and spans no gap."""
+        """Keeps the starts of the windows whose input is complete and spans no gap."""
         ends = starts + self.lookback
         whole = self._holes[ends] == self._holes[starts]
         return starts[whole & (self._stretch[starts] == self._stretch[ends - 1])]
 
     def with_target(self, starts: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Those that also have something to score, and no gap before their end."""
+        """Keeps the starts of the windows with a complete input, a value to score and no gap."""
         starts = self.with_input(starts)
         ends = starts + self.lookback + self.horizon
         scored = self._scored[ends] > self._scored[starts + self.lookback]
         return starts[scored & (self._stretch[starts] == self._stretch[ends - 1])]
 
     def gather(self, starts: Sequence[int]) -> ForecastBatch:
+        """Returns the windows that start at these rows, as one batch."""
         start = torch.tensor(starts)
         rows = start[:, None] + torch.arange(self.lookback + self.horizon)
         past, future = rows.split([self.lookback, self.horizon], dim=1)
@@ -94,7 +97,7 @@ class WindowCutter:
 
 
 def last_window(cutter: WindowCutter, series: Series) -> ForecastBatch:
-    """The window whose input ends the series."""
+    """Returns the window whose input ends the series, and refuses an incomplete one."""
     start = len(series.values) - cutter.lookback
     if start < 0:
         raise UsageError(
@@ -111,7 +114,7 @@ def last_window(cutter: WindowCutter, series: Series) -> ForecastBatch:
 
 
 def times_after(series: Series, count: int) -> Any:
-    """The times of the steps past the end. A series without times counts its steps from 1."""
+    """Returns the times of the steps past the end. A series without times counts steps from 1."""
     counts = np.arange(1, count + 1)
     if series.times is None or series.step is None:
         return pd.Index(len(series.values) + counts)

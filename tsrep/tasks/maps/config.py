@@ -11,19 +11,24 @@ from tsrep.utils.settings import Effect, setting
 
 @dataclass
 class MapDataConfig(ClassificationDataConfig):
+    """The `data.*` keys of one stage of a map."""
+
     points: int | None = setting(None, Effect.DATA, inherited="never")
     """The most training series that the map learns from."""
     split_seed: int = 0
-    """The classifier's, so that the same series are held out and the scale is the same."""
+    """The classifier's seed, so that the same series are held out and the scale is the same."""
 
 
 @dataclass
 class MapConfig:
+    """The `map.*` keys: the mapping network and its t-SNE loss."""
+
     dimensions: int = 2
+    """The number of the map's axes, 2 or 3."""
     widths: list[int] = field(default_factory=lambda: [500, 500, 2000])
-    """Of the hidden layers."""
+    """The widths of the mapping network's hidden layers."""
     perplexity: float | None = None
-    """By default 100, or a twentieth of the batch if that is less."""
+    """The effective number of neighbours; by default 100, or a twentieth of the batch if less."""
 
     def __post_init__(self) -> None:
         if self.dimensions not in (2, 3):
@@ -35,9 +40,14 @@ class MapConfig:
 
 @dataclass
 class MapStageConfig(RunConfig):
+    """The config of a run that trains one stage of a map."""
+
     data: MapDataConfig = field(default_factory=MapDataConfig)
+    """The classifier's data, and how much of it to learn from."""
     map: MapConfig = field(default_factory=MapConfig)
+    """The mapping network and its loss."""
     stage: Literal["autoencode", "frozen", "joint", "unsupervised"] = "frozen"
+    """What is trained: the mapper (`autoencode`, `frozen`), or both (`joint`, `unsupervised`)."""
 
     def task_settings(self) -> dict[str, Any]:
         return {"map": asdict(self.map), "stage": self.stage}

@@ -1,5 +1,6 @@
 """A classifier's training data in the fixed batches that parametric t-SNE learns from."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,10 @@ from tsrep.tasks.maps.config import MapDataConfig
 
 
 class MapData(ExampleData):
-    """Shuffled once, without the remainder. A batch comes with its number, to cache its P by."""
+    """Serves fixed batches: the series are shuffled once, and the remainder is dropped.
+
+    A batch comes with its number, by which the task caches its joint probabilities P.
+    """
 
     def __init__(self, settings: MapDataConfig, seed: int) -> None:
         super().__init__(settings, seed)
@@ -30,6 +34,6 @@ class MapData(ExampleData):
             raise UsageError("A map trains on one device, since its loss joins a whole batch.")
 
     def train_dataloader(self) -> DataLoader[Any]:
-        passes = -(-self.settings.min_epoch_steps // len(self.batches))
+        passes = math.ceil(self.settings.min_epoch_steps / len(self.batches))
         numbers = list(range(len(self.batches))) * passes
         return loader(lambda number: (self.train.take(self.batches[number]), number), numbers)

@@ -16,7 +16,7 @@ from tsrep.models.tsne import Mapper, joint_probabilities, tsne_loss
 from tsrep.probing.isolation import isolated, widened
 from tsrep.tasks.base import Prediction, Query
 from tsrep.tasks.encoder import EncoderTask
-from tsrep.tasks.maps.config import MapConfig, MapDataConfig
+from tsrep.tasks.maps.config import MapConfig
 from tsrep.tasks.maps.data import MapData
 
 _AUTOENCODER_BATCH_SIZE = 256
@@ -24,7 +24,7 @@ _MAX_KEPT_PAIRS = 2**24
 
 
 class MapTask(EncoderTask):
-    """By `stage`:
+    """Trains one stage of a map. P stands for t-SNE's joint probabilities of neighbours.
 
     - autoencode: ever more of the mapper's layers learn to keep the features.
     - frozen: the mapper learns the t-SNE loss.
@@ -34,12 +34,14 @@ class MapTask(EncoderTask):
 
     monitor = "train/loss"
     outputs = ("map",)
+    load_data = staticmethod(MapData)
 
     def __init__(
         self, *arguments: Any, map: Mapping[str, Any], stage: str, **settings: Any
     ) -> None:
         super().__init__(*arguments, map=map, stage=stage, **settings)
         self.stage, size, own = stage, self.metadata.batch_size, MapConfig(**map)
+        self.trains_network = stage in ("joint", "unsupervised")
         self.perplexity = own.perplexity or min(100, max(2, size / 20))
         if not self.perplexity < size - 1:
             raise UsageError(f"map.perplexity must be below {size - 1}, the batch size less one.")
@@ -54,19 +56,10 @@ class MapTask(EncoderTask):
         self._features: dict[int, Tensor] = {}
         self._joint: dict[int, Tensor] = {}
 
-    @staticmethod
-    def load_data(settings: MapDataConfig, seed: int) -> MapData:
-        return MapData(settings, seed)
-
-    @property
-    def trains_network(self) -> bool:
-        return self.stage in ("joint", "unsupervised")
-
     def load_pretrained(self, weights: Mapping[str, Tensor]) -> None:
         if "mapper.centre" in weights:
-            self.mapper.load_state_dict(
-                {k: weights[f"mapper.{k}"] for k in self.mapper.state_dict()}
-            )
+            own = {key: weights[f"mapper.{key}"] for key in self.mapper.state_dict()}
+            self.mapper.load_state_dict(own)
         if self.stage == "joint":
             self.original.load_state_dict(self.network.state_dict())
 
@@ -95,27 +88,29 @@ class MapTask(EncoderTask):
         return Prediction(given.table(dict(zip("xyz", axes, strict=False))), given.notes)
 
     def _reference(self, batch: Batch) -> Tensor:
+        """Returns the points whose neighbourhoods the map is to keep."""
         if self.stage == "unsupervised":
             return batch.values.flatten(1)
         return self._fixed_features(self.original if self.stage == "joint" else self.network, batch)
 
     def _moving_features(self, batch: Batch) -> Tensor:
-        """Attention over thousands of long series would not fit, so it is redone part by part."""
+        """Returns the features of a network that is being trained, with their gradients.
+
+        Attention over thousands of long series would not fit in memory, so it is recomputed part by
+        part in the backward pass.
+        """
         if batch.size * self.scaler.steps**2 <= _MAX_KEPT_PAIRS:
             return self.features(batch)
-        return torch.cat(
-            [checkpoint(self.features, part, use_reentrant=False) for part in batch.split()]
-        )
+        parts = [checkpoint(self.features, part, use_reentrant=False) for part in batch.split()]
+        return torch.cat(parts)
 
     def _fixed_features(self, network: nn.Module, batch: Batch) -> Tensor:
         with isolated(network, seed=0):
-            parts = [
-                self.forward_network(network, widened(part)).flatten(1) for part in batch.split()
-            ]
-        return torch.cat(parts).to(self.dtype)
+            parts = [self.forward_network(network, widened(part)) for part in batch.split()]
+        return torch.cat(parts).flatten(1).to(self.dtype)
 
     def _reconstruction_loss(self, features: Tensor) -> Tensor:
-        """Each depth has an equal share of the epochs."""
+        """Returns the autoencoder's loss at this depth. Each has an equal share of the epochs."""
         depth = self.current_epoch * len(self.decoders) // (self.trainer.max_epochs or 1)
         sample = features[torch.randperm(len(features))[:_AUTOENCODER_BATCH_SIZE]]
         decoded = self.decoders[depth](self.mapper(sample, depth + 1))

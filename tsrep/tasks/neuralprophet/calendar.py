@@ -12,7 +12,10 @@ from tsrep.errors import UsageError
 
 
 def holiday_dates(place: str, years: Iterable[int]) -> dict[str, list[str]]:
-    """By name. `place` is a country's code, or one with its subdivision's, such as US-CA."""
+    """Returns each holiday's dates in these years, by its name.
+
+    `place` is a country's code, or one with its subdivision's, such as US-CA.
+    """
     country, _, subdivision = place.upper().partition("-")
     if country not in holidays.list_supported_countries():
         raise UsageError(f"model.holidays={place} is not a country's ISO code, such as US or NOR.")
@@ -29,7 +32,10 @@ def holiday_dates(place: str, years: Iterable[int]) -> dict[str, list[str]]:
 
 
 class Days:
-    """A row covers its local day or, if steps are longer, its week or its months."""
+    """The calendar days that each row of a series covers.
+
+    A row covers its local day or, if steps are longer, its week or its months.
+    """
 
     def __init__(self, series: Series) -> None:
         times, step = series.local_times, series.step
@@ -39,15 +45,14 @@ class Days:
         days, length = times.to_numpy().astype("datetime64[D]"), max(1, step.length.days)
         if step.unit == "month":
             # A stamp late in its month ends its period, and an early one starts it.
-            months = days.astype("datetime64[M]") - (times.day > 20) * (int(step.size) - 1)
-            self._first, self._stop = (
-                months.astype(days.dtype),
-                (months + int(step.size)).astype(days.dtype),
-            )
+            months = days.astype("datetime64[M]") - np.where(times.day > 20, int(step.size) - 1, 0)
+            self._first = months.astype(days.dtype)
+            self._stop = (months + int(step.size)).astype(days.dtype)
         else:
-            self._first = days - times.day_of_week.to_numpy() * (length == 7)
+            self._first = days - times.day_of_week.to_numpy() if length == 7 else days
             self._stop = self._first + length
 
     def flags(self, dates: Sequence[str], offset: int) -> NDArray[np.bool_]:
+        """Returns which rows cover a day that lies `offset` days after one of these dates."""
         days = np.sort(np.array(dates, "datetime64[D]")) + offset
         return days.searchsorted(self._first) < days.searchsorted(self._stop)

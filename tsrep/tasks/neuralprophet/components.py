@@ -1,5 +1,6 @@
 """Gives NeuralProphet's components in the file's units, as a table or for the figures."""
 
+import math
 from datetime import tzinfo
 from typing import Any
 
@@ -27,7 +28,10 @@ def component_table(
     *,
     is_past: bool,
 ) -> pd.DataFrame:
-    """A row per window and step. Only the trend takes the shift, so the components add up."""
+    """Returns the forecast and its components, with a row per window and step.
+
+    Only the trend takes the normalisation's shift, so the components add up to the forecast.
+    """
     levels, parts, device = [], [], next(network.parameters()).device
     for batch in windows.split():
         on_device = move_data_to_device(batch, device)
@@ -52,15 +56,17 @@ def component_table(
         columns.append(("actual", rows.actual[firsts + steps]))
     quantiles = (f"q{level:g}" for level in network.levels[1:])
     names = [metadata.target, *quantiles, *network.names]
-    columns += zip(
-        names, torch.hstack([torch.cat(levels), torch.cat(parts)]).T.numpy(), strict=True
-    )
+    numbers = torch.hstack([torch.cat(levels), torch.cat(parts)])
+    columns += zip(names, numbers.T.numpy(), strict=True)
     table = pd.DataFrame(dict(enumerate(values for _, values in columns)))
     return table.set_axis([name for name, _ in columns], axis=1)
 
 
 def component_figure_data(network: NeuralProphet, data: ProphetData) -> dict[str, Any]:
-    """Of the first series. A multiplicative effect is in % of the trend above the shift."""
+    """Returns the arrays for the figures of the first series' forecast and components.
+
+    A multiplicative effect is in % of the trend's height above the normalisation's shift.
+    """
     metadata, rows = data.metadata, data.train.rows
     first_window = rows.gather(torch.tensor([max([network.lookback, *network.lags])]))
     shift, scale, _ = first_window.units[0].tolist()
@@ -69,10 +75,10 @@ def component_figure_data(network: NeuralProphet, data: ProphetData) -> dict[str
         assert isinstance(term, LinearTerm)
         weights = term.weights().view(-1, *term.weight.shape)[0, :, 0].double().numpy()
         weights = weights * (100 if term.multiplicative else scale)
-        name = settings.name.removeprefix("season_") + " (%)" * term.multiplicative
+        unit = " (%)" if term.multiplicative else ""
         if term.kind == "trend":
             own = np.flatnonzero(rows.owner == 0)
-            times = rows.times[own[:: -(-len(own) // _MAX_SHOWN)]]
+            times = rows.times[own[:: math.ceil(len(own) / _MAX_SHOWN)]]
             time = (as_days(times) - metadata.start) / metadata.span
             marks = metadata.start + metadata.span * np.r_[settings.changepoints, 1]
             arrays |= {
@@ -84,26 +90,25 @@ def component_figure_data(network: NeuralProphet, data: ProphetData) -> dict[str
             # Between the data's own steps a Fourier series is free to swing.
             steps = round(settings.period / np.median(np.diff(as_days(rows.times))[:99]))
             within = np.linspace(0, settings.period, 1 + min(400, max(2, steps)))
-            effect = season_features(settings, _A_MONDAY_AND_NEW_YEAR * dated + within) @ weights
-            arrays[f"seasons/{name}"] = np.stack([within, effect])
+            origin = _A_MONDAY_AND_NEW_YEAR if dated else 0.0
+            effect = season_features(settings, origin + within) @ weights
+            name = settings.name.removeprefix("season_")
+            arrays[f"seasons/{name}{unit}"] = np.stack([within, effect])
         elif term.kind == "event":
-            labels = [
-                each + f" {offset:+}" * (settings.offsets != [0]) + " (%)" * term.multiplicative
-                for each in settings.names
-                for offset in settings.offsets
-            ]
+            offsets = [""] if settings.offsets == [0] else [f" {n:+}" for n in settings.offsets]
+            labels = [f"{each}{offset}{unit}" for each in settings.names for offset in offsets]
             arrays["events/names"] = [*arrays.get("events/names", []), *labels]
             arrays["events/effects"] = [*arrays.get("events/effects", []), *weights]
     return arrays | _lag_weights(network, metadata)
 
 
 def _forecast(network: NeuralProphet, data: ProphetData) -> dict[str, Any]:
-    """The latest part's forecasts, from origins one horizon apart."""
+    """Returns the latest split's forecasts, from origins one horizon apart."""
     part = next(filter(None, [data.test, data.val, data.train]))
     firsts = part.firsts.numpy()
     firsts = firsts[part.rows.owner[firsts] == part.rows.owner[firsts[0]]]
     firsts = firsts[(firsts - firsts[0]) % network.horizon == 0]
-    firsts = firsts[: -(-_MAX_SHOWN // network.horizon)]
+    firsts = firsts[: math.ceil(_MAX_SHOWN / network.horizon)]
     table = component_table(network, WindowSet(part.rows, firsts), data.metadata, is_past=True)
     columns = table.iloc[:, -len(network.names) - len(network.levels) - 2 : -len(network.names)]
     return {
@@ -117,13 +122,17 @@ def _forecast(network: NeuralProphet, data: ProphetData) -> dict[str, Any]:
 
 
 def _lag_weights(network: NeuralProphet, metadata: ProphetMetadata) -> dict[str, Any]:
-    """From lag 1 on: a linear network's for the first step, or a deep one's mean absolute."""
+    """Returns each lagged column's weights, from lag 1 on.
+
+    They are a linear network's for the first step ahead, or a deep one's mean absolute weights.
+    """
     arrays = {}
     nets = ((network.ar, {metadata.target: network.lookback}), (network.lagged, metadata.lagged))
     for net, lags in nets:
         if net:
             deep = len(net) > 1
             weights = net.first_weights.abs().mean(0) if deep else net.first_weights[0]
+            suffix = " (mean absolute)" if deep else ""
             for name, own in zip(lags, weights.detach().split(list(lags.values())), strict=True):
-                arrays[f"lags/{name}{' (mean absolute)' * deep}"] = own.flip(0).numpy()
+                arrays[f"lags/{name}{suffix}"] = own.flip(0).numpy()
     return arrays

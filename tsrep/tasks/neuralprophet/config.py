@@ -15,8 +15,10 @@ from tsrep.tasks.neuralprophet.settings import (
 
 @dataclass
 class OneCycleConfig(OptimConfig):
+    """The `optim.*` keys of NeuralProphet, whose one-cycle schedule leaves only `lr` to set."""
+
     lr: float | None = None  # type: ignore[assignment]
-    """The cycle's peak; by default the best of a few short trials."""
+    """The learning rate at the cycle's peak; by default the best of a few short trials."""
 
     def __post_init__(self) -> None:
         usual = OptimConfig() if self.lr is None else OptimConfig(lr=self.lr)
@@ -28,9 +30,14 @@ class OneCycleConfig(OptimConfig):
 
 @dataclass
 class ProphetConfig(RunConfig):
+    """The config of a NeuralProphet run."""
+
     data: ProphetDataConfig = field(default_factory=ProphetDataConfig)
+    """The table to read, and its windows."""
     optim: OneCycleConfig = field(default_factory=OneCycleConfig)
+    """The optimiser, of which only the learning rate can be set."""
     trainer: dict[str, Any] = field(default_factory=dict)
+    """Any argument of Lightning's Trainer. By default the epochs follow from the data's size."""
 
     model_schema: ClassVar[type | None] = ProphetModelConfig
     listed_by_name: ClassVar[tuple[str, ...]] = (
@@ -54,5 +61,6 @@ class ProphetConfig(RunConfig):
             raise UsageError("YAML reads NO as false. Norway is also NOR, and no holidays is null.")
         model = self.data_settings().model
         model.check(self.data.lookback)
-        model.loss = model.loss and with_absolute_file(model.loss)
+        if model.loss:
+            model.loss = with_absolute_file(model.loss)
         self.model = asdict(model)

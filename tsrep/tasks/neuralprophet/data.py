@@ -17,12 +17,12 @@ from tsrep.tasks.neuralprophet.metadata import ProphetMetadata, Units
 from tsrep.tasks.neuralprophet.normalizing import normalization
 from tsrep.tasks.neuralprophet.settings import ProphetSettings
 from tsrep.tasks.neuralprophet.sources import load_panel
-from tsrep.tasks.neuralprophet.terms import as_days, choose_terms
+from tsrep.tasks.neuralprophet.terms import as_days, choose_terms, days_of
 from tsrep.tasks.neuralprophet.windows import Rows, WindowSet
 
 
 class ProphetData(ExampleData):
-    """All series are split at the same times, so that none shows another's future."""
+    """Serves the windows of all series, split at the same times so that none shows the future."""
 
     metadata: ProphetMetadata
     train: WindowSet
@@ -66,17 +66,16 @@ class ProphetData(ExampleData):
 
     @property
     def batch_size(self) -> int:
-        """Twice the original's, since a step costs little more than its overhead."""
+        """The batch size that is set, or else one that grows with the number of windows.
+
+        That is twice the original's, since a step costs little more than its overhead.
+        """
         usual = 2 ** (2 + int(1.5 * math.log10(self.train.size)))
         return self.settings.batch_size or min(usual, 4096, self.train.size)
 
     def _cuts(self, panel: Panel) -> list[float]:
-        """The times at which training, validation and test stop. Only rows with a value count."""
-        every = [
-            as_days(series.times)[~np.isnan(series.values[:, 0])]
-            for series in panel.series.values()
-            if series.times is not None
-        ]
+        """Returns the times at which the three splits stop, counting only rows with a value."""
+        every = [days_of(each)[~np.isnan(each.values[:, 0])] for each in panel.series.values()]
         days = np.unique(np.concatenate(every))
         split = split_by_shares(len(days), self.settings.split or USUAL_SHARES)
         if self.settings.name and not self.settings.split:
@@ -84,11 +83,10 @@ class ProphetData(ExampleData):
         return [days[stop] if stop < len(days) else np.inf for stop in accumulate(split)]
 
     def _training_rows(self, panel: Panel, stop: float) -> dict[str, Series]:
-        """Those with a target, of the series that have any to learn from."""
+        """Returns each series' training rows that have a target, unless its target never varies."""
         training = {}
         for name, series in panel.series.items():
-            assert series.times is not None
-            kept = (as_days(series.times) < stop) & ~np.isnan(series.values[:, 0])
+            kept = (days_of(series) < stop) & ~np.isnan(series.values[:, 0])
             if len(np.unique(series.values[kept, 0])) > 1:
                 training[name] = series.take(kept)
         if not training:
@@ -103,15 +101,15 @@ class ProphetData(ExampleData):
         settings, model, every = self.settings, self._model, list(training.values())
         if model.local and len(every) < 2:
             raise UsageError("model.local needs several series, told apart by data.id_column.")
-        days = np.concatenate([as_days(each.times) for each in every if each.times is not None])
+        days = np.concatenate([days_of(each) for each in every])
         start, span = float(days.min()), float(np.ptp(days))
         lagged = {
             name: each.lags or settings.lookback or 1
             for name, each in model.lagged_regressors.items()
         }
-        groups = (
-            {"": every} if settings.pooled else {name: [each] for name, each in training.items()}
-        )
+        groups = {name: [each] for name, each in training.items()}
+        if settings.pooled:
+            groups = {"": every}
         assert every[0].step
         return ProphetMetadata(
             target=every[0].columns[0],
@@ -146,7 +144,8 @@ class ProphetData(ExampleData):
                 note = (
                     f"{name!r} never changes in a series' training rows, so it is left out there."
                 )
-                self.notes += [note] * (note not in self.notes)
+                if note not in self.notes:
+                    self.notes.append(note)
             else:
                 regressors[name] = normalization(known, self.settings.normalize)
         scale = normalization(target, self.settings.normalize)

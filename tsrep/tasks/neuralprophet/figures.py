@@ -18,6 +18,7 @@ _TICKS = {
 
 
 def forecast(arrays: Mapping[str, Any]) -> Section:
+    """Plots the forecast and its interval against the actual values."""
     figure = Figure(figsize=(10, 3.2), layout="constrained")
     axes, time = figure.subplots(), arrays["time"]
     values, levels = arrays["values"], arrays["levels"]
@@ -33,13 +34,13 @@ def forecast(arrays: Mapping[str, Any]) -> Section:
 
 
 def trend(arrays: Mapping[str, Any]) -> Section:
+    """Plots the trend with its changepoints."""
     figure = Figure(figsize=(10, 2.6), layout="constrained")
     axes, (*changepoints, end) = figure.subplots(), arrays["marks"]
     axes.plot(arrays["time"], arrays["value"], label="trend")
     for number, point in enumerate(changepoints):
-        axes.axvline(
-            point, color="C3", linestyle=":", linewidth=1, label=None if number else "changepoint"
-        )
+        label = None if number else "changepoint"
+        axes.axvline(point, color="C3", linestyle=":", linewidth=1, label=label)
     axes.axvline(end, color="grey", linewidth=1, label="end of training")
     axes.grid(visible=False, axis="x")
     figure.legend(loc="outside right upper")
@@ -48,6 +49,7 @@ def trend(arrays: Mapping[str, Any]) -> Section:
 
 
 def seasons(arrays: Mapping[str, Any]) -> Section:
+    """Plots each seasonality over one period."""
     figure = panel_grid(len(arrays), height=2.4)
     for axes, (name, curve) in zip(figure.axes, arrays.items(), strict=True):
         axes.set_title(name)
@@ -59,16 +61,18 @@ def seasons(arrays: Mapping[str, Any]) -> Section:
 
 
 def events(arrays: Mapping[str, Any]) -> Section:
+    """Draws a bar for the effect of each event and holiday, or of the largest if there are many."""
     largest = np.sort(np.argsort(-np.abs(arrays["effects"]))[:_MAX_EVENTS])
     figure = Figure(figsize=(10, 0.8 + 0.2 * len(largest)), layout="constrained")
     axes = figure.subplots()
     axes.barh(range(len(largest)), arrays["effects"][largest], tick_label=arrays["names"][largest])
     axes.invert_yaxis()
-    cut = f" These are the {_MAX_EVENTS} largest." * (len(largest) < len(arrays["effects"]))
+    cut = f" These are the {_MAX_EVENTS} largest." if len(arrays["effects"]) > _MAX_EVENTS else ""
     return Section("Events", figure, f"Each effect, {_UNITS}.{cut}")
 
 
 def lags(arrays: Mapping[str, Any]) -> Section:
+    """Draws a bar for each lag's weight, in a panel per column."""
     figure = panel_grid(len(arrays), height=2.4)
     for axes, (name, weights) in zip(figure.axes, arrays.items(), strict=True):
         axes.bar(np.arange(1, len(weights) + 1), weights)

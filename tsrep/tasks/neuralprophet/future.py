@@ -20,12 +20,14 @@ _STEPS_WITHOUT_LAGS = 30
 
 
 def panel_to_predict(settings: ProphetDataConfig, metadata: ProphetMetadata) -> Panel:
+    """Reads the table to predict from, and leaves out the series that the model cannot forecast."""
     if metadata.has_lags and (settings.horizon or 1) != metadata.horizon:
         raise UsageError(f"A model with lags forecasts its own horizon, {metadata.horizon}.")
     settings = replace(settings, target=metadata.target, id_column=metadata.id_column)
     panel = load_panel(settings, metadata.columns, Known(metadata.step, metadata.has_lags))
     shared = metadata.pooled and not any(term.local for term in metadata.terms)
-    if shared or not (new := [name for name in panel.series if name not in metadata.series]):
+    new = [name for name in panel.series if name not in metadata.series]
+    if shared or not new:
         return panel
     cause = (
         f"The model has not learned the series {names(new)}. New series need a run with "
@@ -38,6 +40,7 @@ def panel_to_predict(settings: ProphetDataConfig, metadata: ProphetMetadata) -> 
 
 
 def past_windows(panel: Panel, metadata: ProphetMetadata) -> WindowSet:
+    """Returns every complete window that has an actual value to compare with."""
     rows = Rows(panel.series, metadata)
     if not len(firsts := rows.usable(np.arange(len(rows.owner)), scored=True)):
         raise UsageError(f"{panel.name} holds no whole window with a value of {metadata.target!r}.")
@@ -45,7 +48,10 @@ def past_windows(panel: Panel, metadata: ProphetMetadata) -> WindowSet:
 
 
 def future_windows(panel: Panel, metadata: ProphetMetadata, horizon: int | None) -> WindowSet:
-    """With lags, one horizon past each series' last value. Without, the rows that follow it."""
+    """Returns the windows past each series' last value.
+
+    With lags they cover one horizon. Without, they cover the rows that follow that value.
+    """
     continued, wanted, offset = {}, [], 0
     least = metadata.horizon if metadata.has_lags else horizon or 0
     if least * len(panel.series) > MAX_FORECAST_ROWS:
@@ -72,24 +78,21 @@ def future_windows(panel: Panel, metadata: ProphetMetadata, horizon: int | None)
 
 
 def _continued(series: Series, first: int, steps: int) -> Series:
-    """From row `first` on, a row for every step: the file's nearest, or else an empty one."""
+    """Gives each step from row `first` on a row: the file's nearest, or else an empty one."""
     assert series.times is not None
     assert series.step is not None
     beyond = max(steps, len(series.values) - first)  # an event's window may look further ahead
     counts, last = np.arange(1, beyond + 1), series.times[first - 1 : first]
     times = series.step.after(last.repeat(beyond), counts)
-    own = pd.Series(
-        range(first, len(series.values)),
-        series.step.between(series.times[first - 1 :]).cumsum().round(),
-    )
+    distances = series.step.between(series.times[first - 1 :]).cumsum().round()
+    own = pd.Series(range(first, len(series.values)), distances)
     own = own[~own.index.duplicated()].reindex(counts)
     # The new rows go after the file's, and are then chosen where the file has none.
     rows = np.r_[:first, np.where(own.isna(), len(series.values) + counts - 1, own)].astype(int)
     wall = series.wall
     if wall is not None:
-        wall = wall.append(
-            pd.DatetimeIndex(times, tz="UTC").tz_convert(series.zone).tz_localize(None)
-        )
+        local = pd.DatetimeIndex(times, tz="UTC").tz_convert(series.zone)
+        wall = wall.append(local.tz_localize(None))
     return replace(
         series,
         values=np.vstack([series.values, np.full((beyond, len(series.columns)), np.nan)]),
@@ -100,6 +103,7 @@ def _continued(series: Series, first: int, steps: int) -> Series:
 
 
 def _check_known(series: Series, targets: NDArray[np.int64], metadata: ProphetMetadata) -> None:
+    """Raises a `UsageError` if a regressor or condition is missing at a time to be forecast."""
     assert series.times is not None
     causes = []
     for column in metadata.known_ahead:

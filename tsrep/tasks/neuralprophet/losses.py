@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from inspect import signature
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import torch
 import torch.nn.functional as F
@@ -23,23 +23,22 @@ _LOSSES: dict[str, Loss] = {
 
 
 def loss_named(name: str) -> Loss:
-    """One of ours, or the user's function or loss class as `FILE.py:name` or `module:name`."""
+    """Returns a built-in loss, or the user's function or class: `FILE.py:name` or `module:name`."""
     if name in _LOSSES:
         return _LOSSES[name]
     where, _, attribute = name.rpartition(":")
-    if not where or not callable(
-        loss := getattr(import_code(where, "model.loss"), attribute, None)
-    ):
+    loss: Any = getattr(import_code(where, "model.loss"), attribute, None) if where else None
+    if not callable(loss):
         raise unknown("model.loss", name, [*_LOSSES, "FILE.py:function", "module:Class"])
     if isinstance(loss, type):
-        loss = loss(**{"reduction": "none"} if "reduction" in signature(loss).parameters else {})
+        loss = loss(reduction="none") if "reduction" in signature(loss).parameters else loss()
     if getattr(loss(torch.zeros(2, 3), torch.ones(2, 3)), "shape", None) != (2, 3):
         raise UsageError(f"{name}(prediction, target) must return a loss for each element.")
     return loss
 
 
 def forecast_loss(base: Loss, forecast: Tensor, target: Tensor, levels: Sequence[float]) -> Tensor:
-    """`base` for the median, which comes first, plus the pinball loss of each other level."""
+    """Returns `base` for the median, which comes first, plus each other level's pinball loss."""
     loss = base(forecast[..., 0], target)
     if len(levels) > 1:
         errors, level = target[..., None] - forecast[..., 1:], target.new_tensor(levels[1:])
@@ -48,5 +47,5 @@ def forecast_loss(base: Loss, forecast: Tensor, target: Tensor, levels: Sequence
 
 
 def recency_weights(time: Tensor, ratio: float) -> Tensor:
-    """From 1 / ratio at time 0, along half a cosine, to 1 at time 1."""
+    """Returns weights that rise along half a cosine, from 1 / ratio at time 0 to 1 at time 1."""
     return (1 + (ratio - 1) * (1 - (torch.pi * time.clamp(0, 1)).cos()) / 2) / ratio

@@ -30,9 +30,9 @@ class Units:
     """The normalisation of one series, or of all if they are pooled."""
 
     target: list[float]
-    """Its shift, scale and standard deviation."""
+    """The target's shift, scale and standard deviation."""
     regressors: dict[str, list[float]]
-    """Each one's shift and scale."""
+    """Each regressor's shift and scale."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +52,7 @@ class ProphetMetadata(Layout):
     start: float
     """The first training time, in days."""
     span: float
-    """The days from there to the last."""
+    """The days from the first training time to the last."""
 
     @property
     def has_lags(self) -> bool:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 
 def normalization(values: NDArray[np.float64], mode: str) -> list[float]:
-    """Of known values. A constant becomes 0."""
+    """Returns the shift and scale for values of which none is missing. A constant becomes 0."""
     least, most = values.min(), values.max()
     if mode == "auto":
         mode = "minmax" if len(np.unique(values)) == 2 else "soft"
@@ -17,7 +17,7 @@ def normalization(values: NDArray[np.float64], mode: str) -> list[float]:
         "soft": (least, reach(0.95)),
         "soft1": (least - reach(0.9) / 8, 1.25 * reach(0.9)),
         "minmax": (least, most - least),
-        "standardize": (values.mean(), values.std() * (most > least)),
+        "standardize": (values.mean(), values.std() if most > least else 0),
         "none": (0, 1),
     }[mode]
     return [float(shift), float(scale or 1)]

@@ -16,21 +16,32 @@ BUILT_IN = ("yearly", "weekly", "daily")
 
 @dataclass
 class ProphetDataConfig(TableOptions, Location):
+    """The `data.*` keys of NeuralProphet."""
+
     lookback: int = 0
-    """The number of lags."""
+    """The number of lags that AR-Net reads. With none, any date can be predicted."""
     horizon: int | None = None
-    """Steps ahead: by default 1. Without lags only `predict` uses it, and by default 30."""
+    """The steps to forecast; by default 1. Without lags only `predict` uses it, by default 30."""
     target: str | None = None
-    """By default `y`, or the only column that has no other use."""
+    """The column to forecast; by default `y`, the only unused column, or a named set's last."""
     id_column: str | None = None
-    """Tells several series apart; by default a column named ID."""
+    """The column that tells several series apart; by default one named ID."""
     split: list[float] | None = None
+    """Shares for training, validation and test; by default as published, or 0.7, 0.1, 0.2."""
     normalize: Literal["auto", "soft", "soft1", "minmax", "standardize", "none"] = "auto"
+    """How columns are scaled: `soft`, `soft1`, `minmax`, `standardize`, `none` or `auto`.
+
+    `soft` spans the least value to the 95th percentile. `auto` is `minmax` for two distinct values,
+    and otherwise `soft`.
+    """
     pooled: bool = False
-    """One normalisation for all series, so that new ones can be predicted."""
+    """Whether all series share one normalisation, so that new ones can be predicted."""
     batch_size: int | None = setting(None, Effect.TRAINING, inherited="never")
+    """The most windows in a batch; by default it grows with their number, up to 4,096."""
     epoch_steps: int | None = setting(None, Effect.TRAINING, inherited="never")
+    """Batches in an epoch; by default as many as show each training window once."""
     min_epoch_steps: int = setting(50, Effect.TRAINING, inherited="never")
+    """The fewest batches in an epoch, unless `epoch_steps` is set."""
 
     usual_name: ClassVar[str] = "ETTh1"
 
@@ -46,67 +57,108 @@ class ProphetDataConfig(TableOptions, Location):
 
 @dataclass
 class Seasonality:
+    """The keys of one entry in `model.seasonalities`."""
+
     period: float | None = None
-    """In days, or in the time column's own unit if that holds plain numbers."""
+    """The period in days, or in the time column's own unit if that holds plain numbers."""
     order: int = 3
+    """The Fourier order: the number of pairs of a sine and a cosine."""
     condition: str | None = None
-    """A column from 0 to 1 that multiplies it."""
+    """A column from 0 to 1 that multiplies the seasonality."""
 
 
 @dataclass
 class Event:
+    """The keys of one entry in `model.events`."""
+
     dates: list[str] | None = None
-    """By default the event is the column of its name, 1 where it happens."""
+    """The days on which it happens; by default the column of its name marks them with 1."""
     window: list[int] = field(default_factory=lambda: [0, 0])
+    """The first and last offset with a coefficient: in steps for a column, in days for dates."""
     mode: Mode = "additive"
+    """Whether the effect is `additive`, or `multiplicative` with the trend."""
     penalty: float = 0.0
+    """The strength of an L1 penalty on its coefficients."""
 
 
 @dataclass
 class FutureRegressor:
+    """The keys of one entry in `model.future_regressors`."""
+
     mode: Mode = "additive"
+    """Whether the effect is `additive`, or `multiplicative` with the trend."""
     penalty: float = 0.0
+    """The strength of an L1 penalty on its coefficient."""
 
 
 @dataclass
 class LaggedRegressor:
+    """The keys of one entry in `model.lagged_regressors`."""
+
     lags: int | None = None
-    """By default the lookback, or 1."""
+    """The number of its past values that are read; by default the lookback, or 1."""
     penalty: float = 0.0
+    """The strength of a penalty that leaves few of its lags."""
 
 
 @dataclass
 class ProphetModelConfig:
+    """The `model.*` keys of NeuralProphet: its components, loss and penalties."""
+
     name: str = "neuralprophet"
+    """The model's name, which this task does not let you change."""
     growth: Literal["linear", "flat", "discontinuous"] = "linear"
+    """The trend: piecewise `linear`, `flat`, or `discontinuous` with a jump at each changepoint."""
     changepoints: int = 10
+    """The number of evenly spread times at which the trend's slope may change."""
     changepoint_range: float = 0.8
+    """The share of the training span, from its start, that holds the changepoints."""
     changepoint_dates: list[str] | None = None
+    """The changepoints' own times, in place of evenly spread ones."""
     yearly: bool | int | str = "auto"
+    """Yearly seasonality: true (order 6), false, a Fourier order, or `auto` given two years."""
     weekly: bool | int | str = "auto"
+    """Weekly seasonality: true (order 3), false, a Fourier order, or `auto` given two weeks."""
     daily: bool | int | str = "auto"
+    """Daily seasonality: true (order 6), false, a Fourier order, or `auto` given two days."""
     seasonalities: dict[str, Seasonality] = field(default_factory=dict)
+    """Further seasonalities by name, each with a `period`, an `order` and a `condition`."""
     seasonality_mode: Mode = "additive"
+    """Whether seasonalities are `additive`, or `multiplicative` with the trend."""
     events: dict[str, Event] = field(default_factory=dict)
+    """Events by name: a 0/1 column or `dates`, each with a `window`, `mode` and `penalty`."""
     holidays: str | None = None
+    """The country whose holidays are events, as a code such as US or US-CA."""
     holiday_window: list[int] = field(default_factory=lambda: [0, 0])
+    """The first and last day around each holiday that has a coefficient, such as [-1,1]."""
     holiday_mode: Mode = "additive"
+    """Whether holidays are `additive`, or `multiplicative` with the trend."""
     future_regressors: dict[str, FutureRegressor] = field(default_factory=dict)
+    """Columns whose future values are known, each with a `mode` and a `penalty`."""
     lagged_regressors: dict[str, LaggedRegressor] = field(default_factory=dict)
+    """Columns that are known only up to the present, each with `lags` and a `penalty`."""
     ar_layers: list[int] = field(default_factory=list)
+    """The widths of AR-Net's hidden layers. With none it is linear."""
     lagged_layers: list[int] = field(default_factory=list)
+    """The hidden widths of the lagged regressors' network. With none it is linear."""
     local: list[str] = field(default_factory=list)
-    """`trend` and those seasonalities of which each series has its own."""
+    """The terms that each series learns for itself: `trend`, or seasonalities by name."""
     quantiles: list[float] = field(default_factory=list)
+    """The quantiles to forecast beside the median, such as [0.05,0.95]."""
     loss: str | None = None
-    """huber, mae, mse or the user's own. By default huber, and mae with quantiles."""
+    """`huber`, `mae`, `mse` or FILE.py:name; by default `huber`, or `mae` with quantiles."""
     recency: float = 2.0
-    """How much more the last training target counts than the first."""
+    """How many times as much the last training target counts as the first."""
     ar_penalty: float = 0.0
+    """The strength of a penalty that leaves AR-Net few lags; try 10."""
     trend_penalty: float = 0.0
+    """The strength of an L1 penalty on the trend's changes of slope."""
     seasonality_penalty: float = 0.0
+    """The strength of an L1 penalty on each seasonality's coefficients."""
     holiday_penalty: float = 0.0
+    """The strength of an L1 penalty on the holidays' coefficients."""
     local_penalty: float = 0.0
+    """The strength of a penalty that pulls each local term towards its mean over the series."""
 
     @property
     def known_ahead(self) -> list[str]:
@@ -116,13 +168,16 @@ class ProphetModelConfig:
 
     @property
     def flags(self) -> list[str]:
+        """The columns that mark events, which are those of the events without dates."""
         return [name for name, event in self.events.items() if event.dates is None]
 
     @property
     def columns(self) -> list[str]:
+        """Every column that the model reads beside the target."""
         return list(dict.fromkeys([*self.known_ahead, *self.flags, *self.lagged_regressors]))
 
     def check(self, lookback: int) -> None:
+        """Raises a `UsageError` for a value that is out of range or would have no effect."""
         at_least(0, "model", changepoints=self.changepoints)
         at_least(1, "model", ar_layers=min(self.ar_layers, default=1))
         at_least(1, "model", lagged_layers=min(self.lagged_layers, default=1))
@@ -161,7 +216,7 @@ class ProphetModelConfig:
             raise UsageError("A penalty must be 0 or more.")
 
     def _check_uses(self, lookback: int) -> None:
-        """A setting that would do nothing is a mistake."""
+        """Refuses a setting that would do nothing, since it is a mistake."""
         usual = ProphetModelConfig()
         needs = {
             "data.lookback above 0": (lookback, ["ar_layers", "ar_penalty"]),
@@ -180,5 +235,7 @@ class ProphetModelConfig:
 
 
 class ProphetSettings(NamedTuple):
+    """The keys that loading the data needs: the model's decide which columns are read."""
+
     data: ProphetDataConfig
     model: ProphetModelConfig

@@ -15,13 +15,14 @@ from tsrep.tasks.neuralprophet.settings import ProphetDataConfig
 def load_panel(
     settings: ProphetDataConfig, columns: Sequence[str], known: Known | None = None
 ) -> Panel:
-    """A named set's target is by default its last column."""
+    """Reads the series that the settings name. A named set's default target is its last column."""
     if settings.path is not None:
         return read_panel(
             Path(settings.path), settings, settings.id_column, settings.target, columns, known
         )
     series = load_named(str(settings.name), settings.root)
-    check_apart(target := settings.target or series.columns[-1], columns)
+    target = settings.target or series.columns[-1]
+    check_apart(target, columns)
     if settings.id_column:
         raise UsageError(f"{series.name} is one series, so it has no data.id_column.")
     chosen = series.select([target, *columns])

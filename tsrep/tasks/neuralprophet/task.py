@@ -23,7 +23,7 @@ from tsrep.tasks.neuralprophet.data import ProphetData
 from tsrep.tasks.neuralprophet.future import future_windows, panel_to_predict, past_windows
 from tsrep.tasks.neuralprophet.losses import Loss, forecast_loss, loss_named, recency_weights
 from tsrep.tasks.neuralprophet.metadata import ProphetMetadata
-from tsrep.tasks.neuralprophet.settings import ProphetModelConfig, ProphetSettings
+from tsrep.tasks.neuralprophet.settings import ProphetModelConfig
 from tsrep.tasks.neuralprophet.windows import ProphetBatch
 from tsrep.utils.importing import code_checksum
 from tsrep.utils.plain import from_plain
@@ -34,12 +34,16 @@ _RATES, _TRIAL_STEPS = (0.003, 0.01, 0.03, 0.1), 100
 
 
 class ProphetTask(Task):
-    """The loss is in the model's normalised units, and `mse` and `mae` in standardised ones."""
+    """Trains NeuralProphet with a one-cycle schedule, and forecasts with its components.
+
+    The loss is in the model's normalised units, and `mse` and `mae` in standardised ones.
+    """
 
     monitor = "val/mse"
     keeps_last = True  # the rate anneals to the end, and the penalties start late
     supplied = ("layout",)
     outputs = ("forecast", "history")
+    load_data = staticmethod(ProphetData)
     metadata_class, optim_class = ProphetMetadata, OneCycleConfig
     metadata: ProphetMetadata
     network: NeuralProphet
@@ -48,10 +52,6 @@ class ProphetTask(Task):
     def settings(self) -> ProphetModelConfig:
         """The `model.*` keys."""
         return from_plain(ProphetModelConfig, self.model_settings)
-
-    @staticmethod
-    def load_data(settings: ProphetSettings, seed: int) -> ProphetData:
-        return ProphetData(settings, seed)
 
     def sizes(self) -> dict[str, Any]:
         return {"layout": self.metadata}
@@ -70,7 +70,10 @@ class ProphetTask(Task):
 
     @cached_property
     def _base_loss(self) -> tuple[Loss]:
-        """Imported only to train. In a tuple, so that it does not become a part of this module."""
+        """The median's loss function, which is imported only to train.
+
+        It is kept in a tuple, so that it does not become a part of this module.
+        """
         settings = self.settings
         return (loss_named(settings.loss or ("mae" if settings.quantiles else "huber")),)
 
@@ -86,10 +89,10 @@ class ProphetTask(Task):
         return batch.rows if layer == "components" else batch.rows[:, 0]
 
     def loss(self, network: NeuralProphet, batch: ProphetBatch) -> Tensor:
+        """Returns the recency-weighted loss over the known targets, without the penalties."""
         known, forecast = ~batch.future.isnan(), self.forward_network(network, batch)
-        losses = forecast_loss(
-            *self._base_loss, forecast, batch.future.nan_to_num(1.0), network.levels
-        )
+        target = batch.future.nan_to_num(1.0)
+        losses = forecast_loss(self._base_loss[0], forecast, target, network.levels)
         weights = recency_weights(batch.time, self.settings.recency)
         return (losses * weights).where(known, 0).sum() / known.sum()
 
@@ -133,15 +136,13 @@ class ProphetTask(Task):
         metadata = self.metadata
         panel = panel_to_predict(query.data, metadata)
         is_past = query.output == "history"
-        windows = (
-            past_windows(panel, metadata)
-            if is_past
-            else future_windows(panel, metadata, query.data.horizon)
-        )
+        if is_past:
+            windows = past_windows(panel, metadata)
+        else:
+            windows = future_windows(panel, metadata, query.data.horizon)
         zone = next(iter(panel.series.values())).zone
-        return Prediction(
-            component_table(self.network, windows, metadata, zone, is_past=is_past), panel.notes
-        )
+        table = component_table(self.network, windows, metadata, zone, is_past=is_past)
+        return Prediction(table, panel.notes)
 
     def figure_data(self, data: ProphetData) -> dict[str, Any]:
         return component_figure_data(self.network, data)
@@ -151,7 +152,7 @@ class ProphetTask(Task):
         return {"coverage": float(self._covered[0].compute())} if has_interval else {}
 
     def _trial(self, data: ProphetData, rate: float) -> float:
-        """The training loss after a short cycle at this rate."""
+        """Returns the training loss of a copy of the network after a short cycle at this rate."""
         network = deepcopy(self.network)
         optimizer, schedule = _one_cycle(network, rate, _TRIAL_STEPS)
         for draw in EpochDraws(data.set_sizes(), data.batch_size, _TRIAL_STEPS, data.seed):
@@ -160,16 +161,18 @@ class ProphetTask(Task):
             optimizer.step()
             schedule.step()
         with torch.no_grad():
-            loss = sum(
-                float(self.loss(network, batch)) for batch in islice(data.probe_batches(), 8)
-            )
+            batches = islice(data.probe_batches(), 8)
+            loss = sum(float(self.loss(network, batch)) for batch in batches)
         return loss if math.isfinite(loss) else math.inf
 
 
 def _one_cycle(
     network: nn.Module, rate: float, steps: int
 ) -> tuple[torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler]:
-    """Half-cosines from a tenth of the rate to all of it, back, and on to a hundredth."""
+    """Returns AdamW and its schedule.
+
+    The rate follows half-cosines from a tenth of `rate` to all of it, back, and on to a hundredth.
+    """
     times, shares = (0, 0.3, 0.6, 1), (0.1, 1, 0.1, 0.01)
 
     def share(step: int) -> float:

@@ -19,15 +19,22 @@ _SEASONS = {"yearly": (365.25, 6, 730), "weekly": (7, 3, 14), "daily": (1, 6, 2)
 
 
 def as_days(times: "pd.Index[Any]") -> NDArray[np.float64]:
-    """Since 1970. Plain numbers stay as they are."""
+    """Converts timestamps to days since 1970. Plain numbers stay as they are."""
     if isinstance(times, pd.DatetimeIndex):
         return (times.to_numpy() - np.datetime64("1970")) / np.timedelta64(1, "D")
     return times.to_numpy(np.float64)
 
 
+def days_of(series: Series) -> NDArray[np.float64]:
+    """Returns a series' times in days. NeuralProphet reads only series that have times."""
+    assert series.times is not None
+    return as_days(series.times)
+
+
 def choose_terms(
     model: ProphetModelConfig, training: Sequence[Series], start: float, span: float
 ) -> list[Term]:
+    """Returns the trend, seasonalities, events and future regressors for these training rows."""
     dated = isinstance(training[0].times, pd.DatetimeIndex)
     terms = [
         _trend(model, start, span, dated),
@@ -66,11 +73,10 @@ def _trend(model: ProphetModelConfig, start: float, span: float, dated: bool) ->
             raise UsageError("model.changepoint_dates must lie within the training rows.")
     points = points[:0] if model.growth == "flat" else points
     widths = {"flat": 1, "linear": 3 + len(points), "discontinuous": 3 + 2 * len(points)}
-    width = widths[model.growth]
     return Term(
         name="trend",
         kind="trend",
-        width=width,
+        width=widths[model.growth],
         penalty=model.trend_penalty,
         changepoints=points.tolist(),
     )
@@ -80,9 +86,7 @@ def _seasons(
     model: ProphetModelConfig, training: Sequence[Series], span: float, dated: bool
 ) -> Iterator[Term]:
     seasons = dict(model.seasonalities)
-    gap = min(
-        np.diff(as_days(s.times)).min(initial=np.inf) for s in training if s.times is not None
-    )
+    gap = min(np.diff(days_of(series)).min(initial=np.inf) for series in training)
     for name, (period, usual, least_span) in reversed(_SEASONS.items()):
         order = getattr(model, name)
         if order == "auto":  # a little under the period, for a clock that jitters

@@ -12,11 +12,13 @@ from tsrep.data.series import Series
 from tsrep.errors import UsageError
 from tsrep.tasks.neuralprophet.design import design
 from tsrep.tasks.neuralprophet.metadata import ProphetMetadata
-from tsrep.tasks.neuralprophet.terms import as_days
+from tsrep.tasks.neuralprophet.terms import days_of
 from tsrep.utils.limits import MAX_VALUES
 
 
 class ProphetBatch(NamedTuple):
+    """A batch of NeuralProphet's windows."""
+
     design: Tensor
     """(batch, lookback + horizon, feature)"""
     past: Tensor
@@ -24,27 +26,30 @@ class ProphetBatch(NamedTuple):
     lagged: Tensor
     """(batch, lags): those of each lagged regressor in turn, the oldest first."""
     series: Tensor
+    """(batch,): the number of each window's series."""
     future: Tensor
     """(batch, horizon), NaN where a value is missing."""
     time: Tensor
-    """Of each target: 0 at the first training row, and 1 at the last."""
+    """Each target's time: 0 at the first training row, and 1 at the last."""
     units: Tensor
     """(batch, 3): the target's shift, scale and standard deviation."""
     rows: Tensor
     """Each target's row, counted through all series."""
 
     def take(self, cases: Any) -> Self:
+        """Returns the windows at these indices."""
         return type(self)(*(each[cases] for each in self))
 
 
 class Rows:
-    """All series end to end, normalised. The first column of each is the target."""
+    """The normalised rows of all series, end to end. The first column of each is the target."""
 
     def __init__(self, panel: Mapping[str, Series], metadata: ProphetMetadata) -> None:
         self.lookback, self.horizon = metadata.lookback, metadata.horizon
         self._terms = metadata.terms
         lengths = [len(series.values) for series in panel.values()]
-        if sum(lengths) * (width := sum(t.width for t in metadata.terms)) > MAX_VALUES:
+        width = sum(term.width for term in metadata.terms)
+        if sum(lengths) * width > MAX_VALUES:
             raise UsageError(
                 f"{sum(lengths):,} rows of {width:,} features exceed the limit of "
                 f"{MAX_VALUES:,} values."
@@ -73,7 +78,10 @@ class Rows:
         self._lag_columns, self._lag_offsets = torch.tensor(lags, dtype=torch.long).view(-1, 2).T
 
     def usable(self, firsts: NDArray[np.int64], *, scored: bool) -> NDArray[np.int64]:
-        """Those of these first targets whose window is whole, within one series and one stretch."""
+        """Keeps the rows at which a complete window's targets can start.
+
+        Such a window lies within one series, spans no gap and, if `scored`, has a known target.
+        """
         reach, horizon = max(self._lags), self.horizon
         firsts = firsts[(firsts >= reach) & (firsts + horizon <= len(self.owner))]
 
@@ -90,16 +98,14 @@ class Rows:
         return firsts[whole]
 
     def idle_terms(self, rows: NDArray[np.bool_]) -> list[str]:
-        """The events whose features are all 0 in these rows."""
-        used = (
-            (self._design != 0)[torch.from_numpy(rows)]
-            .any(0)
-            .split([term.width for term in self._terms])
-        )
+        """Returns the names of the events whose features are all 0 in these rows."""
+        nonzero = (self._design != 0)[torch.from_numpy(rows)].any(0)
+        used = nonzero.split([term.width for term in self._terms])
         pairs = zip(self._terms, used, strict=True)
         return [term.name for term, own in pairs if term.kind == "event" and not own.any()]
 
     def gather(self, firsts: Tensor) -> ProphetBatch:
+        """Returns the windows whose targets start at these rows, as one batch."""
         rows = firsts[:, None] + torch.arange(-self.lookback, self.horizon)
         targets, owner = rows[:, self.lookback :], self.owner[firsts.numpy()]
         lags = self._inputs[firsts[:, None] + self._lag_offsets, self._lag_columns]
@@ -116,31 +122,34 @@ class Rows:
 
 
 class WindowSet:
+    """One split's windows, each given by the row of its first target."""
+
     scoring_size: ClassVar[int] = 512
 
     def __init__(self, rows: Rows, firsts: Sequence[int] | NDArray[np.int64]) -> None:
         self.rows, self.firsts, self.size = rows, torch.as_tensor(firsts), len(firsts)
 
     def take(self, cases: Any) -> ProphetBatch:
+        """Returns the windows at these indices as one batch."""
         return self.rows.gather(self.firsts[cases])
 
     def split(self) -> Iterator[ProphetBatch]:
+        """Yields all windows in order, in batches of `scoring_size`."""
         return map(self.rows.gather, self.firsts.split(self.scoring_size))
 
 
 def _normalized(name: str, series: Series, metadata: ProphetMetadata) -> tuple[NDArray[Any], ...]:
-    assert series.times is not None
+    """Returns one series' design matrix, target, lagged inputs and times, all normalised."""
     units, filled = metadata.units_of(name), series.filled(metadata.max_fill)
     inputs = {
         column: (filled[:, series.index_of(column)] - shift) / scale
         for column, (shift, scale) in units.regressors.items()
     }
+    lagged = [inputs[column] for column in metadata.lagged]
     shift, scale, _ = units.target
     return (
         design(series, inputs, metadata),
         (series.values[:, 0] - shift) / scale,
-        np.column_stack(
-            [(filled[:, 0] - shift) / scale, *map(inputs.__getitem__, metadata.lagged)]
-        ),
-        (as_days(series.times) - metadata.start) / metadata.span,
+        np.column_stack([(filled[:, 0] - shift) / scale, *lagged]),
+        (days_of(series) - metadata.start) / metadata.span,
     )

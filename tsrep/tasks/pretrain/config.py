@@ -5,19 +5,24 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from tsrep.config.schema import RunConfig
-from tsrep.data.cases.settings import (
-    PretrainingDataConfig,
-)
+from tsrep.data.cases.settings import PretrainingDataConfig
 from tsrep.errors import UsageError
 
 
 @dataclass
 class RecurrenceConfig:
+    """The `recurrence.*` keys, which add SMart's loss on recurrence plots."""
+
     weight: float = 0.0
-    """Of SMart's loss beside the masked MSE. 0 is TST."""
+    """The weight of SMart's recurrence loss beside the masked MSE. 0 is plain TST."""
     mode: Literal["RATE", "RS", "RPW"] = "RPW"
+    """Which layers recover which orders of plot.
+
+    `RATE` recovers every order from the last layer, `RS` order k from layer k, and `RPW` every
+    order up to k from layer k.
+    """
     literal: bool = False
-    """A sum over unscaled distances, in place of a mean over scaled ones."""
+    """Whether to sum the errors of unscaled distances, in place of a mean over scaled ones."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.weight < math.inf:
@@ -28,8 +33,12 @@ class RecurrenceConfig:
 
 @dataclass
 class PretrainConfig(RunConfig):
+    """The config of a masked pretraining run."""
+
     data: PretrainingDataConfig = field(default_factory=PretrainingDataConfig)
+    """The series to pretrain on, and their masks."""
     recurrence: RecurrenceConfig = field(default_factory=RecurrenceConfig)
+    """SMart's loss, which is off by default."""
 
     def task_settings(self) -> dict[str, Any]:
         return {"recurrence": asdict(self.recurrence)}

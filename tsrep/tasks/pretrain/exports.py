@@ -15,13 +15,16 @@ from tsrep.tasks.encoder import EncoderTask
 
 
 def filled(task: EncoderTask, cases: Cases) -> Prediction:
-    """A row per series and step, in the file's units. Long series are filled piece by piece."""
+    """Fills the missing values, and returns a row per series and step in the file's units.
+
+    Series that are longer than the model's input are filled piece by piece.
+    """
     scaler, series = task.scaler, [each.copy() for each in cases.series]
     span = scaler.steps * scaler.stride
     views = (each[start : start + span] for each in series for start in range(0, len(each), span))
     if pieces := [view for view in views if np.isnan(view).any()]:
         scaled = [scaler.scaled(piece, whole=True) for piece in pieces]
-        guesses = task.in_batches(task, Batch(*scaler.padded(scaled))).double().numpy()
+        guesses = task.in_batches(task, scaler.padded(scaled)).double().numpy()
         for piece, steps, guess in zip(pieces, scaled, guesses, strict=True):
             guess = (guess * scaler.std + scaler.mean)[: len(steps)]
             # The model is trained only on steps that it cannot see.
@@ -33,7 +36,7 @@ def filled(task: EncoderTask, cases: Cases) -> Prediction:
 
 
 def representations(task: EncoderTask, cases: Cases, *, by_step: bool) -> Prediction:
-    """The encoder's output for each step, or its mean over each series."""
+    """Returns the encoder's output for each step, or its mean over each series."""
     batch, notes = inputs(cases, task.scaler), cut_note(cases, task.scaler, "of these")
     rows = task.in_batches(partial(_encoded, task, by_step), batch).numpy()
     if by_step:

@@ -10,6 +10,7 @@ from tsrep.reports.axes import Section
 
 
 def imputation(arrays: Mapping[str, Any]) -> Section:
+    """Plots one series with the model's estimates of its hidden values."""
     figure = Figure(figsize=(10, 2.8), layout="constrained")
     axes, hidden = figure.subplots(), arrays["hidden"]
     steps = np.arange(1, len(hidden) + 1)
@@ -28,6 +29,7 @@ def imputation(arrays: Mapping[str, Any]) -> Section:
 
 
 def recurrence(arrays: Mapping[str, Any]) -> Section:
+    """Draws one series' true recurrence plot beside the recovered one."""
     figure = Figure(figsize=(10, 3.3), layout="constrained")
     true, (layer, order) = arrays["true"], arrays["pair"]
     plots = {

@@ -1,5 +1,6 @@
 """Recovering a series' hidden values and, for SMart, its recurrence plots."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -12,7 +13,6 @@ from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.masked import PretrainingData
 from tsrep.data.cases.module import cases_to_predict
 from tsrep.data.cases.scaler import interpolated
-from tsrep.data.cases.settings import CaseConfig
 from tsrep.errors import UsageError
 from tsrep.models.recurrence import Plot, RecurrenceLoss
 from tsrep.models.tst import TST
@@ -26,15 +26,22 @@ _STATISTICS_CASES = 512
 
 
 class Recovered(NamedTuple):
+    """The model's estimates of a batch's values and recurrence plots."""
+
     values: Tensor
     plots: dict[tuple[int, int], tuple[Plot, Tensor]]
+    """The true plot and its estimate, by layer and order."""
 
 
 class PretrainTask(EncoderTask):
-    """`mse` is over the hidden values. The baseline interpolates them linearly."""
+    """Trains an encoder to recover hidden values and, for SMart, recurrence plots.
+
+    `mse` is over the hidden values. The baseline interpolates them linearly.
+    """
 
     monitor = "val/loss"
     outputs = ("filled", "representations", "step_representations")
+    load_data = staticmethod(PretrainingData.load)
 
     def __init__(
         self, *arguments: Any, recurrence: Mapping[str, Any] | None = None, **settings: Any
@@ -43,7 +50,7 @@ class PretrainTask(EncoderTask):
         if (shape := self.encoding_shape())[:-1] != (self.scaler.steps,):
             raise UsageError("To be pretrained, a model must return (batch, steps, features).")
         width = shape[-1]
-        objective = RecurrenceConfig(**recurrence or {})
+        objective = RecurrenceConfig(**(recurrence or {}))
         self.weight = objective.weight
         channels = [len(self.scaler.mean), *self.metadata.source_channels]
         if (self.weight or len(channels) > 1) and not isinstance(self.network, TST):
@@ -60,15 +67,12 @@ class PretrainTask(EncoderTask):
             {key: nn.Linear(n, width) for key, n in sizes.items() if key != "0"}
         )
 
-    @staticmethod
-    def load_data(settings: CaseConfig, seed: int) -> PretrainingData:
-        return PretrainingData.load(settings, seed)
-
     def forward(self, batch: Batch) -> Tensor:
-        """Every value, predicted from those that are known and not hidden."""
+        """Predicts every value from those that are known and not hidden."""
         return self.recover(batch, plots=False).values
 
     def recover(self, batch: Batch, *, plots: bool = True) -> Recovered:
+        """Predicts every value and, if `plots` and the run has that loss, the recurrence plots."""
         # A missing value is hidden too: its interpolation would give away its neighbours.
         shown = batch.known if batch.hidden is None else batch.known & ~batch.hidden
         visible, owner = batch.values * shown, self._owners[batch.source]
@@ -102,14 +106,17 @@ class PretrainTask(EncoderTask):
 
     @torch.no_grad()
     def estimate_statistics(self, target: Batch) -> None:
-        """Batch norm's running statistics follow all sets, but only the target is scored."""
+        """Re-estimates batch norm's running statistics on the target set.
+
+        In training they follow all sets, but only the target is scored.
+        """
         norms = {m: m.momentum for m in self.network.modules() if isinstance(m, nn.BatchNorm1d)}
         self.network.eval()
         for norm in norms:
             norm.reset_running_stats()
             norm.train().momentum = None
         order = np.random.default_rng(0).permutation(len(target.values))[:_STATISTICS_CASES]
-        for cases in np.array_split(order, -(-len(order) // 64)):
+        for cases in np.array_split(order, math.ceil(len(order) / 64)):
             batch = self.transfer_batch_to_device(target.take(cases), self.device, 0)
             self(batch._replace(values=batch.values.to(self.dtype)))
         for norm, momentum in norms.items():
@@ -151,7 +158,7 @@ class PretrainTask(EncoderTask):
         return representations(self, cases, by_step=query.output == "step_representations")
 
     def figure_data(self, data: PretrainingData) -> dict[str, Any]:
-        """The first channel and the plots of one validation series that has hidden values."""
+        """Returns the first channel and the plots of one validation series with hidden values."""
         held = data.train if data.val is None else data.val
         assert held.hidden is not None
         batch = held.take([int(held.hidden[..., 0].any(1).int().argmax())])
@@ -166,7 +173,8 @@ class PretrainTask(EncoderTask):
             "imputation/recovered": recovered.values[0, :, 0] * std + mean,
         }
         if recovered.plots:
-            plot, guess = recovered.plots[pair := max(recovered.plots)]
+            pair = max(recovered.plots)
+            plot, guess = recovered.plots[pair]
             arrays |= {
                 "recurrence/true": plot.distances[0],
                 "recurrence/recovered": guess[0],

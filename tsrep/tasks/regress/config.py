@@ -8,4 +8,7 @@ from tsrep.data.cases.settings import RegressionDataConfig
 
 @dataclass
 class RegressConfig(SupervisedConfig):
+    """The config of a regression run."""
+
     data: RegressionDataConfig = field(default_factory=RegressionDataConfig)
+    """The series, and the quantity to predict from them."""

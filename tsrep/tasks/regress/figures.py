@@ -10,6 +10,7 @@ from tsrep.reports.axes import Section
 
 
 def fit(arrays: Mapping[str, Any]) -> Section:
+    """Plots the test series' predicted values against their true ones."""
     figure = Figure(figsize=(4.6, 4), layout="constrained")
     axes, truth = figure.subplots(), arrays["truth"]
     axes.plot(

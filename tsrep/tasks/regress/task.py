@@ -9,7 +9,6 @@ from torch import Tensor
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.metadata import LabelScale
 from tsrep.data.cases.module import cases_to_predict, cut_note, numbered
-from tsrep.data.cases.settings import CaseConfig
 from tsrep.data.cases.values import RegressionData, regression_inputs
 from tsrep.tasks.base import Prediction, Query
 from tsrep.tasks.metrics import Errors, with_baseline
@@ -17,17 +16,18 @@ from tsrep.tasks.supervised import SupervisedTask
 
 
 class RegressTask(SupervisedTask):
-    """The baseline predicts the training labels' mean, or repeats the step before the last."""
+    """Trains an encoder and a linear head to predict each series' label or last step.
+
+    The baseline predicts the training labels' mean, or repeats the step before the last.
+    """
 
     monitor = "val/mse"
     outputs = ("values",)
-
-    @staticmethod
-    def load_data(settings: CaseConfig, seed: int) -> RegressionData:
-        return RegressionData.load(settings, seed)
+    load_data = staticmethod(RegressionData.load)
 
     @property
     def predicts_label(self) -> bool:
+        """Whether the target is the label, and not the last step."""
         return self.metadata.label is not None
 
     def head_size(self) -> int:
@@ -36,10 +36,8 @@ class RegressTask(SupervisedTask):
     def training_step(self, batch: Batch) -> Tensor:
         assert batch.target is not None
         prediction, known = self(batch), ~batch.target.isnan()
-        squares = F.mse_loss(
-            prediction, batch.target.where(known, prediction.detach()), reduction="sum"
-        )
-        loss = squares / known.sum()
+        target = batch.target.where(known, prediction.detach())
+        loss = F.mse_loss(prediction, target, reduction="sum") / known.sum()
         self.log_loss(loss, len(known))
         return loss
 
@@ -84,10 +82,12 @@ class RegressTask(SupervisedTask):
         if data.test is None or data.test.target is None:
             return {}
         label = self.metadata.label or LabelScale(0, 1)
-        pair = {"truth": data.test.target, "prediction": self.in_batches(self, data.test)}
-        return {"fit/of_label": self.predicts_label} | {
-            f"fit/{name}": (each * label.std + label.mean).flatten().numpy()
-            for name, each in pair.items()
+        truth = data.test.target * label.std + label.mean
+        prediction = self.in_batches(self, data.test) * label.std + label.mean
+        return {
+            "fit/of_label": self.predicts_label,
+            "fit/truth": truth.flatten().numpy(),
+            "fit/prediction": prediction.flatten().numpy(),
         }
 
 
