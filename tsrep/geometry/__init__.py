@@ -1,4 +1,4 @@
-"""Point cloud in, estimate out. Work stays on the points' device."""
+"""Estimates a point cloud's intrinsic dimension and curvature, on the points' own device."""
 
 from tsrep.geometry.bending import Curvature, curvature
 from tsrep.geometry.cloud import Cloud

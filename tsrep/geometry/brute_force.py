@@ -1,4 +1,6 @@
-"""torch's searches. They propose candidates; `neighbors` ranks them and proves them right."""
+"""Brute-force searches in torch. They propose candidates, which `neighbors` ranks and verifies."""
+
+import math
 
 import numpy as np
 import torch
@@ -12,12 +14,14 @@ _TILE_ROWS, _TILE_QUERIES = 1024, 512
 
 
 def torch_search(queries: Tensor, base: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Finds each query's `count` least squared distances and their rows, by matrix products."""
     size, width = base.shape
     few_of_many = count <= _GROUP // 2 and size >= 4 * _TILE_ROWS and len(queries) >= _TILE_QUERIES
     tiled = few_of_many and width <= _NARROW and base.device.type == "cpu"
 
     # One product gives |x|² − 2 q·x. Fillers round the base up to whole groups or tiles.
-    rows = base.new_zeros(size + -size % (_TILE_ROWS if tiled else _GROUP), width + 1)
+    multiple = _TILE_ROWS if tiled else _GROUP
+    rows = base.new_zeros(math.ceil(size / multiple) * multiple, width + 1)
     rows[:size, :-1] = base
     rows[:size, -1] = torch.linalg.vector_norm(base, dim=1).square()
     rows[size:, -1] = torch.finfo(base.dtype).max
@@ -28,7 +32,7 @@ def torch_search(queries: Tensor, base: Tensor, count: int) -> tuple[Tensor, Ten
 
 
 def direct_search(queries: Tensor, base: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Distances from differences: slow, but free of cancellation."""
+    """Searches like `torch_search`, but by differences: slowly, and free of cancellation."""
     nearest, indices = _empty_result(queries, count)
     for part in chunks(len(queries), len(base) * base.itemsize, base.device):
         distances = torch.cdist(queries[part], base, compute_mode="donot_use_mm_for_euclid_dist")
@@ -37,6 +41,7 @@ def direct_search(queries: Tensor, base: Tensor, count: int) -> tuple[Tensor, Te
 
 
 def _by_whole_rows(asked: Tensor, rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Finds the least scores by scoring a chunk of queries against the whole base at a time."""
     # A narrow base multiplies faster when stored by columns; a wide one is slow to turn.
     worth_turning = rows.shape[1] <= _NARROW + 1 and len(asked) >= _TILE_QUERIES
     columns = rows.T.contiguous() if worth_turning else rows.T
@@ -50,7 +55,10 @@ def _by_whole_rows(asked: Tensor, rows: Tensor, count: int) -> tuple[Tensor, Ten
 
 
 def _by_tiles(asked: Tensor, rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Keeps only each group's least score while a tile is in the cache, then rescores the best."""
+    """Finds the least scores tile by tile, so that the work stays in the CPU's cache.
+
+    It keeps only each group's least score from a tile, and then rescores the best groups.
+    """
     groups = rows.view(-1, _GROUP * rows.shape[1])
     scores, indices = _empty_result(asked, count)
     for first in range(0, len(asked), _TILE_QUERIES):
@@ -71,7 +79,7 @@ def _by_tiles(asked: Tensor, rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 
 def least(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Each row's `count` least values and their places, in any order."""
+    """Returns each row's `count` least values and their indices, in any order."""
     if scores.device.type != "cpu" or count < _GROUP:
         return scores.topk(count, largest=False, sorted=False)
     # For this many, NumPy's vectorised selection on one core beats torch's on several.
@@ -80,7 +88,7 @@ def least(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 
 def _least_by_groups(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The k least values lie in the k groups with the least minima."""
+    """Works like `least`, but searches only the `count` groups with the least minima."""
     groups = scores.shape[1] // _GROUP
     if groups <= 2 * count:
         return least(scores, count)

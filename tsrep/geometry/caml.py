@@ -1,4 +1,4 @@
-"""Mean absolute principal curvature (MAPC) by CAML, and the same for a cloud with no bend."""
+"""Mean absolute principal curvature (MAPC) by CAML, and its baseline on a flat cloud."""
 
 import math
 from dataclasses import replace
@@ -34,7 +34,7 @@ def mapc(
     seed: int = 0,
     search: SearchName = "auto",
 ) -> Mapc:
-    """MAPC from fits to the nearest neighbours of `queries` seeded points, or more if needed.
+    """Estimates MAPC from fits around `queries` seeded points, or more if its error is large.
 
     `rule` is the manifold's dimension, or how to get it from the paper's ID: "round" or "ceil".
     Pass the cloud's `estimate` if you have it already. `neighbors` is raised where the fit needs
@@ -55,7 +55,8 @@ def mapc(
     fits = Fits(first_dim(rule, estimate), cloud.width, len(cloud), neighbors)
     if fits.obstacle:
         return fits.result()
-    if len(cloud) < (needed := _MIN_POINTS_PER_NEIGHBOR * fits.neighbors):
+    needed = _MIN_POINTS_PER_NEIGHBOR * fits.neighbors
+    if len(cloud) < needed:
         reason = f"{fits.neighbors} neighbours need {needed} distinct points"
         return replace(fits.blank, reason=reason)
 
@@ -73,6 +74,7 @@ def mapc(
 
 
 def _add_fits(fits: Fits, cloud: Cloud, rows: Tensor, nearest: Tensor) -> None:
+    """Fits a quadric around each of `rows`, in batches that keep the memory bounded."""
     k = fits.neighbors
     for batch in chunks(len(rows), 8 * k * k, rows.device, caches=4):
         asked, near = rows[batch], nearest[batch, :k]
@@ -81,27 +83,25 @@ def _add_fits(fits: Fits, cloud: Cloud, rows: Tensor, nearest: Tensor) -> None:
 
 
 def flat_mapc(
-    points: Points | Cloud,
-    dim: int,
-    *,
-    neighbors: int = NEIGHBORS,
-    queries: int = QUERIES,
-    seed: int = 0,
-    search: SearchName = "auto",
+    points: Points | Cloud, dim: int, *, seed: int = 0, search: SearchName = "auto"
 ) -> Mapc:
-    """MAPC of a Gaussian cloud of equal size and covariance: what thickness alone reads."""
+    """Returns the MAPC of a Gaussian cloud of equal size and covariance.
+
+    That cloud is flat, so this is what thickness alone reads.
+    """
     cloud = Cloud.of(points)
     twin = cloud if cloud.reason else _gaussian_twin(cloud, seed)
-    return mapc(twin, dim, neighbors=neighbors, queries=queries, seed=seed, search=search)
+    return mapc(twin, dim, seed=seed, search=search)
 
 
 def check_dim_rule(rule: DimRule) -> None:
+    """Raises a UsageError unless the rule is "round", "ceil" or a positive integer."""
     if rule not in ("round", "ceil") and (isinstance(rule, str) or rule < 1 or rule % 1):
         raise UsageError(f"dim must be 'round', 'ceil' or a positive integer, not {rule!r}.")
 
 
 def first_dim(rule: DimRule, estimate: IntrinsicDimension | None) -> int:
-    """The dimension to try first. Only a fixed one can do without the estimate."""
+    """Returns the dimension to try first. `estimate` may be None only if the rule is a number."""
     if not isinstance(rule, str):
         return int(rule)
     assert estimate is not None
@@ -109,7 +109,7 @@ def first_dim(rule: DimRule, estimate: IntrinsicDimension | None) -> int:
 
 
 def _gaussian_twin(cloud: Cloud, seed: int) -> Tensor:
-    """Drawn along the principal axes: curvature is blind to rotation and shift."""
+    """Draws the Gaussian cloud along the principal axes: curvature ignores rotation and shift."""
     points = cloud.points
     spreads = torch.linalg.eigvalsh(cloud.covariance()).clamp(min=0).sqrt()
     generator = torch.Generator(points.device).manual_seed(seed)

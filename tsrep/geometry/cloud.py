@@ -22,21 +22,47 @@ _MAX_LAG = 32
 
 @dataclass(frozen=True)
 class Cloud:
-    """Finite, distinct points. Give one to several estimators to clean only once."""
+    """A point cloud whose points are finite and distinct.
+
+    Every estimator cleans its points in this way. To clean only once, build a cloud with `Cloud.of`
+    and give it to several. Non-finite rows are dropped, and rows a and b are merged when ‖a − b‖ ≤
+    min(16·2⁻²³·‖a‖, 10⁻⁴·radius).
+
+    Examples:
+        >>> points = torch.eye(12)
+        >>> cloud = Cloud.of(torch.cat([points, points[:2], torch.full((1, 12), torch.nan)]))
+        >>> len(cloud), cloud.duplicates, cloud.nonfinite
+        (12, 2, 1)
+        >>> cloud.reason
+        '1 of 15 points are not finite'
+    """
 
     points: Tensor
+    """The points that are left, as (N, D) in float32 or float64."""
     rows: Tensor
-    """Where each point stood among those given."""
+    """Each point's row among those that were given, as (N,)."""
     mean: Tensor
+    """The mean point, as (D,) in float64."""
     radius: float
-    """Root-mean-square distance from the mean."""
+    """The root-mean-square distance from the mean."""
     duplicates: int
+    """The number of rows that were merged into another."""
     nonfinite: int
+    """The number of rows that were dropped for holding NaN or infinity."""
     reason: str | None
-    """Why nothing can be estimated from this cloud, if so."""
+    """Why nothing can be estimated from this cloud, or None if it is usable."""
 
     @classmethod
     def of(cls, points: "Points | Cloud") -> "Cloud":
+        """Cleans points into a cloud.
+
+        Args:
+            points: An (N, D) tensor or NumPy array. A `Cloud` is returned as it is.
+
+        Returns:
+            The cloud. It has a `reason` if over 1% of the rows are not finite, if under 10 are
+            distinct, or if they differ only by rounding.
+        """
         if isinstance(points, Cloud):
             return points
         given = as_points(points)
@@ -66,13 +92,16 @@ class Cloud:
 
     @property
     def width(self) -> int:
+        """The number of features per point, D."""
         return self.points.shape[1]
 
     @cached_property
     def index(self) -> NeighborIndex:
+        """The cloud's nearest-neighbour index, which is built on first use."""
         return NeighborIndex(self.points)
 
     def covariance(self) -> Tensor:
+        """Returns the (D, D) covariance matrix in float64, normalised by N."""
         total = self.mean.new_zeros(self.width, self.width)
         for rows in chunks(len(self), 8 * self.width, self.points.device, caches=2):
             centred = self.points[rows].double() - self.mean
@@ -85,11 +114,11 @@ class _Survey(NamedTuple):
     radius: float
     lengths: Tensor
     projections: Tensor
-    """On a few fixed, random directions."""
+    """Each point's coordinates along a few fixed, random directions."""
 
 
 def _survey(points: Tensor) -> _Survey:
-    """Everything that cleaning needs to know, from one pass over the points."""
+    """Computes the statistics that cleaning needs, in one pass over the points."""
     generator = torch.Generator().manual_seed(0)
     directions = torch.randn(
         points.shape[1], _DIRECTIONS, generator=generator, dtype=torch.float64, device="cpu"
@@ -112,15 +141,15 @@ def _survey(points: Tensor) -> _Survey:
 
 
 def _repeated_rows(points: Tensor, survey: _Survey) -> Tensor:
-    """Mark all but one of each set of rows that count as the same point.
+    """Marks all but one of each set of rows that count as the same point.
 
     Such rows are as close along any direction, so they nearly adjoin when sorted along one.
     """
     repeated = points.new_zeros(len(points), dtype=torch.bool)
-    shadows = survey.projections
+    projections = survey.projections
     tolerance = (_SAME_BY_LENGTH * survey.lengths).clamp(max=_SAME_BY_RADIUS * survey.radius)
 
-    for projection in shadows.T:
+    for projection in projections.T:
         alive = (~repeated).nonzero()[:, 0]
         line, order = projection[alive].sort(stable=True)
         order = alive[order]
@@ -130,7 +159,7 @@ def _repeated_rows(points: Tensor, survey: _Survey) -> Tensor:
             if not near.any():  # nor will any greater lag be near: the scan is complete
                 return repeated
             earlier, later = order[:-lag][near], order[lag:][near]
-            near = (shadows[earlier] - shadows[later]).abs().amax(1) <= tolerance[later]
+            near = (projections[earlier] - projections[later]).abs().amax(1) <= tolerance[later]
             earlier, later = earlier[near], later[near]
             for part in chunks(len(later), 8 * points.shape[1], points.device):
                 gaps = (points[earlier[part]].double() - points[later[part]]).norm(dim=1)

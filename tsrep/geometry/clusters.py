@@ -15,7 +15,7 @@ _LEAST_ON_BORDER, _LEAST_BORDER_SHARE = 2, 0.02
 
 
 def cluster_labels(points: Tensor) -> Tensor:
-    """A label for each point. k-means cuts the cloud into cells, and those that touch join."""
+    """Labels each point's cluster. k-means cuts the cloud into cells, and those that touch join."""
     centres = _cell_centres(points[:: 1 + len(points) // _SAMPLE])
     squares, cells = squared_distances(points, centres).topk(2, largest=False)
     own, other = cells.T
@@ -29,7 +29,7 @@ def cluster_labels(points: Tensor) -> Tensor:
 
 
 def _cell_centres(sample: Tensor) -> Tensor:
-    """Each starts at the point furthest from the others, so that no cluster goes without."""
+    """Runs k-means from centres that are furthest apart, so that every cluster gets one."""
     centres = sample[:1]
     nearest = squared_distances(centres, sample)[0]
     while len(centres) < _CELLS:

@@ -24,7 +24,7 @@ _LEAST_EXCESS_SHARE, _LEAST_EXCESS, _TIMES_CHANCE = 0.01, 6, 3
 
 
 def distinct_neighbors(parts: Parts, queries: int) -> Neighbors:
-    """Two neighbours for each query. A query for which none are found is left out."""
+    """Finds two distinct neighbours for each query, and leaves out queries that have none."""
     pilot = parts.nearest(min(_PILOT_NEIGHBORS, parts.size // 2), PILOT_QUERIES)
     if (jump := _jump_after_copies(pilot.distances)) is None:
         return parts.nearest(2, queries)
@@ -46,7 +46,7 @@ def distinct_neighbors(parts: Parts, queries: int) -> Neighbors:
 
 
 def _jump_after_copies(distances: Tensor) -> float | None:
-    """The ρ that the most queries exceed beyond what the law allows. None if too few do."""
+    """Finds the ratio ρ that the most queries exceed beyond chance, or None if too few do."""
     # The dimension is taken from the further neighbours, which lie beyond the copies.
     doubling = (distances[:, -1] / distances[:, distances.shape[1] // 2 - 1]).log().median()
     dim = math.log(2) / min(max(float(doubling), 1e-9), math.log(2))
@@ -61,13 +61,13 @@ def _jump_after_copies(distances: Tensor) -> float | None:
 
 
 def _own_copies(distances: Tensor, jump: float) -> Tensor:
-    """How many of each query's neighbours lie before its last jump."""
+    """Counts each query's neighbours that lie before its last jump in distance."""
     jumps = distances[:, 1:] > jump * distances[:, :-1]
     return (jumps * torch.arange(1, distances.shape[1], device=jumps.device)).amax(1)
 
 
 def _distances_from(chosen: Tensor, found: Neighbors, points: Tensor) -> Tensor:
-    """From each query's `chosen` neighbour to all its neighbours."""
+    """Returns the distances from each query's `chosen` neighbour to all of its neighbours."""
     near = found.rows[:, 1:]
     origins = near.gather(1, chosen)[:, 0]
     parts = chunks(len(near), 12 * near.shape[1] * points.shape[1], points.device)

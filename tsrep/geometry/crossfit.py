@@ -33,6 +33,8 @@ _MEMORY_ERROR = 3
 
 
 class Bend(NamedTuple):
+    """A cross-fitted curvature with its error and patch dimension, or NaN with a reason."""
+
     value: float = math.nan
     stderr: float = math.nan
     dim: int | None = None
@@ -40,7 +42,7 @@ class Bend(NamedTuple):
 
 
 class _Fit(NamedTuple):
-    """Of each query's patch in one fold."""
+    """The quadrics that were fitted to each query's patch in one fold."""
 
     hessians: Tensor
     """(queries, entries, width), scaled so that a sum of squares is the Frobenius norm's."""
@@ -54,7 +56,7 @@ class _Fit(NamedTuple):
 
 
 def cross_fitted(cloud: Cloud, moments: Moments | None, seed: int) -> Bend:
-    """√(Σ‖H‖² / d) over the normals' Hessians H. The patches' shape gives the dimension d."""
+    """Estimates √(Σ‖H‖² / d) over the normals' Hessians H. The patches' shape gives d."""
     if cloud.reason:
         return Bend(reason=cloud.reason)
     if len(moments or cloud) < MIN_POINTS:
@@ -69,8 +71,8 @@ def cross_fitted(cloud: Cloud, moments: Moments | None, seed: int) -> Bend:
         neighbors = max(_LEAST_NEIGHBORS, round(_PATCH_SHARE * size))
         frames = frames_of(framing, queries, min(neighbors, size))
         dim = frames.tangents.shape[1]
-        if neighbors < (needed := 3 * unknowns(dim)):
-            neighbors = needed
+        if neighbors < 3 * unknowns(dim):
+            neighbors = 3 * unknowns(dim)
             frames = frames_of(framing, queries, min(neighbors, size), dim)
         products, spreads, influences = _products(fitting, frames, neighbors)
 
@@ -82,11 +84,14 @@ def cross_fitted(cloud: Cloud, moments: Moments | None, seed: int) -> Bend:
     spread = float(spreads.median())
 
     def root(square: float) -> float:
-        """A parabola reads a wide patch of a sphere as m = 1 / (r² − s²), which this undoes."""
+        """Takes a signed root that undoes a parabola's bias on a wide patch.
+
+        Uncorrected, a sphere of radius r reads the square 1 / (r² − s²), where s² is the spread.
+        """
         return math.copysign(math.sqrt(abs(square) / (1 + abs(square) * spread)), square)
 
-    # The root has no slope at 0. Half the way down two errors of the square has, and keeps the
-    # rule that a value is two errors above 0 just when its square is.
+    # The root's slope is infinite at 0, so the error is half of its fall over two errors of the
+    # square. A value is then two errors above 0 exactly when its square is.
     square = max(square, 0)
     sampling = (root(square) - root(square - 2 * error)) / 2
     # That correction is exact for no shape, and is trusted the less the larger it is.
@@ -96,7 +101,7 @@ def cross_fitted(cloud: Cloud, moments: Moments | None, seed: int) -> Bend:
 
 
 def _products(folds: list[Fold], frames: Frames, neighbors: int) -> tuple[Tensor, Tensor, Tensor]:
-    """For the sound patches: ⟨H₁, H₂⟩, their spread, and what each block adds to that product."""
+    """Returns each well-fitted patch's ⟨H₁, H₂⟩, its spread, and each block's influence on it."""
     patches = [patches_of(fold, frames, neighbors) for fold in folds]
     blocks = 1 + max(int(fold.blocks.max()) for fold in folds)
     count, width = frames.centres.shape
@@ -114,19 +119,15 @@ def _products(folds: list[Fold], frames: Frames, neighbors: int) -> tuple[Tensor
             influences.append(by_block.scatter_add_(1, fold.blocks[each.rows], by_point))
         first, second = fits
         sound = first.sound & second.sound
-        parts.append(
-            (
-                (first.hessians * second.hessians).sum((1, 2))[sound],
-                ((first.spread + second.spread) / 2)[sound],
-                torch.cat(influences, dim=1)[sound],
-            )
-        )
+        product = (first.hessians * second.hessians).sum((1, 2))
+        spread = (first.spread + second.spread) / 2
+        parts.append((product[sound], spread[sound], torch.cat(influences, dim=1)[sound]))
     products, spreads, by_blocks = (torch.cat(field).double() for field in zip(*parts, strict=True))
     return products, spreads, by_blocks
 
 
 def _fit(points: Tensor, patches: Patches, centres: Tensor, tangents: Tensor) -> _Fit:
-    """Least squares of the offsets from the centre, as a + g·u + ½uᵀHu.
+    """Fits the offsets from each patch's centre as a + g·u + ½uᵀHu, by least squares.
 
     The offsets along the tangent are u itself, so they add nothing to H and need no removing.
     """
@@ -151,13 +152,12 @@ def _fit(points: Tensor, patches: Patches, centres: Tensor, tangents: Tensor) ->
     residuals = offsets.baddbmm_(design.float(), coefficients, alpha=-1)
     scale = 1 / units.mT[:, 1 + dim :]
     weights = solver[:, 1 + dim :] * scale / (1 - leverage[:, None]).clamp(min=0.1)
-    return _Fit(
-        coefficients[:, 1 + dim :] * scale.float(), weights.float(), residuals, spread, sound
-    )
+    hessians = coefficients[:, 1 + dim :] * scale.float()
+    return _Fit(hessians, weights.float(), residuals, spread, sound)
 
 
 def _trimmed_mean(values: Tensor, influences: Tensor) -> tuple[float, float]:
-    """The mean without either tail, and its error from the choice of queries and of blocks."""
+    """Returns the mean without either tail, and its error from the choice of queries and blocks."""
     cut = int(_TRIMMED_SHARE * len(values))
     ordered, order = values.sort()
     kept = slice(cut, len(values) - cut)

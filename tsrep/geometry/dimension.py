@@ -1,4 +1,4 @@
-"""Intrinsic dimension that is free of near-copies, of overlap and of neighbours in time."""
+"""Estimates intrinsic dimension without the bias from near-copies, overlap and adjacent steps."""
 
 import math
 
@@ -26,11 +26,34 @@ def intrinsic_dimension(
     seed: int = 0,
     search: SearchName = "auto",
 ) -> IntrinsicDimension:
-    """The dimension of a cloud of (N, D) points, by TwoNN on up to `queries` seeded ones.
+    """Estimates a cloud's intrinsic dimension by TwoNN (Facco et al. 2017).
 
-    Near-copies of a point count as that point. `times` gives each point's step in its series.
-    Each moment then counts once, and the moments are thinned until a point's nearest neighbours
-    are no longer the steps beside it.
+    Each query gives the ratio μ = r₂/r₁ of the distances to its two nearest neighbours. With the n
+    ratios sorted, the dimension is the slope through the origin of −ln(1 − i/n) against ln μᵢ, over
+    the smallest 90%. It reads low in high dimensions: about 36 for a 50-dimensional Gaussian.
+
+    Near-copies of a point count as that point. With `times`, each moment (step of the series)
+    counts once, and the moments are thinned until a point's nearest neighbours are no longer the
+    steps beside it. The value is then the column `id_distinct`.
+
+    Args:
+        points: An (N, D) tensor or NumPy array, or a `Cloud`.
+        times: Each point's step in its series, as (N,) numbers or dates. Only their order counts.
+            By default the points are taken to be independent.
+        queries: The most points to take ratios at. Their neighbours may be any other points.
+        seed: Seeds the choice of queries, and of one point for each moment.
+        search: The neighbour search, as in `nearest_neighbors`.
+
+    Returns:
+        The estimate. If none can be made, its `value` is NaN and its `reason` says why.
+
+    Examples:
+        >>> generator = torch.Generator().manual_seed(0)
+        >>> cube = torch.rand(2000, 3, generator=generator)
+        >>> points = cube @ torch.randn(3, 16, generator=generator)
+        >>> estimate = intrinsic_dimension(points)
+        >>> round(estimate.value), estimate.used
+        (3, 2000)
     """
     if queries < MIN_POINTS:
         raise ValueError(f"queries must be at least {MIN_POINTS}, not {queries}.")
@@ -47,7 +70,9 @@ def intrinsic_dimension(
     stride = 1
     while stride == 1 or len(moments) // stride >= _LEAST_PART:
         parts = Parts(cloud, moments, stride, seed, search)
-        if _is_thin_enough(parts.nearest(2, PILOT_QUERIES), parts.size):
+        adjacent_share = float(_adjacent(parts.nearest(2, PILOT_QUERIES)).double().mean())
+        by_chance = 3 * 2 / parts.size  # three pairs, in either order
+        if adjacent_share <= _MAX_ADJACENT_SHARE + by_chance:
             found = distinct_neighbors(parts, queries)
             return _from_thinned(found, parts.size, len(moments), stride)
         stride *= 2
@@ -59,17 +84,15 @@ def _missing(used: int, reason: str) -> IntrinsicDimension:
 
 
 def _adjacent(found: Neighbors) -> Tensor:
-    """The queries where two of the three points follow one another in their part."""
+    """Marks the queries where two of the three points follow one another in their part."""
     return found.places.sort(dim=1).values.diff(dim=1).amin(1) <= 1
 
 
-def _is_thin_enough(found: Neighbors, size: int) -> bool:
-    by_chance = 3 * 2 / size  # three pairs, in either order
-    return float(_adjacent(found).double().mean()) <= _MAX_ADJACENT_SHARE + by_chance
-
-
 def _from_thinned(found: Neighbors, size: int, used: int, stride: int) -> IntrinsicDimension:
-    """The error is a jackknife over stretches of time, since queries within one are alike."""
+    """Computes TwoNN from the queries whose neighbours are not adjacent in time.
+
+    The error is a jackknife over stretches of time, since the queries within one are alike.
+    """
     apart = ~_adjacent(found)
     distances, places = found.distances[apart], found.places[apart, 0]
     if reason := obstacle(distances):

@@ -30,13 +30,18 @@ Array = NDArray[Any]
 
 
 class Estimate(NamedTuple):
+    """An intrinsic dimension from one of scikit-dimension's estimators."""
+
     value: float
+    """The dimension, or NaN if it could not be estimated."""
     used: int
     """The size of the cloud that the estimator saw."""
     reason: str | None = None
+    """Why the value is NaN, or None if it is not."""
 
 
 def check_estimator(name: str) -> None:
+    """Raises a UsageError that lists the estimators, unless `name` is one of them."""
     if name not in ESTIMATORS:
         raise unknown("estimator", name, ESTIMATORS)
 
@@ -44,6 +49,29 @@ def check_estimator(name: str) -> None:
 def estimate_dimension(
     points: Points | Cloud, name: str, *, seed: int = 0, search: SearchName = "auto"
 ) -> Estimate:
+    """Estimates a cloud's intrinsic dimension with one of scikit-dimension's estimators.
+
+    Each has its own formula. "MLE", for example, inverts the mean of ln(rₖ/rⱼ), where rⱼ is the
+    distance to a query's j-th neighbour and j < k = 20. All treat the points as independent, so use
+    `intrinsic_dimension` for those of a series.
+
+    Args:
+        points: An (N, D) tensor or NumPy array, or a `Cloud`. Over 100 points must be distinct.
+        name: "ESS", "GRIDE", "lPCA", "MADA", "MLE", "MOM" or "TLE", which see the whole cloud, or
+            "CorrInt", "DANCo", "FisherS", "KNN", "MiND_ML" or "PH", which see 2,000 points.
+        seed: Seeds the choice of queries or of the subsample, and the estimator itself.
+        search: The neighbour search, as in `nearest_neighbors`.
+
+    Returns:
+        The estimate. If none can be made, its `value` is NaN and its `reason` says why.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> plane = rng.random((1000, 2)) @ rng.normal(size=(2, 10))
+        >>> estimate = estimate_dimension(plane, "MLE")
+        >>> round(estimate.value), estimate.used
+        (2, 1000)
+    """
     check_estimator(name)
     cloud = Cloud.of(points)
     used = len(cloud) if name in _WHOLE_CLOUD else min(len(cloud), _SUBSAMPLE)
@@ -65,6 +93,8 @@ def estimate_dimension(
 
 
 def _on_whole_cloud(name: str, cloud: Cloud, seed: int, search: SearchName) -> float:
+    """Runs an estimator at seeded queries, with exact neighbours from the whole cloud."""
+
     def neighbors(k: int, queries: int = _QUERIES) -> tuple[Array, Array]:
         rows = random_subset(len(cloud), queries, seed, cloud.points.device)
         distances, indices = cloud.index.nearest(k, rows, search)
@@ -100,17 +130,14 @@ def _on_whole_cloud(name: str, cloud: Cloud, seed: int, search: SearchName) -> f
 
 
 def _on_subsample(name: str, cloud: Cloud, seed: int) -> float:
+    """Runs an estimator's own `fit` on a seeded subsample of the cloud."""
     rows = random_subset(len(cloud), _SUBSAMPLE, seed, cloud.points.device)
     sample = cloud.points[rows].double().cpu().numpy()
+    sizes = len(sample) * np.array([1, 2, 4, 6]) // 8
     settings: dict[str, dict[str, Any]] = {
         "DANCo": {"D": min(cloud.width, _DANCO_MAX_DIM), "random_state": seed},  # D sets its cost
         # By default it compares samples of under ten points, and reads a cube as a line.
-        "KNN": {
-            "k": 5,
-            "ps": len(sample) * np.array([1, 2, 4, 6]) // 8,
-            "M": 3,
-            "random_state": seed,
-        },
+        "KNN": {"k": 5, "ps": sizes, "M": 3, "random_state": seed},
         "MiND_ML": {"D": cloud.width},  # by default it never reads above 10
         "PH": {"nsteps": 8, "subsamples": 2, "random_state": seed},  # not 1,000 spanning trees
     }

@@ -22,22 +22,25 @@ class Mapc:
     """The mean absolute principal curvature of the geometry paper, and how it was fitted."""
 
     mapc: float = math.nan
+    """The mean absolute eigenvalue of the fitted Hessians."""
     stderr: float = math.nan
-    """Standard error of `mapc` over the queries."""
+    """The standard error of `mapc` over the queries."""
     dim: int | None = None
+    """The dimension d of `mapc`'s fit."""
     neighbors: int | None = None
+    """The number of neighbours K in each of `mapc`'s fits."""
     used: int
-    """Points left after merging duplicates and dropping non-finite rows."""
+    """The number of points left after merging duplicates and dropping non-finite rows."""
     skipped: int | None = None
-    """Queries whose neighbourhood was too thin to fit, or whose fit was wild."""
+    """The number of queries whose neighbourhood was too thin to fit, or whose fit was wild."""
     reason: str | None = None
-    """Why the values are NaN, if they are."""
+    """Why a value is NaN, or None if none is."""
     histogram: tuple[int, ...] | None = field(default=None, repr=False)
     """Counts of the absolute principal curvatures, over `histogram.BIN_EDGES`."""
 
 
 class Fits:
-    """The fits of one cloud of `used` points at one dimension."""
+    """Collects the quadric fits of one cloud of `used` points, at one dimension."""
 
     def __init__(self, dim: int, width: int, used: int, least_neighbors: int = NEIGHBORS) -> None:
         self.dim, self._width, self._least_neighbors = dim, width, least_neighbors
@@ -48,7 +51,7 @@ class Fits:
 
     @property
     def obstacle(self) -> str | None:
-        """Why no neighbourhood could be fitted at this dimension, if so."""
+        """Why no neighbourhood can be fitted at this dimension, or None if one can."""
         if self.dim > MAX_DIM:
             return f"dimension {self.dim} is above the limit of {MAX_DIM}"
         if self.dim >= self._width:
@@ -61,18 +64,23 @@ class Fits:
 
     @property
     def mostly_skipped(self) -> bool:
+        """Whether over half of the neighbourhoods were too thin to fit."""
         return 2 * self._too_thin > self._queries
 
     def lowered(self) -> "Fits":
+        """Returns an empty collection for one dimension less."""
         return Fits(self.dim - 1, self._width, self.blank.used, self._least_neighbors)
 
     def add(self, differences: Iterable[Tensor], queries: int) -> None:
-        """Parts of (queries, neighbours, width) in float64."""
+        """Fits a batch of queries, given as parts of (queries, neighbours, width) in float64."""
         self._queries += queries
         self._batches.append(fit_quadrics(differences, self.dim))
 
     def result(self, *, by_batch: bool = False) -> Mapc:
-        """With `by_batch`, only separate calls of `add` count as independent for the error."""
+        """Averages the fits into a MAPC.
+
+        With `by_batch`, only separate calls of `add` count as independent for the error.
+        """
         if self.obstacle or not self._queries:
             return replace(self.blank, reason=self.obstacle or "there are no neighbourhoods")
         if self.mostly_skipped:
@@ -98,7 +106,7 @@ class Fits:
 
 
 def _wild(means: Tensor, reach: Tensor) -> Tensor:
-    """Marks the fits that would set the mean, although no smooth surface bends as they do.
+    """Marks the outlying fits that would dominate the mean, and that no smooth surface gives.
 
     They come from neighbours that nearly lie on a conic, as rounded data does at a ReLU's crease.
     """

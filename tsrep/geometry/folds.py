@@ -1,4 +1,4 @@
-"""Deals a cloud into three folds whose noise is independent: one to frame, and two to fit."""
+"""Splits a cloud into three folds with independent noise: one places patches, and two fit them."""
 
 from typing import NamedTuple
 
@@ -25,19 +25,22 @@ _AXES = 48
 
 
 class Fold(NamedTuple):
+    """One of the three parts of a cloud."""
+
     points: Tensor
     """Centred on the cloud's mean, in units of its radius."""
     narrow: Tensor
-    """The same along the cloud's main axes."""
+    """The same points, projected on the cloud's main axes."""
     clusters: Tensor
     blocks: Tensor
-    """The round in which each was dealt."""
+    """Each point's block: the round of the deal in which it was handed out."""
 
 
 def deal(cloud: Cloud, moments: Moments | None, seed: int) -> tuple[list[Fold], float]:
-    """By blocks of time, one point per moment. Without moments, by thin slices of the cloud.
+    """Splits a cloud into three folds by blocks of time, keeping one point per moment.
 
-    Also gives the correlation between blocks that is left, beyond what does no harm.
+    Without moments, the blocks are thin slices of the cloud. Also returns the correlation that is
+    left between blocks, beyond the level that does no harm.
     """
     device = cloud.points.device
     rows = moments.draw() if moments else torch.arange(len(cloud), device=device)
@@ -61,13 +64,17 @@ def deal(cloud: Cloud, moments: Moments | None, seed: int) -> tuple[list[Fold], 
 
 
 def _rounds_in_time(points: Tensor) -> tuple[int, float]:
-    """As many as leave a run long enough for the series to forget where it was, if any do."""
+    """Finds the most rounds whose runs are long enough for the series to decorrelate.
+
+    If no count gives such runs, it is the least. Also returns the excess correlation.
+    """
     step = 1 + len(points) // _SAMPLE
     for rounds in _ROUNDS_IN_TIME:
         run = max(1, len(points) // (rounds * len(_ROUND)))
         # The mean over several lags, since a season hides or feigns memory at any one.
         lags = {max(1, run * eighths // 8) for eighths in range(4, 9)}
         products = [(points[:-lag:step] * points[lag::step]).sum(1).mean() for lag in lags]
-        if (memory := float(torch.stack(products).mean()) - _FORGOTTEN) < 0:
+        memory = float(torch.stack(products).mean()) - _FORGOTTEN
+        if memory < 0:
             break
     return rounds, max(0, memory)

@@ -7,7 +7,7 @@ BIN_EDGES = tuple(10 ** (tenth / 10) for tenth in range(-80, 81))
 
 
 def histogram(curvatures: Tensor) -> Tensor:
-    """Counts of the absolute values; the two end bins also take whatever lies beyond them.
+    """Counts the absolute curvatures in each bin. The end bins also take what lies beyond.
 
     The sign is dropped because each normal's orientation is arbitrary.
     """

@@ -39,10 +39,10 @@ class Moments:
 
     @property
     def draws(self) -> int:
-        """How many different draws a typical moment has points for."""
+        """The number of different draws that a typical moment has points for."""
         return int(np.median(self._counts))
 
     def draw(self, number: int = 0) -> Tensor:
-        """The cloud's row of one random point for each moment. Each `number` gives another."""
+        """Returns the row of one random point for each moment. Each `number` gives another draw."""
         rows = self._by_time[self._firsts + number % self._counts]
         return torch.from_numpy(rows).to(self._device)

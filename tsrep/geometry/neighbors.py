@@ -23,7 +23,7 @@ _TIE = 1e-9
 _BLOCK_ROWS = 2**17
 _BLOCK_VALUES = 2**24
 # Each further try in the projection takes three times the candidates.
-_TRIES_IN_SHADOW = 4
+_TRIES_IN_PROJECTION = 4
 
 
 def nearest_neighbors(
@@ -32,10 +32,29 @@ def nearest_neighbors(
     queries: Points | Sequence[int] | None = None,
     search: SearchName = "auto",
 ) -> tuple[Tensor, Tensor]:
-    """The ascending float64 Euclidean distances to each query's k nearest points, and their rows.
+    """Finds the k nearest points to each query, exactly, by Euclidean distance.
 
-    `queries` are row indices, by default all. A query is never its own neighbour, but its
-    duplicates are, at distance zero.
+    The distance is ‖a − b‖ in float64. A query is never its own neighbour, but its duplicates are,
+    at distance zero: unlike the estimators, this does not clean the points.
+
+    Args:
+        points: An (N, D) tensor or NumPy array. The search runs on its device.
+        k: The number of neighbours, from 1 to N − 1.
+        queries: The Q row indices to search from. By default all rows.
+        search: What proposes the candidates: "faiss", "torch", or "auto" for FAISS on a GPU that
+            has it and torch elsewhere. Each gives the same neighbours.
+
+    Returns:
+        The (Q, k) distances in ascending order, and the neighbours' (Q, k) row indices.
+
+    Raises:
+        ValueError: If a point is not finite, or if `k` or a query is out of range.
+
+    Examples:
+        >>> points = torch.tensor([[0.0], [1.0], [3.0], [7.0]])
+        >>> distances, rows = nearest_neighbors(points, 2, queries=[0, 3])
+        >>> distances.tolist(), rows.tolist()
+        ([[1.0, 3.0], [4.0, 6.0]], [[1, 2], [2, 1]])
     """
     cloud = as_points(points)
     if not 1 <= k < len(cloud):
@@ -52,7 +71,7 @@ class _Attempt(NamedTuple):
 
 
 class NeighborIndex:
-    """What several searches of one cloud can share."""
+    """A cloud that is prepared once for several exact searches."""
 
     def __init__(self, cloud: Tensor) -> None:
         low, high = (float(bound) for bound in cloud.aminmax())
@@ -66,6 +85,7 @@ class NeighborIndex:
             self._projection = project(cloud, self._centre, self._scale)
 
     def nearest(self, k: int, rows: Tensor, search: SearchName) -> tuple[Tensor, Tensor]:
+        """Returns the sorted distances from each of `rows` to its k neighbours, and their rows."""
         cloud = self._cloud
         distances = cloud.new_empty(len(rows), k, dtype=torch.float64)
         indices = rows.new_empty(len(rows), k)
@@ -81,9 +101,11 @@ class NeighborIndex:
         return distances, indices
 
     def _attempts(self, k: int, fast: Search) -> Iterator[_Attempt]:
+        """Yields the searches to try, from the fastest to the most precise."""
         size = len(self._cloud)
-        for tried in range(_TRIES_IN_SHADOW if self._projection else 0):
-            if (count := 3**tried * (k + 1 + max(4, k // 3))) < size // 16:
+        for tried in range(_TRIES_IN_PROJECTION):
+            count = 3**tried * (k + 1 + max(4, k // 3))
+            if self._projection and count < size // 16:
                 yield _Attempt(fast, torch.float32, count, self._projection)
         count = min(size, k + 1 + max(8, k // 8))
         yield _Attempt(fast, torch.float32, count)
@@ -91,7 +113,10 @@ class NeighborIndex:
         yield _Attempt(direct_search, torch.float64, count)
 
     def _candidates(self, rows: Tensor, attempt: _Attempt) -> tuple[Tensor, Tensor]:
-        """A squared distance that the search saw no other point beat, and the rows that did."""
+        """Returns a bound on each query's squared distance, and the candidates within it.
+
+        The search scored no other point below that bound.
+        """
         search, dtype, count, projection = attempt
         space = projection.points if projection else self._cloud
 
@@ -112,7 +137,9 @@ class NeighborIndex:
         return squared.amax(1), found
 
     def _proved(self, rows: Tensor, kth: Tensor, bound: Tensor, attempt: _Attempt) -> Tensor:
-        """Whether any point nearer than `kth` must have scored below `bound`, as a candidate.
+        """Marks the queries for which every point nearer than `kth` must be a candidate.
+
+        That holds if such a point must have scored below `bound`.
 
         Such a point x has |x| ≤ |q| + kth. Its score is a sum of about `width` rounded products,
         which errs by at most that many unit roundoffs times (|q| + |x|)².
@@ -125,7 +152,7 @@ class NeighborIndex:
             seen = seen + attempt.projection.rounding * span
         precision = torch.finfo(bound.dtype)
         error = (width + 8) * precision.eps * span.square() + width * precision.tiny
-        return (kth == 0) | (seen.square() * (1 - _TIE) + error < bound) & bound.isfinite()
+        return (kth == 0) | ((seen.square() * (1 - _TIE) + error < bound) & bound.isfinite())
 
 
 def _query_rows(queries: Points | Sequence[int] | None, cloud: Tensor) -> Tensor:
@@ -139,7 +166,7 @@ def _query_rows(queries: Points | Sequence[int] | None, cloud: Tensor) -> Tensor
 
 
 def _rank(cloud: Tensor, rows: Tensor, candidates: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """The k candidates that are truly nearest; of equally near ones, the lower row first."""
+    """Picks the k candidates that are truly nearest. Of equally near ones, the lower row wins."""
     candidates = candidates.sort(dim=1).values
     distances = cloud.new_empty(candidates.shape, dtype=torch.float64)
     for part in chunks(len(rows), 12 * candidates.shape[1] * cloud.shape[1], cloud.device, 2):
@@ -150,6 +177,6 @@ def _rank(cloud: Tensor, rows: Tensor, candidates: Tensor, k: int) -> tuple[Tens
 
 
 def differences(cloud: Tensor, rows: Tensor, neighbors: Tensor) -> Tensor:
-    """(queries, neighbours, width) in float64, from each query to its neighbours."""
+    """Returns the float64 vectors from queries to neighbours, as (queries, neighbours, width)."""
     gathered = cloud.index_select(0, neighbors.flatten()).view(*neighbors.shape, -1)
     return gathered.double().sub_(cloud[rows, None].double())

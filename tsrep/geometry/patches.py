@@ -20,13 +20,13 @@ _GAP = 0.1
 
 
 class Frames(NamedTuple):
-    """One for each query. All lengths are squared."""
+    """The centre, tangent space and extent of each query's patch. All lengths are squared."""
 
     queries: Tensor
     """(queries, width)"""
     clusters: Tensor
     horizon: Tensor
-    """From the query to the empty space around its cluster; infinite if there is none."""
+    """The distance from the query to the empty space around its cluster, or else infinity."""
     centres: Tensor
     """(queries, width)"""
     tangents: Tensor
@@ -34,12 +34,14 @@ class Frames(NamedTuple):
     reach: Tensor
     """How far from the centre a patch's points may lie along the tangent."""
     thickness: Tensor
-    """And how far off it."""
+    """How far off the tangent they may lie."""
 
 
 class Patches(NamedTuple):
+    """The points of one fold that lie in each query's patch."""
+
     rows: Tensor
-    """(queries, neighbours), in the fold."""
+    """(queries, neighbours): their rows in the fold."""
     inside: Tensor
     """False where a patch has too few points to fill its rows."""
     coordinates: Tensor
@@ -47,7 +49,7 @@ class Patches(NamedTuple):
 
 
 def frames_of(fold: Fold, asked: Tensor, neighbors: int, dim: int | None = None) -> Frames:
-    """From the centred principal axes of each query's nearest points."""
+    """Finds each query's frame from the centred principal axes of its nearest points."""
     points, queries, clusters = fold.points, fold.points[asked], fold.clusters[asked]
     elsewhere = fold.clusters != clusters[:, None]
     squares = squared_distances(queries, points).masked_fill_(elsewhere, math.inf)
@@ -71,13 +73,12 @@ def frames_of(fold: Fold, asked: Tensor, neighbors: int, dim: int | None = None)
         off = torch.linalg.vector_norm(offsets, dim=2).square() - along
         parts.append((centres, tangents.mT, along.amax(1), off.amax(1)))
     centres, tangents, along, off = (torch.cat(field) for field in zip(*parts, strict=True))
-    return Frames(
-        queries, clusters, horizon, centres, tangents, 2 * along, (2 * off).maximum(along / 2)
-    )
+    reach, thickness = 2 * along, (2 * off).maximum(along / 2)
+    return Frames(queries, clusters, horizon, centres, tangents, reach, thickness)
 
 
 def patches_of(fold: Fold, frames: Frames, neighbors: int) -> Patches:
-    """The points nearest to each centre along its tangent.
+    """Selects the points that are nearest to each frame's centre along its tangent.
 
     A ball in the full space would cut a thick cloud's rim thinner than its middle, and so bend it.
     """
@@ -93,18 +94,18 @@ def patches_of(fold: Fold, frames: Frames, neighbors: int) -> Patches:
         | (squared_distances(frames.queries, points) > frames.horizon[:, None])
     )
     along, rows = least(along.masked_fill_(outside, math.inf), min(neighbors, len(points)))
-    return Patches(
-        rows, along.isfinite(), coordinates.gather(2, rows[:, None].expand(-1, dim, -1)).mT
-    )
+    coordinates = coordinates.take_along_dim(rows[:, None], dim=2)
+    return Patches(rows, along.isfinite(), coordinates.mT)
 
 
 def _centred(near: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns each patch's centre, and its points' offsets from it. Overwrites `near`."""
     centres = (inside.mT @ near) / inside.sum(1, keepdim=True)
     return centres[:, 0], near.sub_(centres).mul_(inside)
 
 
 def _horizon(squares: Tensor) -> Tensor:
-    """The middle of the first gap in each query's ascending distances that chance cannot explain.
+    """Finds the middle of the first gap in each query's sorted distances that is not chance.
 
     Even on a line, the k-th distance is ρ times the one before with a probability of only ρ⁻ᵏ.
     """
@@ -115,7 +116,7 @@ def _horizon(squares: Tensor) -> Tensor:
 
 
 def _dimension(spectra: Tensor, width: int) -> int:
-    """Where the patches' mean spectrum first falls steeply. A cloud with no such fall gets 4."""
+    """Finds where the patches' mean spectrum first falls steeply, or else returns 4."""
     spectrum = (spectra / spectra.sum(1, keepdim=True)).nanmean(0)[: MAX_DIM + 1]
     spectrum = spectrum.clamp(min=_SPECTRUM_FLOOR * float(spectrum[0]))
     falls = (spectrum[:-1] >= _SPECTRUM_GAP * spectrum[1:]).nonzero()

@@ -9,7 +9,7 @@ _WEAK_SHARE = 1e-3
 def perturbed_copies(
     window: Tensor, dim: int, count: int, generator: torch.Generator
 ) -> Tensor | None:
-    """`count` copies of a (time, channel) window, or None if it has fewer than `dim` modes.
+    """Returns `count` perturbed copies of a (time, channel) window, or None below `dim` modes.
 
     The paper shrinks only the modes with at most 0.1% of the variance. That is often one, so that
     the copies lie on a curve and a wider fit reads rounding noise. Here it is at least `dim`.

@@ -15,20 +15,31 @@ _POWER_STEPS = 2
 
 
 class Projection(NamedTuple):
+    """A cloud's coordinates along its main axes, with a bound on their rounding error."""
+
     points: Tensor
     """(N, axes) in float32, of the centred and scaled cloud."""
     rounding: float
-    """Each is off by at most this share of its point's distance from the centre."""
+    """Each point is off by at most this share of its distance from the centre."""
 
 
 def project(cloud: Tensor, centre: Tensor, scale: float) -> Projection | None:
-    """None if it would not pay: for a small cloud, or where the variance is spread widely."""
-    if len(cloud) < 2 * _SAMPLE:
+    """Projects a cloud on the few orthonormal axes that hold nearly all of its variance.
+
+    Returns None if that would not pay: for a small cloud, or where the variance is spread widely.
+    """
+    width = cloud.shape[1]
+    most = min(_MOST_AXES, 3 * width // 4)
+    if len(cloud) < 2 * _SAMPLE or most == 0:
         return None
-    axes = main_axes(((cloud[:: len(cloud) // _SAMPLE] - centre) * scale).float())
-    if axes is None:
+    sample = ((cloud[:: len(cloud) // _SAMPLE] - centre) * scale).float()
+    if not sample.isfinite().all():
         return None
-    width, count = axes.shape
+    axes, variances = leading_axes(sample, most)
+    count = int((variances.cumsum(0) < _KEPT_VARIANCE * sample.square().sum()).sum()) + 1
+    if count > most:
+        return None
+    axes = axes[:, :count].float()
     points = axes.new_empty(len(cloud), count)
     for rows in chunks(len(cloud), cloud.itemsize * width, cloud.device):
         torch.mm((cloud[rows] - centre).mul_(scale).float(), axes, out=points[rows])
@@ -36,18 +47,8 @@ def project(cloud: Tensor, centre: Tensor, scale: float) -> Projection | None:
     return Projection(points, (width + 8) * torch.finfo(torch.float32).eps * math.sqrt(count))
 
 
-def main_axes(sample: Tensor) -> Tensor | None:
-    """Orthonormal columns that hold nearly all of a centred sample, if few enough do."""
-    most = min(_MOST_AXES, 3 * sample.shape[1] // 4)
-    if most == 0 or not sample.isfinite().all():
-        return None
-    axes, variances = leading_axes(sample, most)
-    count = int((variances.cumsum(0) < _KEPT_VARIANCE * sample.square().sum()).sum()) + 1
-    return axes[:, :count].float() if count <= most else None
-
-
 def leading_axes(sample: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Roughly the first principal axes of a centred sample, and its sums of squares along them.
+    """Approximates a centred sample's first principal axes, and its sums of squares on them.
 
     The columns are exactly orthonormal, which is all that an exact search needs of them.
     """

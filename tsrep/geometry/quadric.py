@@ -15,6 +15,8 @@ _MIN_PIVOT_RATIO = 1e-6
 
 
 class Quadrics(NamedTuple):
+    """The quadrics of those queries that could be fitted."""
+
     curvatures: Tensor
     """(fitted, normals, dim): the principal curvatures."""
     reach: Tensor
@@ -22,15 +24,15 @@ class Quadrics(NamedTuple):
 
 
 def unknowns(dim: int) -> int:
-    """Coefficients per normal: a gradient and a symmetric Hessian."""
+    """Counts a fit's coefficients per normal: those of a gradient and a symmetric Hessian."""
     return dim * (dim + 3) // 2
 
 
 def fit_quadrics(differences: Iterable[Tensor], dim: int) -> Quadrics:
-    """Fit each query's (K, D) float64 differences to its neighbours.
+    """Fits a quadric to each query's (K, D) float64 differences to its neighbours.
 
-    These come in parts, which can be small while the eigenproblems are solved together.
-    Queries whose neighbourhood cannot carry the fit are left out.
+    The differences come in parts, which can be small while the eigenproblems are solved together.
+    Queries whose neighbourhood is too thin or singular are left out.
     """
     coordinates = _principal_coordinates(differences)
     tangent, normal = coordinates[..., :dim], coordinates[..., dim:]
@@ -55,7 +57,7 @@ def fit_quadrics(differences: Iterable[Tensor], dim: int) -> Quadrics:
 
 
 def _principal_coordinates(parts: Iterable[Tensor]) -> Tensor:
-    """U·S of the uncentred SVD, longest axis first, from the smaller of the two Gram matrices."""
+    """Returns U·S of the uncentred SVD, longest axis first, by way of the smaller Gram matrix."""
     kept = []
     for part in parts:
         narrow = part.shape[2] <= part.shape[1]

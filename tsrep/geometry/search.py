@@ -23,7 +23,10 @@ _FAISS_GPU_MAX_COUNT = 2048  # beyond this FAISS aborts the process
 
 
 def choose_search(name: SearchName, device: torch.device) -> Search:
-    """`auto` is FAISS on a GPU. On a CPU it is torch, which wins the `backends` benchmark."""
+    """Returns the search function for a name and a device.
+
+    `auto` is FAISS on a GPU. On a CPU it is torch, which wins the `backends` benchmark.
+    """
     if name not in get_args(SearchName):
         raise unknown("search", name, get_args(SearchName))
     if name == "torch" or (name == "auto" and device.type != "cuda"):
@@ -43,11 +46,13 @@ def choose_search(name: SearchName, device: torch.device) -> Search:
 
 
 def faiss_cpu_search(queries: Tensor, base: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Finds each query's `count` least squared distances and their rows, with FAISS on the CPU."""
     squared, indices = _faiss().knn(queries.numpy(), base.numpy(), count)
     return torch.from_numpy(squared), torch.from_numpy(indices)
 
 
 def faiss_gpu_search(queries: Tensor, base: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Finds each query's `count` least squared distances and their rows, with FAISS on a GPU."""
     if count > _FAISS_GPU_MAX_COUNT:
         return torch_search(queries, base, count)
     resources = _faiss_gpu_resources()
@@ -59,7 +64,7 @@ def faiss_gpu_search(queries: Tensor, base: Tensor, count: int) -> tuple[Tensor,
 
 @cache
 def _faiss() -> Any:
-    """The FAISS module, or None where it cannot be used."""
+    """Returns the FAISS module, or None where it cannot be used."""
     if sys.platform == "darwin":  # its OpenMP runtime crashes beside torch's
         return None
     try:

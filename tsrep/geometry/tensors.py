@@ -1,4 +1,4 @@
-"""What every estimator needs of its tensors: one input form, bounded memory, full precision."""
+"""Tensor helpers that give every estimator one input form, bounded memory and full precision."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,11 +17,11 @@ _GPU_CHUNK_BYTES = 2**31
 _GPU_CHUNKS_IN_FREE_MEMORY = 8
 
 FAISS_ROOM_BYTES = 2**30
-"""FAISS allocates past torch: half of this as scratch memory, and more where that runs out."""
+"""GPU memory left for FAISS: half is its scratch memory, and it takes more if that runs out."""
 
 
 def as_points(points: Points) -> Tensor:
-    """An (N, D) float32 or float64 tensor with the same values."""
+    """Converts points to an (N, D) float32 or float64 tensor with the same values."""
     # Copying admits the read-only and reversed arrays that torch cannot share.
     tensor = points.detach() if isinstance(points, Tensor) else torch.from_numpy(np.array(points))
     if tensor.ndim != 2 or tensor.shape[1] == 0:
@@ -36,7 +36,7 @@ def as_points(points: Points) -> Tensor:
 
 
 def chunks(rows: int, row_bytes: int, device: torch.device, caches: int = 1) -> Iterator[slice]:
-    """Slices over `rows` rows that each keep the working memory bounded.
+    """Splits `rows` rows into slices that each keep the working memory bounded.
 
     `caches` enlarges a CPU's, for work that gains more from size than from the cache.
     """
@@ -48,20 +48,23 @@ def chunks(rows: int, row_bytes: int, device: torch.device, caches: int = 1) -> 
 
 
 def free_bytes(gpu: torch.device) -> int:
-    """Counts what torch has reserved but is not using, and leaves room for FAISS."""
+    """Returns the GPU's free memory, including torch's unused cache but not FAISS's share."""
     unused = torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
     free = torch.cuda.mem_get_info(gpu)[0] + unused
     return max(free - FAISS_ROOM_BYTES, free // 4)
 
 
 def random_subset(population: int, size: int, seed: int, device: torch.device) -> Tensor:
-    """Up to `size` distinct indices, drawn on the host so that every device gets the same."""
+    """Draws up to `size` distinct indices, on the CPU so that every device gets the same."""
     generator = torch.Generator().manual_seed(seed)
     return torch.randperm(population, generator=generator, device="cpu")[:size].to(device)
 
 
 def squared_distances(first: Tensor, second: Tensor) -> Tensor:
-    """Between all pairs of rows, by one product. Centre them first, or rounding swamps it."""
+    """Returns the squared distances between all pairs of rows, by one matrix product.
+
+    Centre the rows first, or rounding swamps the result.
+    """
     lengths = torch.linalg.vector_norm(second, dim=1).square()
     squares = torch.addmm(lengths, first, second.T, alpha=-2)
     return squares.add_(torch.linalg.vector_norm(first, dim=1).square()[:, None]).clamp_(min=0)
@@ -69,7 +72,7 @@ def squared_distances(first: Tensor, second: Tensor) -> Tensor:
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """Turn off autocast and TF32, whose rounding would read as extra dimensions."""
+    """Turns off autocast and TF32, whose rounding would read as extra dimensions."""
     backends: Any = torch.backends
     switches = [
         backends.cuda.matmul,

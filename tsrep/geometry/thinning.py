@@ -1,4 +1,4 @@
-"""Searches each query within a part of the cloud that holds only every so-manyth moment."""
+"""Searches each query within a part of the cloud that holds only every n-th moment."""
 
 import math
 from functools import cache
@@ -17,14 +17,14 @@ _MAX_PARTS = 32
 
 
 class Neighbors(NamedTuple):
-    """Each query, and then its neighbours from the nearest on."""
+    """The result of a search. Indices list each query, then its neighbours, nearest first."""
 
     distances: Tensor
     """(queries, k)"""
     rows: Tensor
-    """(queries, 1 + k), in the cloud."""
+    """(queries, 1 + k): indices into the cloud."""
     places: Tensor
-    """(queries, 1 + k), in the query's part, which is in time order."""
+    """(queries, 1 + k): indices into the query's part, which is in time order."""
 
 
 class Parts:
@@ -36,11 +36,11 @@ class Parts:
         self.cloud, self._moments, self._stride = cloud, moments, stride
         self._seed, self._search = seed, search
         self.size = len(moments or cloud) // stride
-        """The points in the smallest part."""
+        """The number of points in the smallest part."""
         self._part = cache(self._build)
 
     def nearest(self, k: int, queries: int) -> Neighbors:
-        """For up to `queries` seeded points, from as few parts as hold that many."""
+        """Finds k neighbours for up to `queries` seeded points, from as few parts as hold them."""
         available = self._stride * (self._moments.draws if self._moments else 1)
         count = min(math.ceil(queries / self.size), available, _MAX_PARTS)
         found = []
@@ -54,6 +54,7 @@ class Parts:
         return Neighbors(*(torch.cat(field) for field in zip(*found, strict=True)))
 
     def _build(self, draw: int, offset: int) -> tuple[Tensor, NeighborIndex]:
+        """Returns one part's rows in the cloud, and its neighbour index."""
         points = self.cloud.points
         if self._moments is None:
             return torch.arange(len(points), device=points.device), self.cloud.index

@@ -22,37 +22,41 @@ _MAX_TIED_SHARE = 0.1
 
 @dataclass(frozen=True)
 class IntrinsicDimension:
+    """An estimate of a cloud's intrinsic dimension by TwoNN."""
+
     value: float
+    """The dimension, or NaN if it could not be estimated."""
     stderr: float
+    """Its standard error, by a bootstrap over queries or, with times, a jackknife over time."""
     used: int
-    """The distinct, finite points; with times, their moments."""
+    """The number of distinct, finite points or, with times, of their moments."""
     reason: str | None = None
-    """Why the value is NaN, if it is."""
+    """Why the value is NaN, or None if it is not."""
     stride: int | None = None
-    """With times: neighbours were sought among every so-manyth moment."""
+    """With times, the thinning: neighbours were sought among every `stride`-th moment."""
 
 
-def twonn(
-    cloud: Cloud, *, queries: int = QUERIES, seed: int = 0, search: SearchName = "auto"
-) -> IntrinsicDimension:
-    """TwoNN from up to `queries` seeded points, each searched against the whole cloud."""
+def twonn(cloud: Cloud, *, seed: int = 0, search: SearchName = "auto") -> IntrinsicDimension:
+    """Estimates TwoNN from up to `QUERIES` seeded points, each searched in the whole cloud."""
     if cloud.reason:
         return IntrinsicDimension(math.nan, math.nan, len(cloud), cloud.reason)
-    rows = random_subset(len(cloud), queries, seed, cloud.points.device)
+    rows = random_subset(len(cloud), QUERIES, seed, cloud.points.device)
     distances, _ = cloud.index.nearest(2, rows, search)
     return from_distances(distances, len(cloud), seed)
 
 
 def from_distances(distances: Tensor, used: int, seed: int) -> IntrinsicDimension:
-    """TwoNN from each query's two least distances, with a bootstrap error over the queries."""
+    """Computes TwoNN from each query's two least distances, with a bootstrap error."""
     if reason := obstacle(distances):
         return IntrinsicDimension(math.nan, math.nan, used, reason)
     log_ratios = (distances[:, 1] / distances[:, 0]).log().sort().values
-    return IntrinsicDimension(float(slope(log_ratios)), _stderr(log_ratios, seed), used)
+    draws = _resamples(len(log_ratios), seed, log_ratios.device)
+    resampled = torch.stack([slope(log_ratios[part]) for part in draws.split(20)])
+    return IntrinsicDimension(float(slope(log_ratios)), float(resampled.std()), used)
 
 
 def obstacle(distances: Tensor) -> str | None:
-    """Why these pairs of distances give no estimate, if so."""
+    """Returns why these pairs of distances give no estimate, or None if they give one."""
     if len(distances) < MIN_POINTS:
         return f"fewer than {MIN_POINTS} queries have two distinct neighbours"
     tied = float((distances[:, 1] < _TIED_RATIO * distances[:, 0]).double().mean())
@@ -62,21 +66,19 @@ def obstacle(distances: Tensor) -> str | None:
 
 
 def slope(sorted_log_ratios: Tensor) -> Tensor:
-    """The slope through the origin of −ln(1 − i/n) against ln μᵢ, along the last axis."""
+    """Fits the slope through the origin of −ln(1 − i/n) against ln μᵢ, along the last axis."""
     n = sorted_log_ratios.shape[-1]
     x = sorted_log_ratios[..., : int(_KEPT_SHARE * n)]
     ranks = torch.arange(1, x.shape[-1] + 1, dtype=x.dtype, device=x.device)
     return (x @ -torch.log1p(-ranks / n)) / x.square().sum(-1)
 
 
-def _stderr(sorted_log_ratios: Tensor, seed: int) -> float:
-    draws = _resamples(len(sorted_log_ratios), seed, sorted_log_ratios.device)
-    return float(torch.stack([slope(sorted_log_ratios[part]) for part in draws.split(20)]).std())
-
-
 @lru_cache(maxsize=2)
 def _resamples(n: int, seed: int, device: torch.device) -> Tensor:
-    """Sorted, so that they keep the order of what they index. Every layer needs the same."""
+    """Draws the bootstrap's indices, which are cached because every layer needs the same.
+
+    They are sorted, so that they keep the order of what they index.
+    """
     generator = torch.Generator().manual_seed(seed)
     draws = torch.randint(n, (_RESAMPLES, n), generator=generator, dtype=torch.int32, device="cpu")
     return torch.from_numpy(np.sort(draws.numpy())).to(device)

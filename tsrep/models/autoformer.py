@@ -7,6 +7,12 @@ from tsrep.models.layers.sublayers import Mixer
 
 
 class Autoformer(DecomposingForecaster):
+    """A decomposing forecaster that mixes time steps by auto-correlation in place of attention.
+
+    Args:
+        factor: Auto-correlation keeps the best `factor` × ln(length) lags.
+    """
+
     def __init__(
         self,
         shape: Shape,

@@ -13,6 +13,20 @@ from tsrep.models.layers.sublayers import FeedForward
 
 
 class DecomposingForecaster(Forecaster):
+    """An encoder-decoder that splits its sequence into season and trend after every block.
+
+    The three `*_mixer` arguments each build a block that mixes time steps.
+
+    Args:
+        d_model: The width of each step's representation.
+        d_ff: The hidden width of the feed-forward blocks.
+        encoder_layers: The number of encoder layers.
+        decoder_layers: The number of decoder layers.
+        window: The steps in the moving average that gives the trend.
+        dropout: The dropout rate.
+        label_length: The observed steps that the decoder starts from. By default half the lookback.
+    """
+
     # The geometry paper's seven. It skips the decoder's first season, and its last probe is the
     # seasonal part of the output, label steps included; `forecast` can be asked for.
     probes = ("encoder.*.season*", "decoder.*.season2", "decoder.*.season3", "projection")
@@ -85,6 +99,8 @@ class DecomposingForecaster(Forecaster):
 
 
 class EncoderLayer(nn.Module):
+    """A mixer and a feed-forward block, after each of which the trend is removed."""
+
     def __init__(
         self, mixer: nn.Module, d_model: int, d_ff: int, window: int, dropout: float
     ) -> None:
@@ -101,6 +117,8 @@ class EncoderLayer(nn.Module):
 
 
 class DecoderLayer(nn.Module):
+    """A mixer, a cross-mixer and a feed-forward block, each with its trend split off."""
+
     def __init__(
         self,
         mixer: nn.Module,
@@ -121,7 +139,7 @@ class DecoderLayer(nn.Module):
         self.trend = CircularConvolution(d_model, channels)
 
     def forward(self, x: Tensor, encoded: Tensor) -> tuple[Tensor, Tensor]:
-        """The season, and what to add to the running trend."""
+        """Returns the season, and what to add to the running trend."""
         x, trend1 = self.season1(x + self.mixer(x, x))
         x, trend2 = self.season2(x + self.cross_mixer(x, encoded))
         x, trend3 = self.season3(x + self.feed_forward(x))

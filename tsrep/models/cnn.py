@@ -1,5 +1,6 @@
 """The convolutional classifier of Leporowski and Iosifidis (2021), scanning time."""
 
+import math
 from itertools import pairwise
 
 import torch.nn.functional as F
@@ -9,6 +10,13 @@ from tsrep.models.forecaster import require_positive
 
 
 class CNN(nn.Module):
+    """Three causal convolutions over time, followed by max pooling and a dense layer.
+
+    Args:
+        d_model: The width of the dense layer, and so of the features.
+        kernel: The steps that each convolution spans.
+    """
+
     probes = ("convolutions.*", "features")
     stepwise = ("convolutions.",)
 
@@ -21,7 +29,7 @@ class CNN(nn.Module):
                 for sizes in pairwise([channels, 8, 16, 32])
             )
         )
-        self.features = nn.Sequential(nn.Linear(32 * -(-steps // 2), d_model), nn.ReLU())
+        self.features = nn.Sequential(nn.Linear(32 * math.ceil(steps / 2), d_model), nn.ReLU())
 
     def forward(self, values: Tensor, real: Tensor) -> Tensor:
         scanned = self.convolutions(values.mT) * real[:, None]  # (batch, filter, step)

@@ -8,6 +8,12 @@ from tsrep.models.layers.sublayers import OverTime
 
 
 class DLinear(Forecaster):
+    """Forecasts a window's season and trend with one linear map each, and adds the two.
+
+    Args:
+        window: The steps in the moving average that gives the trend.
+    """
+
     probes = ("season", "trend", "forecast")
 
     def __init__(self, shape: Shape, *, window: int = 25) -> None:

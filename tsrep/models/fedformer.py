@@ -8,7 +8,13 @@ from tsrep.models.layers.sublayers import Mixer
 
 
 class FEDformer(DecomposingForecaster):
-    """`as_published` keeps the released code's faults, which the geometry paper measured."""
+    """A decomposing forecaster that mixes time steps at a random set of frequencies.
+
+    Args:
+        heads: The number of heads in each Fourier block. It must divide `d_model`.
+        modes: The most frequencies that each Fourier block keeps.
+        as_published: Keeps the released code's faults, which the geometry paper measured.
+    """
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""What every forecaster offers to the forecasting task."""
+"""The forecasters' base class, and helpers that the models share."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from tsrep.errors import UsageError
 
 @dataclass(frozen=True)
 class Shape:
-    """The sizes that the data decides."""
+    """The sizes of a forecaster's inputs and output, which the data decides."""
 
     lookback: int
     horizon: int
@@ -18,15 +18,17 @@ class Shape:
     calendar_features: int
 
     def label_length(self, given: int | None) -> int:
-        """The observed steps that a decoder starts from; by default half the lookback."""
+        """Returns how many observed steps a decoder starts from: by default half the lookback."""
         if given is not None and not 0 <= given <= self.lookback:
             raise UsageError(f"model.label_length must be from 0 to the lookback, {self.lookback}.")
         return self.lookback // 2 if given is None else given
 
 
 class Forecaster(nn.Module):
-    """Called with `past` (batch, lookback, channels) and `calendar` (batch, lookback + horizon,
-    calendar_features); returns the forecast, (batch, horizon, channels).
+    """The base class of networks that forecast a window's next steps.
+
+    It is called with `past`, (batch, lookback, channels), and `calendar`, (batch, lookback +
+    horizon, calendar_features). It returns the forecast, (batch, horizon, channels).
     """
 
     probes: tuple[str, ...] = ()
@@ -37,37 +39,32 @@ class Forecaster(nn.Module):
         self.shape = shape
 
     def moments(self, layer: str, starts: Tensor) -> Tensor | None:
-        """The row of the series that each of the layer's points shows.
+        """Returns the row of the series that each of the layer's points shows.
 
-        `starts` is each window's first row in the series. None has it worked out.
+        `starts` is each window's first row in the series. If this returns None, the rows are
+        inferred from the windows' overlap.
         """
         return None
 
     def future_moments(self, starts: Tensor) -> Tensor:
-        """Those of a layer with one point per forecast step."""
+        """Returns the moments of a layer that has one point per forecast step."""
         return steps(starts, self.shape.lookback, self.shape.lookback + self.shape.horizon)
 
 
 def steps(starts: Tensor, first: int, stop: int, stride: int = 1) -> Tensor:
-    """(batch, steps): the series' rows for these steps of each window."""
+    """Returns the series' rows for a range of steps in each window, as (batch, steps)."""
     return starts[:, None] + torch.arange(first, stop, stride, device=starts.device)
 
 
-def per_channel(moments: Tensor, channels: int) -> Tensor:
-    """(batch, channel, steps), for a layer that keeps the channels apart.
-
-    The channels of one moment are one moment, since they may repeat one another.
-    """
-    return moments[:, None].expand(-1, channels, -1)
-
-
 def require_positive(**sizes: float) -> None:
+    """Raises a UsageError that names the first `model.*` key that is not positive."""
     for name, size in sizes.items():
         if not size > 0:
             raise UsageError(f"model.{name} must be positive, not {size}.")
 
 
 def require_heads(heads: int, d_model: int) -> None:
+    """Raises a UsageError unless `heads` and `d_model` are positive and `heads` divides it."""
     require_positive(heads=heads, d_model=d_model)
     if d_model % heads:
         raise UsageError(f"model.heads={heads} must divide model.d_model={d_model}.")

@@ -1,11 +1,21 @@
 """Informer (Zhou et al. 2021)."""
 
+from torch import nn
+
 from tsrep.models.forecaster import Shape, require_positive
 from tsrep.models.layers.attention import ProbSparseAttention
-from tsrep.models.transformer_base import AttendingForecaster
+from tsrep.models.transformer import Transformer
 
 
-class Informer(AttendingForecaster):
+class Informer(Transformer):
+    """A Transformer with sparse self-attention, which halves the length between encoder layers.
+
+    Args:
+        factor: Sparse attention keeps `factor` × ⌈ln(length)⌉ queries, and samples as many keys.
+    """
+
+    distils = True
+
     def __init__(
         self,
         shape: Shape,
@@ -20,12 +30,9 @@ class Informer(AttendingForecaster):
         label_length: int | None = None,
     ) -> None:
         require_positive(factor=factor)
+        self.factor = factor  # set first, because the base class builds the attention layers
         super().__init__(
             shape,
-            attention=lambda length, causal: ProbSparseAttention(
-                length, heads, factor, causal=causal
-            ),
-            distil=True,
             d_model=d_model,
             d_ff=d_ff,
             heads=heads,
@@ -34,3 +41,6 @@ class Informer(AttendingForecaster):
             dropout=dropout,
             label_length=label_length,
         )
+
+    def self_attention(self, length: int, *, causal: bool) -> nn.Module:
+        return ProbSparseAttention(length, self.heads, self.factor, causal=causal)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from tsrep.models.forecaster import Forecaster, Shape, per_channel, require_heads, require_positive
+from tsrep.models.forecaster import Forecaster, Shape, require_heads, require_positive
 from tsrep.models.layers.attention import Attention
 from tsrep.models.layers.dropout import Dropout
 from tsrep.models.layers.normalization import instance_normalize
@@ -12,6 +12,16 @@ from tsrep.models.layers.transformer import EncoderLayer
 
 
 class ITransformer(Forecaster):
+    """A Transformer encoder that attends across channels, with a linear head for the forecast.
+
+    Args:
+        d_model: The width of each channel's token.
+        d_ff: The hidden width of the feed-forward blocks.
+        heads: The number of attention heads. It must divide `d_model`.
+        encoder_layers: The number of encoder layers.
+        dropout: The dropout rate.
+    """
+
     # `channels.N` is `encoder.N` less its calendar tokens, which would form clusters of their own.
     probes = ("channels.*", "head")
 
@@ -49,6 +59,7 @@ class ITransformer(Forecaster):
     def moments(self, layer: str, starts: Tensor) -> Tensor | None:
         if layer in ("head", "forecast"):
             return self.future_moments(starts)
-        with_calendar = layer.startswith(("embedding", "encoder"))
-        tokens = self.shape.channels + with_calendar * self.shape.calendar_features
-        return per_channel(starts[:, None], tokens)[..., 0]
+        tokens = self.shape.channels
+        if layer.startswith(("embedding", "encoder")):
+            tokens += self.shape.calendar_features
+        return starts[:, None].expand(-1, tokens)

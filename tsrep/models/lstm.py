@@ -8,7 +8,13 @@ from tsrep.models.layers.dropout import Dropout
 
 
 class LSTM(nn.Module):
-    """Its features are the state at a series' last real step."""
+    """Two stacked LSTMs, whose features are the state at a series' last real step.
+
+    Args:
+        d_model: The width of the second LSTM, and so of the features.
+        d_ff: The width of the first LSTM.
+        dropout: The dropout rate on each LSTM's input.
+    """
 
     probes = ("layers.*", "features")
     stepwise = ("layers.",)

@@ -9,7 +9,12 @@ from tsrep.models.layers.dropout import Dropout
 
 
 class MLP(nn.Module):
-    """Reads an order book's last step, as published, and all steps of other series."""
+    """Four dense layers that read an order book's last step, as published, or a whole series.
+
+    Args:
+        d_model: The width of the last layer, and so of the features.
+        dropout: The dropout rate after each layer.
+    """
 
     probes = ("layers.*",)
     stepwise = ()

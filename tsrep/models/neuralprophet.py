@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 @dataclass(frozen=True, kw_only=True)
 class TermLayout:
-    """What the network needs to know of one component that is linear in its features."""
+    """Describes one component that is linear in its features, such as a trend or a season."""
 
     name: str
     kind: Literal["trend", "season", "event", "regressor"]
@@ -27,7 +27,7 @@ class TermLayout:
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
-    """The sizes that the data decides."""
+    """Describes the network's components and their sizes, which the data decides."""
 
     terms: Sequence[TermLayout]
     series: list[str]
@@ -67,16 +67,16 @@ class NeuralProphet(nn.Module):
         self.components = nn.Identity()
         # A deep network's output cannot be shared out among its regressors.
         lagged = ["lagged"] if lagged_layers else [f"lagged_{name}" for name in layout.lagged]
-        self.names = [each.name for each in layout.terms] + ["ar"] * bool(self.ar) + lagged
+        self.names = [each.name for each in layout.terms] + (["ar"] if self.ar else []) + lagged
         nets = {"ar.*": self.ar, "lagged.*": self.lagged}
         self.probes = (*(pattern for pattern, net in nets.items() if net), "components")
 
     def forward(self, design: Tensor, past: Tensor, lagged: Tensor, series: Tensor) -> Tensor:
-        """(batch, horizon, level), in the order of `levels`."""
+        """Returns the forecast as (batch, horizon, level), in the order of `levels`."""
         return self.forecast(self.decompose(design, past, lagged, series))
 
     def decompose(self, design: Tensor, past: Tensor, lagged: Tensor, series: Tensor) -> Tensor:
-        """(component, batch, horizon, level), in the order of `names`."""
+        """Returns the components as (component, batch, horizon, level), in the order of `names`."""
         parts: list[Tensor] = []
         for term, features in zip(self.terms, design.split(self.widths, dim=2), strict=True):
             effect = term(features, series)
@@ -93,7 +93,7 @@ class NeuralProphet(nn.Module):
         return components
 
     def forecast(self, components: Tensor) -> Tensor:
-        """In evaluation the levels never cross."""
+        """Sums the components into a median and quantiles, which in evaluation never cross."""
         total = components.sum(0)
         if len(self.levels) == 1:
             return total
@@ -105,7 +105,7 @@ class NeuralProphet(nn.Module):
         return torch.cat([median, median.detach() - down, median.detach() + up], dim=2)
 
     def penalty(self, *, late: bool) -> Tensor | float:
-        """All but the one on local terms wait until training is `late`."""
+        """Returns the sum of the penalties. Until training is `late`, only local terms have one."""
         terms = [term for term in self.terms if isinstance(term, LinearTerm)]
         total = sum(self.local_penalty * term.spread() for term in terms if self.local_penalty)
         if not late:
@@ -114,20 +114,21 @@ class NeuralProphet(nn.Module):
         if self.ar and self.ar_penalty:
             total += self.ar_penalty * self._sparsity(self.ar.first_weights)
         if self.lagged:
-            own = zip(
-                self.lagged_penalties, self.lagged.first_weights.split(self.lags, 1), strict=True
-            )
-            total += sum(
-                strength * self._sparsity(weights) for strength, weights in own if strength
-            )
+            blocks = self.lagged.first_weights.split(self.lags, 1)
+            pairs = zip(self.lagged_penalties, blocks, strict=True)
+            total += sum(strength * self._sparsity(block) for strength, block in pairs if strength)
         return total
 
     def _sparsity(self, weights: Tensor) -> Tensor:
+        """Returns AR-Net's logarithmic penalty, which leaves few lags with any weight."""
         return 1e-4 * (3 * math.e * weights.abs()).log1p().sum() / self.horizon
 
 
 class LinearTerm(nn.Module):
-    """Linear in its features. A local term adds each series' own weights to the shared ones."""
+    """A component that is linear in its features.
+
+    A local term adds each series' own weights to the shared ones.
+    """
 
     def __init__(self, settings: TermLayout, series: int, levels: int) -> None:
         super().__init__()
@@ -135,12 +136,12 @@ class LinearTerm(nn.Module):
         self.multiplicative = settings.multiplicative
         self.segments = len(settings.changepoints) + 1
         self.weight = nn.Parameter(torch.zeros(settings.width, levels))
-        self.shared = int(self.kind == "trend")  # its offset
+        self.shared = 1 if self.kind == "trend" else 0  # all series share the trend's offset
         own = torch.zeros(series, settings.width - self.shared, levels)
         self.own = nn.Parameter(own) if settings.local and own.numel() else None
 
     def weights(self, series: Tensor | slice = slice(None)) -> Tensor:
-        """(feature, level), after a series axis if the term is local."""
+        """Returns the (feature, level) weights, with a leading series axis if the term is local."""
         if self.own is None:
             return self.weight
         return self.weight + nn.functional.pad(self.own[series], (0, 0, self.shared, 0))
@@ -149,6 +150,7 @@ class LinearTerm(nn.Module):
         return features @ self.weights(series)
 
     def penalty(self) -> Tensor:
+        """Returns the L1 penalty on the weights or, for a trend, on its changes of slope."""
         weights = self.weights()
         if self.kind == "trend":
             slopes = weights[..., 2 : 2 + self.segments, :]
@@ -158,11 +160,12 @@ class LinearTerm(nn.Module):
         return self.strength * weights.abs().sum()
 
     def spread(self) -> Tensor | float:
+        """Returns the mean squared deviation of the series' own weights from their mean."""
         return 0.0 if self.own is None else (self.own - self.own.mean(0)).square().mean()
 
 
 class LagNet(nn.Sequential):
-    """Hidden layers with a bias and ReLU, and an output layer with neither."""
+    """An MLP over past values, whose output layer has neither a bias nor a ReLU."""
 
     def __init__(self, widths: Sequence[int]) -> None:
         *hidden, last = pairwise(widths)
@@ -170,15 +173,16 @@ class LagNet(nn.Sequential):
         for layer in self:
             nn.init.kaiming_normal_(layer.get_parameter("0.weight"))
         # From zero, there are no random weights to undo where the data says little.
-        self.append(output := nn.Linear(*last, bias=False))
-        nn.init.zeros_(output.weight)
+        self.append(nn.Linear(*last, bias=False))
+        nn.init.zeros_(self[-1].get_parameter("weight"))
 
     @property
     def first_weights(self) -> Tensor:
+        """The first layer's weights, with a column for each lag."""
         return next(self.parameters())
 
     def by_input(self, lags: Tensor, counts: list[int]) -> list[Tensor]:
-        """Each regressor's share of a linear network's output, or the whole of a deep one's."""
+        """Returns each regressor's share of a linear network's output, or a deep one's whole."""
         whole = self(lags)
         if len(self) > 1 or len(counts) == 1:
             return [whole]

@@ -8,14 +8,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from tsrep.errors import UsageError
-from tsrep.models.forecaster import (
-    Forecaster,
-    Shape,
-    per_channel,
-    require_heads,
-    require_positive,
-    steps,
-)
+from tsrep.models.forecaster import Forecaster, Shape, require_heads, require_positive, steps
 from tsrep.models.layers.attention import join_heads, split_heads
 from tsrep.models.layers.dropout import Dropout
 from tsrep.models.layers.normalization import FeatureBatchNorm, instance_normalize
@@ -25,6 +18,18 @@ _MAX_KEPT_PATCHES = 200_000
 
 
 class PatchTST(Forecaster):
+    """A Transformer encoder over patches of each channel, with a linear head for the forecast.
+
+    Args:
+        d_model: The width of each patch's token.
+        d_ff: The hidden width of the feed-forward blocks.
+        heads: The number of attention heads. It must divide `d_model`.
+        encoder_layers: The number of encoder layers.
+        patch_length: The steps in each patch.
+        stride: The steps from the start of one patch to the next.
+        dropout: The dropout rate.
+    """
+
     probes = ("encoder.*", "head")
 
     def __init__(
@@ -72,7 +77,8 @@ class PatchTST(Forecaster):
         if layer in ("head", "forecast"):
             return self.future_moments(starts)
         first_steps = steps(starts, 0, self.patches * self.stride, self.stride)
-        return per_channel(first_steps, self.shape.channels)
+        # The channels of one moment are one moment, since they may repeat one another.
+        return first_steps[:, None].expand(-1, self.shape.channels, -1)
 
 
 class PatchLayer(nn.Module):

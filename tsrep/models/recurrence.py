@@ -13,10 +13,12 @@ MAX_PHASE_POINTS = 128
 
 
 class Plot(NamedTuple):
+    """A batch of recurrence plots: the distances between each series' phase points."""
+
     distances: Tensor
     """(batch, point, point)"""
     scored: Tensor
-    """The entries that need a hidden value, and neither padding nor a missing one."""
+    """True for the entries that involve a hidden value, and neither padding nor a missing one."""
     points: Tensor | None
     """(batch, point): which phase points these are, if they are a sample."""
 
@@ -30,7 +32,7 @@ def recurrence_plot(
     scaled: bool = True,
     generator: torch.Generator | None = None,
 ) -> Plot:
-    """Distances between runs of `order` steps. The arguments are (batch, step, channel)."""
+    """Computes the distances between runs of `order` steps, from (batch, step, channel) tensors."""
     phase = at_least_float32(values).unfold(1, order, 1).flatten(2)
     whole = known.all(2).unfold(1, order, 1).all(2)
     touched = hidden.any(2).unfold(1, order, 1).any(2)
@@ -38,11 +40,8 @@ def recurrence_plot(
     if phase.shape[1] > MAX_PHASE_POINTS:
         ranks = torch.rand(whole.shape, generator=generator).to(whole.device) + whole
         points = ranks.topk(MAX_PHASE_POINTS).indices.sort().values
-        phase, whole, touched = (
-            _at(phase, points),
-            whole.gather(1, points),
-            touched.gather(1, points),
-        )
+        phase = _at(phase, points)
+        whole, touched = whole.gather(1, points), touched.gather(1, points)
     distances = torch.cdist(phase, phase, compute_mode="donot_use_mm_for_euclid_dist")
     scored = (whole[:, :, None] & whole[:, None]) & (touched[:, :, None] | touched[:, None])
     scored.diagonal(dim1=1, dim2=2).fill_(False)
@@ -50,7 +49,7 @@ def recurrence_plot(
 
 
 def pairs_of(mode: str, layers: int) -> list[tuple[int, int]]:
-    """The (layer, order) of each plot to recover, both from 1."""
+    """Lists the (layer, order) of each plot that a mode recovers. Both count from 1."""
     every = [(layer, order) for layer in range(1, layers + 1) for order in range(1, layer + 1)]
     return {
         "RATE": [(layer, order) for layer, order in every if layer == layers],
@@ -60,7 +59,10 @@ def pairs_of(mode: str, layers: int) -> list[tuple[int, int]]:
 
 
 class RecurrenceHead(nn.Module):
-    """Bilinear, since a sum of one term for each point cannot be a distance."""
+    """Predicts a recurrence plot from a layer's output.
+
+    It is bilinear, since a sum of one term for each point cannot be a distance.
+    """
 
     def __init__(self, d_model: int, order: int) -> None:
         super().__init__()
@@ -76,7 +78,10 @@ class RecurrenceHead(nn.Module):
 
 
 class RecurrenceLoss(nn.Module):
-    """The mean over the mode's plots. The `literal` one is their sum, on unscaled distances."""
+    """The mean squared error of the recovered plots, averaged over the mode's plots.
+
+    The `literal` loss sums over the plots instead, and uses unscaled distances.
+    """
 
     def __init__(self, d_model: int, layers: int, mode: str, *, literal: bool = False) -> None:
         super().__init__()
@@ -91,7 +96,7 @@ class RecurrenceLoss(nn.Module):
         hidden: Tensor,
         generator: torch.Generator | None = None,
     ) -> dict[tuple[int, int], tuple[Plot, Tensor]]:
-        """The true and the recovered plot of each pair for which the series are long enough."""
+        """Returns the true and recovered plot of each pair for which the series are long enough."""
         plots = {
             order: recurrence_plot(
                 values, known, hidden, order, scaled=not self.literal, generator=generator

@@ -1,4 +1,4 @@
-"""SMart's Source Selector: whether pretraining on one set helps another, from their weights."""
+"""SMart's Source Selector, which predicts whether pretraining on one data set helps another."""
 
 import math
 
@@ -9,7 +9,7 @@ _WIDTH = 64
 
 
 class SourceSelector(nn.Module):
-    """Takes two models' `head_weights`, (batch, head, size), and gives two logits: no and yes."""
+    """Maps two models' `head_weights`, (batch, head, size), to two logits: no help and help."""
 
     def __init__(self, heads: int, size: int) -> None:
         super().__init__()
@@ -33,4 +33,5 @@ class SourceSelector(nn.Module):
 
 
 def _by_norm(heads: Tensor) -> Tensor:
+    """Sorts each model's heads by their norm, since their own order is arbitrary."""
     return heads.take_along_dim(heads.norm(dim=2, keepdim=True).argsort(1), dim=1)

@@ -12,7 +12,14 @@ _MAX_NORM, _MAX_ATTENTION_NORM = 3, 5
 
 
 class TABL(nn.Module):
-    """With `as_published`, attention is in the output layer. Over one step it does nothing."""
+    """Three bilinear layers, the last of them with attention over time.
+
+    Args:
+        d_model: The width of the last layer, and so of the features.
+        dropout: The dropout rate after each layer.
+        as_published: Leaves attention out of these layers. As published it is in the output layer,
+            where it covers one step and so does nothing.
+    """
 
     probes = ("layers.*",)
     stepwise = ()
@@ -29,13 +36,8 @@ class TABL(nn.Module):
         super().__init__()
         require_positive(d_model=d_model)
         last = Bilinear if as_published else AttendingBilinear
-        self.layers = nn.ModuleList(
-            [
-                Bilinear((steps, channels), (10, 60)),
-                Bilinear((10, 60), (5, 120)),
-                last((5, 120), (1, d_model)),
-            ]
-        )
+        first, second = Bilinear((steps, channels), (10, 60)), Bilinear((10, 60), (5, 120))
+        self.layers = nn.ModuleList([first, second, last((5, 120), (1, d_model))])
         self.dropout = Dropout(dropout)
 
     def forward(self, values: Tensor) -> Tensor:
@@ -45,7 +47,7 @@ class TABL(nn.Module):
 
 
 class Bilinear(nn.Module):
-    """ReLU(W₁XW₂ + B), on (batch, step, feature): the paper's X, transposed."""
+    """Computes ReLU(W₁XW₂ + B) on (batch, step, feature), which is the paper's X transposed."""
 
     def __init__(self, inputs: tuple[int, int], outputs: tuple[int, int]) -> None:
         super().__init__()
@@ -56,16 +58,19 @@ class Bilinear(nn.Module):
         return (self.over_steps @ self.attend(x @ self.over_features.T) + self.bias).relu()
 
     def attend(self, u: Tensor) -> Tensor:
+        """Returns its input unchanged. A subclass applies attention over time here."""
         return u
 
     @torch.no_grad()
     def constrain(self) -> None:
-        """Tasks call this after each update."""
+        """Caps the norm of each row of weights. Tasks call this after each update."""
         for weights in (self.over_steps, self.over_features):
             weights.renorm_(2, 0, _MAX_NORM)
 
 
 class AttendingBilinear(Bilinear):
+    """A bilinear layer that blends in attention over time, by a learned share."""
+
     def __init__(self, inputs: tuple[int, int], outputs: tuple[int, int]) -> None:
         super().__init__(inputs, outputs)
         steps = inputs[0]

@@ -14,7 +14,9 @@ _TOLERANCE, _MAX_ITERATIONS, _FLOOR = 1e-5, 50, 1e-12
 
 
 class Mapper(nn.Module):
-    """Sigmoid layers of these `widths`, from the features to a linear last one.
+    """Maps features to t-SNE coordinates, through sigmoid layers and a linear last one.
+
+    `widths` runs from the number of features to the number of coordinates.
 
     Features beyond MAX_INPUTS, as TST has, are first reduced to their principal components.
     """
@@ -28,16 +30,20 @@ class Mapper(nn.Module):
         self.layers = nn.ModuleList()
         self.inputs = min(widths[0], MAX_INPUTS)
         for sizes in pairwise([self.inputs, *widths[1:]]):
-            self.layers.append(layer := nn.Linear(*sizes))
+            layer = nn.Linear(*sizes)
             nn.init.xavier_uniform_(layer.weight)
             nn.init.zeros_(layer.bias)
+            self.layers.append(layer)
         self.register_buffer("centre", torch.zeros(widths[0]))
         self.register_buffer("radius", torch.ones(()))
         is_wide = widths[0] > MAX_INPUTS
         self.register_buffer("basis", torch.zeros(widths[0], MAX_INPUTS) if is_wide else None)
 
     def fit_scale(self, features: Tensor) -> None:
-        """One scale for all features keeps their neighbours, and the sigmoids out of saturation."""
+        """Fits the features' centre, their scale and, if they are wide, their principal axes.
+
+        One scale for all features keeps their neighbours, and keeps the sigmoids out of saturation.
+        """
         self.centre.copy_(features.mean(0))
         if self.basis is not None:
             centred = at_least_float32(features - self.centre)
@@ -47,6 +53,7 @@ class Mapper(nn.Module):
         self.radius.mul_(float(self.scaled(features).square().mean().sqrt()) or 1)
 
     def scaled(self, features: Tensor) -> Tensor:
+        """Returns the first layer's input: the features centred, reduced if wide, and scaled."""
         centred = features - self.centre
         return (centred if self.basis is None else centred @ self.basis) / self.radius
 
@@ -59,7 +66,7 @@ class Mapper(nn.Module):
 
 @torch.no_grad()
 def joint_probabilities(points: Tensor, perplexity: float) -> Tensor:
-    """P, (point, point). Each row's precision is bisected until it has this perplexity."""
+    """Computes t-SNE's P, (point, point), by bisecting each row's precision to this perplexity."""
     count, centred = len(points), points.double() - points.double().mean(0)
     squares = torch.cdist(centred, centred).square_().fill_diagonal_(math.inf)
     squares = squares.sub_(squares.amin(1, keepdim=True)).fill_diagonal_(0)
@@ -77,7 +84,8 @@ def joint_probabilities(points: Tensor, perplexity: float) -> Tensor:
         conditional[rows] = weights.div_(total[:, None])
         low, high = beta.where(excess > 0, low), high.where(excess > 0, beta)
         beta = (2 * beta).where(high.isinf(), (low + high) / 2)
-        if not (searching := excess.abs() > _TOLERANCE).any():
+        searching = excess.abs() > _TOLERANCE
+        if not searching.any():
             break
         rows, beta, low, high = (each[searching] for each in (rows, beta, low, high))
     joint = (conditional + conditional.T).div_(2 * count).clamp_(min=_FLOOR)
@@ -85,7 +93,10 @@ def joint_probabilities(points: Tensor, perplexity: float) -> Tensor:
 
 
 def tsne_loss(joint: Tensor, placed: Tensor) -> Tensor:
-    """KL(P‖Q), where Q is Student's t with one degree of freedom fewer than the map has axes."""
+    """Returns KL(P‖Q) for points that are placed on a map.
+
+    Q is Student's t with one degree of freedom fewer than the map has axes.
+    """
     freedom, points = max(1, placed.shape[1] - 1), placed.detach()
     # The gradient is in closed form: autograd's many passes over the pairs take five times as long.
     with torch.no_grad(), torch.autocast(placed.device.type, enabled=False):

@@ -15,7 +15,17 @@ from tsrep.models.layers.sublayers import FeedForward, Mixer
 
 
 class TST(nn.Module):
-    """(batch, steps, channels) -> (batch, steps, d_model), and 0 where a step is not `real`."""
+    """A Transformer encoder with batch norm, which gives a representation of each step.
+
+    It maps (batch, steps, channels) to (batch, steps, d_model), with 0 where a step is not `real`.
+
+    Args:
+        d_model: The width of each step's representation.
+        d_ff: The hidden width of the feed-forward blocks.
+        heads: The number of attention heads. It must divide `d_model`.
+        encoder_layers: The number of encoder layers.
+        dropout: The dropout rate.
+    """
 
     probes = ("layers.*",)
     stepwise = ("",)
@@ -49,24 +59,30 @@ class TST(nn.Module):
         return self.encode(self.projection(values), real)[0]
 
     def encode(self, projected: Tensor, real: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """The representation, and each layer's output."""
+        """Returns the representation of projected inputs, and each layer's output."""
         positions = self.positions[: projected.shape[1]]
         x, outputs = self.dropout(math.sqrt(self.d_model) * projected + positions), []
         mask = None if real.all() else real
         for layer in self.layers:
-            outputs.append(x := layer(x, mask))
+            x = layer(x, mask)
+            outputs.append(x)
         return self.dropout(F.gelu(x)), outputs
 
     def head_weights(self) -> Tensor:
-        """(head, 3·d_model²/heads): each first-layer head's query, key and value matrices."""
+        """Returns the first layer's query, key and value weights, as (head, 3·d_model²/heads)."""
         mixer = self.get_submodule("layers.0.mixer")
         matrices = [mixer.get_parameter(f"{name}.weight") for name in ("query", "key", "value")]
         return torch.cat([each.detach().view(self.heads, -1) for each in matrices], dim=1)
 
     def adapted(self, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Those weights of a TST for other data that fit this one."""
+        """Adapts the weights of a TST for other data to this one's length and channels.
+
+        Positions are cut, or completed with this model's own. A projection of another shape is
+        dropped.
+        """
         fitting = dict(weights)
-        if len(known := weights["positions"]) >= len(self.positions):
+        known = weights["positions"]
+        if len(known) >= len(self.positions):
             fitting["positions"] = known[: len(self.positions)]
         else:
             fitting["positions"] = torch.cat([known, self.positions.detach()[len(known) :]])
@@ -76,7 +92,7 @@ class TST(nn.Module):
 
 
 class BatchNormLayer(nn.Module):
-    """Unlike the published layer's, its statistics leave out the padding."""
+    """An encoder layer with batch norm. Unlike the published one, its statistics omit padding."""
 
     def __init__(self, d_model: int, d_ff: int, heads: int, dropout: float) -> None:
         super().__init__()
@@ -86,5 +102,6 @@ class BatchNormLayer(nn.Module):
         self.feed_forward_norm = FeatureBatchNorm(d_model)
 
     def forward(self, x: Tensor, real: Tensor | None) -> Tensor:
+        """Transforms (batch, steps, d_model). `real` is False for padding, or None without any."""
         x = self.mixer_norm(x + self.mixer(x, x, real=real), real)
         return self.feed_forward_norm(x + self.feed_forward(x), real)

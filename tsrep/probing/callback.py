@@ -32,20 +32,64 @@ from tsrep.probing.weights import ValidatedWeights, weights_from
 
 
 class GeometryCallback(Callback):
-    """Measures the untrained model, then every epoch, and logs `geometry/<column>/<layer>`.
+    """A Lightning callback that measures each layer's dimension and curvature during training.
+
+    It runs `tsrep.measure` on the untrained model and after every epoch, and logs
+    `geometry/<column>/<layer>` to each logger. Modes, hooks and random states are restored
+    afterwards, so training is not disturbed.
 
     The last epoch is always measured, and so is the best checkpoint if it ends an epoch.
     `mapc_flat` is measured for the untrained model and for that checkpoint, or else the last epoch.
     Where weights are averaged, those that are validated are measured.
 
     Args:
-        model: The part of the LightningModule that `layers` are named in; by default all of it.
-        batches: What to measure on; by default a seeded sample of the training set.
-        forward: `forward(model, batch)` runs the model. By default `training_step` does.
-        every: Measure only every so many epochs.
-        with_input: Also measure the model's input, once, as `input_row`.
+        layers: Patterns over `named_modules()`, as in `tsrep.measure`. By default the model's
+            `probes` attribute, or else its blocks.
+        model: The part of the LightningModule that `layers` are named in. By default all of it.
+        batches: A list or DataLoader to measure on. By default a seeded sample of the training set,
+            which must then not be an `IterableDataset`.
+        forward: `forward(model, batch)` runs the model. By default `training_step` does, with its
+            logging and optimisers silenced.
+        moments: `moments(batch, layer)` gives each point's step in its series, as (batch, time)
+            integers with separate series numbered apart. By default, or where it gives None, the
+            steps are inferred from how the windows overlap.
+        mask: `mask(batch, layer)` gives (batch, time), True for real steps and False for padding.
+            By default it follows the padding, attention or observed mask that modules are given.
+        every: The number of epochs from one measurement to the next.
+        with_input: Whether to measure the model's input too, once, as `input_row`.
+        points: The number of points in each layer's cloud.
+        dim: The dimension of `mapc`'s fit, or "round" or "ceil" to take it from `id`.
+        neighborhood: "knn" fits `mapc` to the nearest points, and "svd" to perturbed copies of the
+            batch's first tensor, which must be (batch, time, channel).
+        estimators: Further estimators of scikit-dimension, such as "MLE", as columns `id_<name>`.
+        search: The neighbour search: "faiss", "torch" or "auto". Each finds the same neighbours.
+        seed: Seeds the sampling and the estimators.
 
-    The other arguments are those of `tsrep.measure`.
+    Attributes:
+        seconds: The time spent on measuring so far.
+        progress: If set, `progress(done, total)` is called as each measurement advances.
+
+    Examples:
+        >>> import torch
+        >>> class Model(LightningModule):
+        ...     def __init__(self):
+        ...         super().__init__()
+        ...         self.lift = nn.Linear(2, 8)
+        ...
+        ...     def training_step(self, batch):
+        ...         return self.lift(batch).square().mean()
+        ...
+        ...     def configure_optimizers(self):
+        ...         return torch.optim.SGD(self.parameters(), lr=0.01)
+        >>> _ = torch.manual_seed(0)
+        >>> loader = torch.utils.data.DataLoader(torch.rand(256, 8, 2), batch_size=128)
+        >>> callback = GeometryCallback(["lift"], points=2000)
+        >>> trainer = Trainer(accelerator="cpu", max_epochs=1, barebones=True, callbacks=callback)
+        >>> trainer.fit(Model(), loader)
+        >>> callback.history[["epoch", "layer", "id_distinct"]].round()
+           epoch layer  id_distinct
+        0      0  lift          2.0
+        1      1  lift          2.0
     """
 
     def __init__(
@@ -94,7 +138,7 @@ class GeometryCallback(Callback):
 
     @property
     def history(self) -> pd.DataFrame:
-        """A row per epoch and layer, as in geometry.csv. Epoch 0 is the untrained model."""
+        """The table of geometry.csv, with a row per epoch and layer. Epoch 0 is untrained."""
         return history_table(sorted(self._rows.items()))
 
     @property
@@ -104,6 +148,7 @@ class GeometryCallback(Callback):
 
     @property
     def histograms(self) -> Histograms:
+        """The counts of the absolute principal curvatures, for each epoch and layer."""
         counts = {
             (epoch, layer): row["histogram"]
             for epoch, rows in sorted(self._rows.items())
@@ -179,6 +224,7 @@ class GeometryCallback(Callback):
         *,
         flat: bool,
     ) -> None:
+        """Measures and logs one epoch, with `weights` in place of the module's own if given."""
         if not trainer.is_global_zero:
             return
         started = time.perf_counter()
@@ -219,7 +265,7 @@ class GeometryCallback(Callback):
             logger.log_metrics({"geometry/epoch": epoch} | scalars, step=step)
 
     def _earlier_best_checkpoint(self, trainer: Trainer) -> dict[str, Any] | None:
-        """The best checkpoint, if it holds the end of an epoch before the last."""
+        """Loads the best checkpoint, if it holds the end of an epoch before the last."""
         path = getattr(trainer.checkpoint_callback, "best_model_path", "")
         if not path:
             return None

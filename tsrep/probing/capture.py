@@ -26,29 +26,30 @@ MIN_WINDOWS = 256
 
 @dataclass
 class Activations:
-    """One layer's sample. Equal seeds make the reservoirs keep the same rows."""
+    """A sample of one layer's points. Equal seeds make its reservoirs keep the same rows."""
 
     points: Reservoir
     moments: Reservoir
-    """As the user gave them."""
+    """The points' moments, where the user gave them."""
     places: Reservoir
-    """On the timeline, where the user gave none."""
+    """The points' windows and tokens on the timeline, where the user gave no moments."""
     timeline: Timeline
     windows: int = 0
     width: int = 0
     reason: str | None = None
-    """Why the layer could not be read, if so."""
+    """Why the layer could not be read, or None if it could."""
     timeless: str | None = None
-    """Why its points' moments are unknown, if so."""
+    """Why its points' moments are unknown, or None if they are known."""
     caveat: str | None = None
 
     def times(self) -> Times | None:
-        """Each point's step in its series. None where each stands for a series of its own."""
+        """Returns each point's step in its series, or None if each is a series of its own."""
         if self.moments.seen:
             return self.moments.sample()
         return self.timeline.times(self.points.sample(), self.places.sample())
 
     def add(self, output: Output | str, windows: int | None, moments: Tensor | None) -> None:
+        """Adds one batch's output to the sample, or records why it cannot be used."""
         if isinstance(output, str):
             self.reason = output
             return
@@ -73,7 +74,7 @@ class Activations:
 
 
 def fitting_in_memory(outputs: Mapping[str, Output | str], points: int) -> list[list[str]]:
-    """The layers in groups, each with clouds that can be held at one time."""
+    """Splits the layers into groups whose clouds fit in memory together."""
     groups: list[list[str]] = []
     room = 0
     for name, output in outputs.items():
@@ -102,7 +103,7 @@ def capture(
     points: int,
     seed: int,
 ) -> Iterator[dict[str, Activations]]:
-    """Each group's clouds, from as many batches as give the first layer `points` points.
+    """Yields each group's clouds, from as many batches as give the first layer `points` points.
 
     `first` is the first batch's pass, and is used up. Each group's dict is emptied to make room for
     the next.

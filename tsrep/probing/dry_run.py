@@ -1,6 +1,5 @@
 """Runs a LightningModule's `training_step` for its forward pass alone."""
 
-import random
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,10 +10,10 @@ from typing import Any
 from unittest.mock import MagicMock
 
 import numpy as np
-import torch
 from lightning import LightningModule
 from torch import Tensor, nn
 
+from tsrep.probing.generators import GENERATORS
 from tsrep.probing.layers import hookable
 
 _SILENCED = (
@@ -29,11 +28,11 @@ _TORCH_OWN = frozenset(vars(nn.Module()))
 
 
 class _LayersDone(BaseException):
-    """Not an Exception, so that no handler in the user's step catches it."""
+    """Stops a step early. It is not an Exception, so that the user's handlers do not catch it."""
 
 
 class StepRunner:
-    """The step knows how to feed the model, but what follows in it should not happen.
+    """Runs `training_step` until the measured layers have run, and skips the rest of it.
 
     The first batch shows how often the step calls the layers. Later ones stop right after that.
     """
@@ -64,8 +63,9 @@ class StepRunner:
                 hooks.enter_context(submodule.register_forward_pre_hook(enter))
                 hooks.enter_context(submodule.register_forward_hook(leave))
             takes_index = len(signature(module.training_step).parameters) > 1
+            arguments = (batch, 0) if takes_index else (batch,)
             try:
-                module.training_step(*((batch, 0) if takes_index else (batch,)))
+                module.training_step(*arguments)
             except Exception as error:
                 # Once every layer has run, it does not matter that the step misses its gradients.
                 if depth or reached != self._layers:
@@ -80,7 +80,7 @@ class StepRunner:
 
 @contextmanager
 def dry_run(module: LightningModule) -> Iterator[None]:
-    """A step's logging and optimising do nothing, and its changes to the module are undone."""
+    """Silences a step's logging and optimising, and undoes its changes to the module on exit."""
     with ExitStack() as undo:
         for tensor in filterfalse(nn.parameter.is_lazy, [*module.parameters(), *module.buffers()]):
             undo.callback(tensor.data.copy_, tensor.detach().to("cpu", copy=True))
@@ -104,11 +104,10 @@ def _reset(state: dict[str, Any], saved: dict[str, Any]) -> None:
 
 
 def _copied(value: Any) -> Any:
+    """Copies the mutable state that a step may change, such as tensors, lists and generators."""
     if isinstance(value, Tensor) and not isinstance(value, nn.Parameter):
         return value.clone()
-    if isinstance(
-        value, torch.Generator | np.random.Generator | np.random.RandomState | random.Random
-    ):
+    if isinstance(value, GENERATORS):
         return deepcopy(value)
     if type(value) is list:
         return list(map(_copied, value))

@@ -13,14 +13,14 @@ from tsrep.geometry.twonn import twonn
 
 @dataclass(frozen=True)
 class Layer:
-    """What one layer's columns are measured on."""
+    """One layer's cloud, with everything else that its columns are measured from."""
 
     cloud: Cloud
     """Its `points` are (N, width): distinct, finite and on the model's device."""
     times: Times | None
     """The step in its series of each point, before cleaning. None if they are independent."""
     timeless: str | None
-    """Why the times are unknown, if they are."""
+    """Why the times are unknown, or None if they are known."""
     seed: int
     search: SearchName
 

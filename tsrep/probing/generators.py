@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from lightning import Trainer
 
-_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random, torch.Generator)
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random, torch.Generator)
 _NOT_SEARCHED = (type, ModuleType, Trainer, random.SystemRandom, torch.Tensor, np.ndarray, str)
 _DEPTH = 8
 _MOST_ITEMS = 1000
@@ -21,7 +21,10 @@ _MOST_ITEMS = 1000
 
 @contextmanager
 def seeded_generators(source: object, seed: int) -> Iterator[None]:
-    """So that `source` gives the same windows every time, and training misses none of its own."""
+    """Seeds the random generators that `source` holds, and restores them on exit.
+
+    It then gives the same windows every time, and training misses none of its own.
+    """
     with ExitStack() as undo:
         for number, generator in enumerate(_generators_in(source)):
             own_seed = (seed + number) % 2**32
@@ -42,6 +45,7 @@ def seeded_generators(source: object, seed: int) -> Iterator[None]:
 
 
 def _generators_in(source: object) -> list[Any]:
+    """Finds the random generators within an object, by a breadth-first search."""
     found, level = [], [source]
     seen: dict[int, object] = {}  # the objects are kept, or their ids could be given out again
     for _ in range(_DEPTH):
@@ -51,7 +55,7 @@ def _generators_in(source: object) -> list[Any]:
         for each in fresh.values():
             if isinstance(each, _NOT_SEARCHED):
                 continue
-            if isinstance(each, _GENERATORS):
+            if isinstance(each, GENERATORS):
                 found.append(each)
             else:
                 level += _parts(each)
@@ -59,7 +63,7 @@ def _generators_in(source: object) -> list[Any]:
 
 
 def _parts(value: object) -> list[object]:
-    """What an object holds, and what the code that gives its items refers to."""
+    """Lists what an object holds, and what the code that gives its items refers to."""
     if isinstance(value, Mapping | list | tuple):
         return list(islice(value.values() if isinstance(value, Mapping) else value, _MOST_ITEMS))
     if isinstance(value, partial):

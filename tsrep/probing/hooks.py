@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from torch import Tensor, nn
 
 from tsrep.probing.inputs import NO_NUMBERS, InputWatch
 from tsrep.probing.layers import INPUT, hookable
-from tsrep.probing.layout import LayoutWatch
+from tsrep.probing.layout import LayoutWatch, shows_layout
 from tsrep.probing.outputs import (
     Output,
     UnreadableOutputError,
@@ -26,15 +26,17 @@ Mask: TypeAlias = Callable[[Any, str], Tensor | None]
 
 
 class Pass(NamedTuple):
-    """What one forward pass gave. A string says why something cannot be read."""
+    """The outputs and inputs of one forward pass. A string says why one cannot be read."""
 
     outputs: dict[str, Output | str]
-    """In depth order."""
+    """Each layer's output, in depth order."""
     inputs: Output | str
 
 
 @dataclass
 class ActivationHooks:
+    """Runs a model with hooks that collect its chosen layers' outputs."""
+
     model: nn.Module
     layers: Mapping[str, nn.Module]
     forward: Callable[[Any], object]
@@ -42,16 +44,17 @@ class ActivationHooks:
     input_names: Sequence[str] = ()
     """The names under which the model's input counts as a layer."""
     _time_axis: int | None = field(default=None, init=False)
-    """Of the input. The first pass decides it for all."""
+    """The input's time axis. The first pass decides it for all."""
 
     def run(self, batch: Any, only: Collection[str] | None = None) -> Pass:
+        """Runs one batch, and returns the outputs of all layers or `only` of those named."""
         outputs: dict[str, Output | str] = {}
         masks: dict[str, Tensor | None] = {}
         calls: Counter[str] = Counter()
         first = first_tensor(batch)
         layout, watch, given = LayoutWatch(first), PaddingWatch(), InputWatch(batch)
         size = None
-        if self._has_time_first and first is not None:
+        if first is not None and any(map(is_time_first, self.model.modules())):
             size = first.size(1 if self._time_axis == 0 and first.ndim > 1 else 0)
 
         def keep(name: str, module: nn.Module, _inputs: Any, output: Any) -> None:
@@ -72,7 +75,7 @@ class ActivationHooks:
         with ExitStack() as hooks:
             for module in hookable(self.model):
                 hooks.enter_context(module.register_forward_pre_hook(given.enter, with_kwargs=True))
-            for module in filter(layout.watches, self.model.modules()):
+            for module in filter(shows_layout, self.model.modules()):
                 hooks.enter_context(module.register_forward_hook(layout.note))
             for name, module in self.layers.items():
                 hooks.enter_context(module.register_forward_hook(partial(keep, name)))
@@ -86,26 +89,21 @@ class ActivationHooks:
             if self._time_axis == 0:  # the outputs were read with the wrong batch size
                 return self.run(batch, only)
         inputs = _or_reason(given.read, self._time_axis)
-        raw = inputs if given.is_raw else NO_NUMBERS
+        raw = NO_NUMBERS if given.is_embedded else inputs
         wanted = {name: raw for name in self.input_names if only is None or name in only}
-        return Pass(
-            {
-                name: output if isinstance(output, str) else _or_reason(unpadded, name, output)
-                for name, output in (wanted | outputs).items()
-            },
-            inputs,
-        )
+        outputs = wanted | outputs
+        for name, output in outputs.items():
+            if isinstance(output, Output):
+                outputs[name] = _or_reason(unpadded, name, output)
+        return Pass(outputs, inputs)
 
     def public_name(self, name: str) -> str:
-        """What the user's `mask` and `moments` know a layer by."""
+        """Returns the name under which the user's `mask` and `moments` know a layer."""
         return INPUT if name in self.input_names else name
-
-    @cached_property
-    def _has_time_first(self) -> bool:
-        return any(map(is_time_first, self.model.modules()))
 
 
 def _or_reason(read: Callable[..., Output], *arguments: Any) -> Output | str:
+    """Calls `read`, and returns the reason as a string if the output cannot be read."""
     try:
         return read(*arguments)
     except UnreadableOutputError as error:

@@ -26,7 +26,7 @@ _CLEARLY_SMOOTHER = 0.5
 
 
 class InputWatch:
-    """Follows one forward pass."""
+    """Watches one forward pass to find the input windows and their time axis."""
 
     def __init__(self, batch: Any) -> None:
         self._batch = batch
@@ -34,20 +34,18 @@ class InputWatch:
         self._first_read: tuple[nn.Module, Tensor] | None = None
         """The first module with weights of its own, and its argument."""
         self._time_first_shape: tuple[int, ...] | None = None
-        """Of the first argument to a module that takes (time, batch, feature)."""
-        self._is_embedded = False
-
-    @property
-    def is_raw(self) -> bool:
-        """False where the windows are known only as the embeddings of tokens."""
-        return not self._is_embedded
+        """The shape of the first argument to a module that takes (time, batch, feature)."""
+        self.is_embedded = False
+        """Whether the windows are known only as the embeddings of tokens."""
 
     def enter(self, module: nn.Module, args: Any, kwargs: dict[str, Any]) -> None:
-        self._is_embedded |= self._given is None and isinstance(module, nn.Embedding)
+        """Notes the series that a module is called with. This is a forward pre-hook."""
+        self.is_embedded |= self._given is None and isinstance(module, nn.Embedding)
         shows_layout = self._time_first_shape is None and is_time_first(module)
         if self._first_read and not shows_layout:
             return
-        if (found := _series_in((args, kwargs))) is None:
+        found = _series_in((args, kwargs))
+        if found is None:
             return
         if self._given is None:  # a copy, since the model may normalise it in place
             self._given = found.clone() if isinstance(found, Tensor) else found
@@ -58,7 +56,7 @@ class InputWatch:
                 self._first_read = module, found
 
     def time_axis(self) -> int:
-        """Of the windows: 1, unless the model or the values show that it is 0 or 2."""
+        """Returns the windows' time axis: 1, unless the model or the values show it is 0 or 2."""
         windows = self._windows()
         if not isinstance(windows, Tensor) or windows.ndim != 3 or windows.is_nested:
             return 1
@@ -72,6 +70,7 @@ class InputWatch:
         return 2 if windows.shape[1] == 1 or _is_smoother_along_last_axis(windows) else 1
 
     def read(self, time_axis: int) -> Output:
+        """Returns the windows as a layer's output, with time on the second axis."""
         if (windows := self._windows()) is None:
             raise UnreadableOutputError(NO_NUMBERS)
         if isinstance(windows, Tensor) and windows.ndim == 3 and not windows.is_nested:
@@ -79,12 +78,13 @@ class InputWatch:
         return read_output(windows, nn.Identity(), lambda _: -1, None)
 
     def _windows(self) -> _Series | None:
-        """What the first module was called with, unless that is already cut up or turned."""
+        """Returns the first module's input, or the batch's if that is already cut up or turned."""
         windows, own = self._given, _series_in(self._batch)
         if windows is None or (own is not None and not _has_same_windows(windows, self._batch)):
             windows = own
-        is_image = isinstance(windows, Tensor) and windows.ndim == 4 and windows.size(1) == 1
-        return windows.squeeze(1) if isinstance(windows, Tensor) and is_image else windows
+        if isinstance(windows, Tensor) and windows.ndim == 4 and windows.size(1) == 1:
+            return windows.squeeze(1)  # an image with one channel
+        return windows
 
 
 def _has_weights(module: nn.Module) -> bool:
@@ -92,7 +92,7 @@ def _has_weights(module: nn.Module) -> bool:
 
 
 def _is_smoother_along_last_axis(windows: Tensor) -> bool:
-    """One step resembles the next more than one channel does, and there are more of them."""
+    """Returns whether the last axis looks like time: longer than the second, and smoother."""
     if windows.shape[2] <= windows.shape[1]:
         return False
     values = windows.float() - windows.float().nanmean(0)
@@ -108,7 +108,7 @@ def _has_same_windows(given: _Series, batch: Any) -> bool:
 
 
 def _series_in(value: Any) -> _Series | None:
-    """The first floating-point tensor with a batch axis and at least one more.
+    """Finds the first floating-point tensor with a batch axis and at least one more.
 
     A mapping's order means nothing. There it is the one with the most different values, since
     calendars, masks and static features have few. Targets come last.

@@ -17,7 +17,7 @@ _MAPS = (nn.Linear, nn.modules.conv._ConvNd, nn.RNNBase, nn.Embedding)
 
 
 def select_layers(model: nn.Module, patterns: Sequence[str] | None) -> dict[str, nn.Module]:
-    """The modules that match; without patterns, the model's `probes` or else its blocks.
+    """Returns the modules that match the patterns, or else the model's `probes` or its blocks.
 
     In a pattern, `*` matches within one dotted part of a name. The input is no module, so it is
     left out here: see `names_input`.
@@ -45,14 +45,14 @@ def select_layers(model: nn.Module, patterns: Sequence[str] | None) -> dict[str,
 
 
 def names_input(model: nn.Module, patterns: Sequence[str] | None) -> bool:
-    """Whether the patterns, or else the model's `probes`, ask for the model's input."""
+    """Returns whether the patterns, or else the model's `probes`, ask for the model's input."""
     wanted = getattr(model, "probes", ()) if patterns is None else patterns
     is_named = INPUT in ([wanted] if isinstance(wanted, str) else wanted or ())
     return is_named and not select_layers(model, [INPUT])
 
 
 def _blocks(module: nn.Module) -> Iterator[nn.Module]:
-    """The entries of the outermost stacks, and the layers with weights beside them."""
+    """Yields the entries of the outermost stacks, and the layers with weights beside them."""
     children = list(map(_uncompiled, module.children()))
     learned = list(filter(_has_weights, children))
     for child in learned:
@@ -70,17 +70,22 @@ def _blocks(module: nn.Module) -> Iterator[nn.Module]:
 
 
 def _end_of_block(stack: list[nn.Module]) -> nn.Module:
+    """Returns the last of the norms and activations that follow the stack's first module."""
     end = stack[0]
     for module in stack[1:]:
         kind = type(module).__module__
         if not kind.endswith(("activation", "norm", "normalization", "dropout")):
             break
-        end = end if kind.endswith("dropout") else module
+        if not kind.endswith("dropout"):
+            end = module
     return end
 
 
 def _holds_stack(module: nn.Module) -> bool:
-    """A ModuleList marks depth. A Sequential inside a block is usually just its feed-forward."""
+    """Returns whether a module contains a stack of blocks.
+
+    A ModuleList marks depth. A Sequential inside a block is usually just its feed-forward.
+    """
     return any(
         isinstance(inner, nn.ModuleList)
         or (isinstance(inner, nn.Sequential) and sum(bool(list(c.children())) for c in inner) > 1)
@@ -93,7 +98,7 @@ def _has_weights(module: nn.Module) -> bool:
 
 
 def _callable(module: nn.Module) -> bool:
-    """Containers such as ModuleList are never called, so they have no output."""
+    """Returns False for containers such as ModuleList, which are never called for an output."""
     return type(module).forward is not nn.Module.forward
 
 
@@ -102,10 +107,10 @@ def _uncompiled(module: nn.Module) -> nn.Module:
 
 
 def _plain(name: str) -> str:
-    """Without the wrappers of torch.compile."""
+    """Removes the wrappers of torch.compile from a module's name."""
     return ".".join(part for part in name.split(".") if part != "_orig_mod")
 
 
 def hookable(model: nn.Module) -> Iterator[nn.Module]:
-    """Every module but TorchScript's, which take no hooks."""
+    """Yields every module except TorchScript's, which take no hooks."""
     return (each for each in model.modules() if not isinstance(each, ScriptModule))

@@ -13,9 +13,10 @@ _KEEPS_LAYOUT = ("activation", "dropout", "pooling", "padding", "upsampling", "n
 
 
 class LayoutWatch:
-    """A convolution shows that the channels come first, and a linear layer that they come last.
+    """Watches one forward pass to tell which axis of each output holds the features.
 
-    For other outputs their sizes must decide.
+    A convolution shows that the channels come first, and a linear layer that they come last. For
+    other outputs their sizes must decide.
     """
 
     def __init__(self, inputs: Tensor | None) -> None:
@@ -24,15 +25,10 @@ class LayoutWatch:
         self._mapped: Tensor | None = None
         """The latest output with its features last, if no convolution has followed it."""
         self._widths: set[int] = set()
-        """Of every output that had its features last."""
-
-    @staticmethod
-    def watches(module: nn.Module) -> bool:
-        return (
-            reads_channels_first(module) or isinstance(module, _FEATURES_LAST) or _neutral(module)
-        )
+        """The widths of all outputs that had their features last."""
 
     def note(self, module: nn.Module, inputs: Any, output: Any) -> None:
+        """Records the layout of a module's output. This is a forward hook."""
         tensor = first_tensor(output)
         # A layer on pooled vectors, such as a gate, says nothing about the sequence's layout.
         if tensor is None or tensor.ndim <= 2 or tensor.is_nested:
@@ -44,7 +40,7 @@ class LayoutWatch:
             self._convolved, self._mapped = tensor, None
 
     def feature_axis(self, tensor: Tensor) -> int:
-        """-1 if the features come last."""
+        """Returns the axis that holds a tensor's features, as -1 if it is the last."""
         if tensor is self._convolved or tensor is self._mapped:
             return 1 if tensor is self._convolved else -1
         if tensor.ndim > 3 and (axis := self._axis_by_size(tensor)):
@@ -52,7 +48,7 @@ class LayoutWatch:
         return 1 if self._channels_come_first(tensor) else -1
 
     def _axis_by_size(self, tensor: Tensor) -> int | None:
-        """The axis that is as long as the latest layer was wide, if any is."""
+        """Finds the axis that is as long as the latest layer was wide, if any is."""
         latest, own = (self._convolved, 1) if self._mapped is None else (self._mapped, -1)
         if latest is None:
             return None
@@ -71,12 +67,10 @@ class LayoutWatch:
         convolved, mapped = self._convolved, self._mapped
         second, last = tensor.shape[1], tensor.shape[-1]
         if mapped is not None:
-            square = tensor.ndim == 3 and second == last
-            turned = (
-                tensor.stride(-1) != mapped.stride(-1)
-                if square
-                else second == mapped.shape[-1] != last
-            )
+            if tensor.ndim == 3 and second == last:
+                turned = tensor.stride(-1) != mapped.stride(-1)
+            else:
+                turned = second == mapped.shape[-1] and second != last
             if not turned:
                 return False
             if convolved is None and last == self._input_width:
@@ -100,10 +94,13 @@ def _unclear(tensor: Tensor) -> UnreadableOutputError:
 
 
 def reads_channels_first(module: nn.Module) -> bool:
+    """Returns whether a module takes (batch, channel, …), as convolutions and batch norms do."""
     # A norm with a `forward` of its own may well turn its input.
     stock = type(module).forward.__module__.startswith("torch.")
     return isinstance(module, _ConvNd) or (stock and isinstance(module, _NormBase | nn.GroupNorm))
 
 
-def _neutral(module: nn.Module) -> bool:
-    return type(module).__module__.removeprefix("torch.nn.modules.") in _KEEPS_LAYOUT
+def shows_layout(module: nn.Module) -> bool:
+    """Returns whether a module's type says where the features are, or that they stay in place."""
+    keeps_layout = type(module).__module__.removeprefix("torch.nn.modules.") in _KEEPS_LAYOUT
+    return keeps_layout or reads_channels_first(module) or isinstance(module, _FEATURES_LAST)

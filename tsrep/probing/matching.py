@@ -31,7 +31,10 @@ class Link(NamedTuple):
 
 
 def exact_links(windows: Windows, ends: Indices, heads: Indices, gap: int) -> list[Link]:
-    """From `ends` to `heads` at one gap. Each window may have been standardised on its own."""
+    """Finds the `heads` that begin exactly `gap` steps into one of the `ends`.
+
+    Each window may have been standardised on its own.
+    """
     overlap = windows.shape[1] - gap
     steps = np.linspace(0, overlap - 1, min(overlap, _KEY_STEPS)).astype(np.int64)
     tree = KDTree(_keys(_standardized(windows[heads[:, None], steps])), balanced_tree=False)
@@ -48,7 +51,7 @@ def exact_links(windows: Windows, ends: Indices, heads: Indices, gap: int) -> li
 
 
 def rough_links(windows: Windows) -> list[Link]:
-    """For windows with noise added, and NaN for what is unknown. The best fits come first."""
+    """Links windows that have noise added and NaN for unknown values, best fits first."""
     found: list[tuple[float, Link]] = []
     for gap, ends, heads in _rough_candidates(windows):
         steps = min(_CHECKED_STEPS, windows.shape[1] - gap)
@@ -59,6 +62,7 @@ def rough_links(windows: Windows) -> list[Link]:
 
 
 def _rough_candidates(windows: Windows) -> Iterator[tuple[int, Indices, Indices]]:
+    """Yields each gap with the pairs of windows that may overlap at it."""
     # What is unknown repeats the value before it.
     known = np.where(np.isnan(windows), 0, np.arange(windows.shape[1])[:, None])
     filled = np.take_along_axis(np.nan_to_num(windows), np.maximum.accumulate(known, axis=1), 1)
@@ -72,9 +76,10 @@ def _rough_candidates(windows: Windows) -> Iterator[tuple[int, Indices, Indices]
 
 
 def _misfits(first: Windows, second: Windows) -> NDArray[np.float64]:
-    """The share of each first stretch's variance that a level and scale of the second leave.
+    """Returns the share of variance left when each first stretch is regressed on the second.
 
-    Infinite unless what is left is white noise: similar series differ smoothly, and copies do not.
+    It is infinite unless what is left is white noise: similar series differ smoothly, and copies do
+    not.
     """
     known = ~np.isnan(first + second)
     counts = known.sum(1, keepdims=True).clip(min=1)
@@ -97,25 +102,26 @@ def _near(tree: KDTree, keys: NDArray[np.float64], tolerance: float) -> tuple[In
 
 
 def _keys(stretches: Windows) -> NDArray[np.float64]:
+    """Projects each stretch on a few fixed, random directions, to look it up by."""
     values = stretches.reshape(len(stretches), -1)
     directions = np.random.default_rng(0).normal(size=(values.shape[1], _KEY_WIDTH))
     return values @ (directions / np.linalg.norm(directions, axis=0))
 
 
 def _standardized(stretches: Windows) -> Windows:
-    """Each channel of each stretch, without its level and its scale. A constant one is 0."""
+    """Removes the level and the scale of each stretch's channels. A constant one becomes 0."""
     moved = stretches - stretches[:, :1]
     scale = np.sqrt(_products(moved, moved) / moved.shape[1])[:, None]
     return moved / np.where(scale > 0, scale, 1)
 
 
 def _centred(stretches: Windows, axes: tuple[int, ...]) -> Windows:
-    """With a mean of 0 in each channel, and a mean square of 1 over `axes`."""
+    """Gives stretches a mean of 0 in each channel, and a mean square of 1 over `axes`."""
     moved = stretches - stretches.mean(1, keepdims=True)
     scale = np.sqrt(np.square(moved).mean(axes, keepdims=True))
     return moved / np.where(scale > 0, scale, 1)
 
 
 def _products(first: Windows, second: Windows) -> Windows:
-    """(window, channel): the sums over the steps."""
+    """Sums the products over the steps, giving (window, channel)."""
     return np.einsum("wsc,wsc->wc", first, second)

@@ -1,4 +1,4 @@
-"""One measurement of a model: forward passes, then every layer's estimates."""
+"""Measures a model once: it runs the forward passes, and then every layer's estimators."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -43,9 +43,10 @@ def measure_rows(
     known: dict[str, Row] | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Row]:
-    """A row per layer. Rows that are `known` for these weights are only completed."""
-    asked = {INPUT: names_input(model, settings.layers), EXTRA_INPUT: with_input}
-    inputs = [name for name, is_asked in asked.items() if is_asked]
+    """Measures a row for each layer. Rows that are `known` for these weights are only completed."""
+    inputs = [INPUT] if names_input(model, settings.layers) else []
+    if with_input:
+        inputs.append(EXTRA_INPUT)
     hooks = ActivationHooks(
         model, select_layers(model, settings.layers), forward, settings.mask, inputs
     )
@@ -63,22 +64,19 @@ def measure_rows(
         for clouds in capture(
             hooks, stream, first, settings.moments, settings.points, settings.seed
         ):
-            plans = {}
-            for name in [] if known else clouds:
-                done += 1
-                report(done, len(order) + 1)
-                rows[name], plans[name] = describe(clouds[name], settings)
-            bends = perturbed_curvatures(
-                hooks,
-                windows,
-                {name: plan for name, plan in plans.items() if plan},
-                may_lower=isinstance(settings.dim, str),
-                seed=settings.seed,
-            )
-            for name, bend in bends.items():
-                add_mapc(rows[name], bend)
-            for name in clouds if flat else []:
-                add_flat(rows[name], clouds[name], settings)
+            if not known:
+                plans = {}
+                for name in clouds:
+                    done += 1
+                    report(done, len(order) + 1)
+                    rows[name], plan = describe(clouds[name], settings)
+                    if plan:
+                        plans[name] = plan
+                for name, fitted in perturbed_curvatures(hooks, windows, plans, settings).items():
+                    add_mapc(rows[name], fitted)
+            if flat:
+                for name in clouds:
+                    add_flat(rows[name], clouds[name], settings)
     report(len(rows) + 1, len(rows) + 1)
     return {name: rows[name] for name in order}
 
@@ -86,13 +84,14 @@ def measure_rows(
 def check_model(
     settings: MeasureSettings, model: nn.Module, batches: Iterable[Any], forward: Forward
 ) -> None:
-    """Raise what a measurement would, at the cost of one batch."""
+    """Raises the errors that a measurement would, at the cost of one batch."""
     hooks = ActivationHooks(model, select_layers(model, settings.layers), partial(forward, model))
     with isolated(model, settings.seed):
         fitting_in_memory(_first_pass(hooks, batches, settings).outputs, settings.points)
 
 
 def _first_pass(hooks: ActivationHooks, batches: Iterable[Any], settings: MeasureSettings) -> Pass:
+    """Runs the first batch, and checks that it reaches the chosen layers."""
     for batch in batches:
         first = hooks.run(batch)
         if silent := [name for name in hooks.layers if name not in first.outputs]:
@@ -122,23 +121,47 @@ def measure(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """The geometry of a model's layers, a row each, in depth order.
+    """Measures the intrinsic dimension and curvature of a model's layers.
 
-    Batches are read in order until there are enough points, so give them shuffled.
+    Each layer's outputs form a cloud, with a point for each time step, patch or token. Its
+    `id_distinct` is the TwoNN slope of `tsrep.geometry.intrinsic_dimension`, and its `curvature` is
+    the √(Σ‖H‖²/d) of `tsrep.geometry.curvature`. The model runs in evaluation mode and full
+    precision, and is left as it was.
 
     Args:
-        layers: Patterns over `named_modules()`; `*` stays within one dotted part. By default
-            the model's blocks. "input" is the model's own input.
+        model: Any torch module. Its layers are measured on its own device.
+        batches: The model's inputs, such as (batch, time, channel) tensors. They are read in order
+            until there are enough points, so give them shuffled.
+        layers: Patterns over `named_modules()`, in which `*` stays within one dotted part. By
+            default the model's `probes` attribute, or else its blocks. "input" is its own input.
         forward: `forward(model, batch)` runs the model. The default is `model(batch)`.
-        moments: `moments(batch, layer)` gives each point's step in its series. By default that is
-            worked out from the steps that the windows share.
+        moments: `moments(batch, layer)` gives each point's step in its series, as (batch, time)
+            integers with separate series numbered apart. By default, or where it gives None, the
+            steps are inferred from how the windows overlap.
         mask: `mask(batch, layer)` gives (batch, time), True for real steps and False for padding.
             By default it follows the padding, attention or observed mask that modules are given.
-        points: The size of each layer's cloud.
-        dim: The dimension for MAPC's fit, or how to get it from `id`.
-        neighborhood: "knn" fits MAPC to the nearest points, and "svd" to perturbed copies of the
+        points: The number of points in each layer's cloud.
+        dim: The dimension of `mapc`'s fit, or "round" or "ceil" to take it from `id`.
+        neighborhood: "knn" fits `mapc` to the nearest points, and "svd" to perturbed copies of the
             batch's first tensor, which must be (batch, time, channel).
         estimators: Further estimators of scikit-dimension, such as "MLE", as columns `id_<name>`.
+        search: The neighbour search: "faiss", "torch" or "auto". Each finds the same neighbours.
+        seed: Seeds the sampling and the estimators.
+        progress: `progress(done, total)` is called as the measurement advances.
+
+    Returns:
+        A table with a row for each layer, in depth order, and the columns of geometry.csv apart
+        from `epoch`. Where a value could not be estimated, `reason` says why.
+
+    Examples:
+        Two channels still fill two dimensions after a linear map to eight features.
+
+        >>> _ = torch.manual_seed(0)
+        >>> model = nn.Sequential(nn.Linear(2, 8))
+        >>> table = measure(model, [torch.rand(256, 8, 2)], layers=["0"], points=2000)
+        >>> table[["layer", "width", "id_distinct"]].round()
+          layer  width  id_distinct
+        0     0      8          2.0
     """
     device = next((tensor.device for tensor in model.parameters()), torch.device("cpu"))
     settings = MeasureSettings(
@@ -153,14 +176,8 @@ def measure(
         seed=seed,
     )
     with seeded_generators(batches, seed):
-        rows = measure_rows(
-            settings,
-            model,
-            _on_device(batches, device),
-            partial(forward or _call, model),
-            flat=True,
-            progress=progress,
-        )
+        on_device, run = _on_device(batches, device), partial(forward or _call, model)
+        rows = measure_rows(settings, model, on_device, run, flat=True, progress=progress)
     return history_table([(0, rows)]).drop(columns="epoch")
 
 

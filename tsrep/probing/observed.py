@@ -6,7 +6,7 @@ from torch import Tensor
 
 
 def real_tokens(observed: Tensor, steps: torch.Size) -> Tensor | None:
-    """Which of a layer's `steps` show data, given (batch, time) or (batch, time, channel).
+    """Marks which of a layer's `steps` show data, from a (batch, time[, channel]) mask.
 
     A window's unobserved start and end are padding, and what is unobserved between them is missing.
     A patch is left out if it touches padding, or is mostly missing.
@@ -34,6 +34,6 @@ def real_tokens(observed: Tensor, steps: torch.Size) -> Tensor | None:
 
 
 def _patches(observed: Tensor, inside: Tensor, count: int) -> Tensor:
-    """The tokens are taken to divide the window evenly."""
+    """Marks the real ones among `count` patches, which are taken to divide the window evenly."""
     is_padded = F.adaptive_max_pool1d((~inside).float(), count) > 0
     return ~is_padded & (F.adaptive_avg_pool1d(observed.float(), count) > 0.5)

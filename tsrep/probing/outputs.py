@@ -17,14 +17,16 @@ class UnreadableOutputError(Exception):
 
 @dataclass(frozen=True)
 class Output:
+    """One layer's output for one batch, with the features on the last axis."""
+
     values: Tensor
     """(batch, …, features)"""
     real: Tensor | None = None
-    """Which of its points are not padding, if any are."""
+    """True for each point that is not padding, or None if there is no padding."""
     axes_are_clear: bool = True
 
     def per_point(self, labels: Tensor, what: str) -> Tensor:
-        """Labels of the output's steps, flattened in the order of its points."""
+        """Flattens labels of the output's steps, such as a mask, into the order of its points."""
         steps = self.values.shape[:-1]
         labels = labels.to(self.values.device)
         if not self.axes_are_clear:
@@ -41,11 +43,12 @@ class Output:
         return labels.flatten()
 
     def without_padding(self, per_point: Tensor) -> Tensor:
+        """Drops the padding from a tensor that has a row for each point."""
         return per_point if self.real is None else per_point[self.real]
 
 
 def first_tensor(value: Any) -> Tensor | None:
-    """The value itself, or the first tensor within a tuple, list or dict. Scalars are skipped."""
+    """Returns the value or the first tensor in its tuples, lists and dicts, skipping scalars."""
     if isinstance(value, Tensor):
         return value if value.ndim else None
     items = value.values() if isinstance(value, Mapping) else value
@@ -55,7 +58,7 @@ def first_tensor(value: Any) -> Tensor | None:
 
 
 def is_time_first(module: nn.Module) -> bool:
-    """torch's own sequence layers are, unless they are told otherwise."""
+    """Returns whether a module takes (time, batch, …), as torch's sequence layers do by default."""
     if isinstance(module, nn.TransformerEncoder | nn.TransformerDecoder):
         module = module.layers[0]
     if isinstance(module, nn.TransformerEncoderLayer | nn.TransformerDecoderLayer):
@@ -66,7 +69,7 @@ def is_time_first(module: nn.Module) -> bool:
 def read_output(
     output: Any, module: nn.Module, feature_axis: Callable[[Tensor], int], batch_size: int | None
 ) -> Output:
-    """A copy, since the model may yet overwrite the original.
+    """Arranges a module's output as (batch, …, features), in a copy that it cannot overwrite.
 
     `batch_size` is given only for a model in which time may come first.
     """
@@ -94,7 +97,7 @@ def read_output(
 
 
 def _unpacked(output: Any, first: Tensor) -> list[Tensor]:
-    """The sequences of a packed or nested output, each as (steps, features)."""
+    """Returns the sequences of a packed or nested output, each as (steps, features)."""
     if first.is_nested:
         return [part.reshape(-1, part.shape[-1]) for part in first.unbind()]
     for item in (output, *(output if isinstance(output, tuple | list) else ())):

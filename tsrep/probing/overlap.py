@@ -18,7 +18,7 @@ _LEAST_SLOW_MEMORY = 0.5
 
 
 class _Chains:
-    """For each window the one that starts next within it, and how many steps later."""
+    """Chains of windows: for each, the one that starts next within it and how much later."""
 
     def __init__(self, count: int) -> None:
         self.following, self.gaps = np.full(count, _NONE), np.zeros(count, dtype=np.int64)
@@ -27,10 +27,12 @@ class _Chains:
 
     @property
     def ends(self) -> Indices:
+        """The windows that no other follows."""
         return np.flatnonzero(self.following == _NONE)
 
     @property
     def heads(self) -> Indices:
+        """The windows that follow no other."""
         return np.flatnonzero(~self.is_led)
 
     @property
@@ -47,7 +49,7 @@ class _Chains:
 
 
 def window_starts(windows: Windows, spacing: int) -> Indices:
-    """A first row for each of (window, step, channel), such that shared steps get equal rows.
+    """Assigns each of (window, step, channel) a first row, so that shared steps get equal rows.
 
     Windows that share no steps, directly or through others, are put `spacing` rows apart.
     """
@@ -76,7 +78,10 @@ def window_starts(windows: Windows, spacing: int) -> Indices:
 
 
 def _exact_chains(windows: Windows) -> _Chains:
-    """The longest overlaps come first, so a short one that matches by chance can do little harm."""
+    """Chains windows that overlap exactly.
+
+    The longest overlaps come first, so a short one that matches by chance can do little harm.
+    """
     chains = _Chains(len(windows))
     for gap in range(1, windows.shape[1] - LEAST_OVERLAP + 1):
         if len(chains.ends) > 1:
@@ -85,7 +90,10 @@ def _exact_chains(windows: Windows) -> _Chains:
 
 
 def _rough_chains(windows: Windows) -> _Chains:
-    """Some links are missed, so a window is placed by any other, and not only by the one before."""
+    """Chains windows that overlap apart from noise.
+
+    Some links are missed, so a window is placed by any other, and not only by the one before.
+    """
     groups, starts = np.arange(len(windows)), np.zeros(len(windows), dtype=np.int64)
     for gap, earlier, later in rough_links(windows):
         if groups[earlier] != groups[later]:
@@ -102,7 +110,7 @@ def _rough_chains(windows: Windows) -> _Chains:
 
 
 def _known_parts(windows: Windows) -> tuple[Windows, Indices]:
-    """Each window from its first step that is not padding, and how many steps that leaves out.
+    """Shifts each window past its leading padding, and returns the shifts too.
 
     Zeros may be masks, and repeats at either end may be padding, so both become NaN.
     """
@@ -116,7 +124,10 @@ def _known_parts(windows: Windows) -> tuple[Windows, Indices]:
 
 
 def _start_anywhere(windows: Windows) -> bool:
-    """Whether the windows' mean is level. That of recordings of one event has the event's shape."""
+    """Returns whether the windows' mean is level, as it is when they start at random steps.
+
+    The mean of recordings of one event has the event's shape instead.
+    """
     values = np.ma.masked_invalid(windows)
     values = values - values.mean(1, keepdims=True)
     profile = np.ma.median(np.square(values.mean(0)))
@@ -124,7 +135,7 @@ def _start_anywhere(windows: Windows) -> bool:
 
 
 def _order_slow_chains(chains: _Chains, windows: Windows, spacing: int) -> None:
-    """Where a series remembers more than a window, stretches that end and begin alike follow."""
+    """Joins chains that end and begin alike, if the series remembers more than a window."""
     ends, heads = chains.ends, chains.heads
     first, last = (each - each.mean(0) for each in (windows[:, 0], windows[:, -1]))
     spreads = np.sqrt(first.var(0) * last.var(0)).clip(min=1e-30)

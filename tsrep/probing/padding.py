@@ -19,7 +19,7 @@ _OBSERVED = ("past_observed_mask", "observed_mask")
 
 
 class PaddingWatch:
-    """The masks of one forward pass, as (batch, time) and True for a real step."""
+    """Collects the masks of one forward pass, as (batch, time) and True for a real step."""
 
     def __init__(self) -> None:
         self._open: list[Tensor | None] = []
@@ -27,6 +27,7 @@ class PaddingWatch:
         self._observed: list[Tensor] = []
 
     def enter(self, module: nn.Module, args: Any, kwargs: dict[str, Any]) -> None:
+        """Notes the masks that a module is called with. This is a forward pre-hook."""
         arguments = _arguments(type(module).forward)
         given = dict(zip(arguments, args, strict=False)) | kwargs
         observed = (given.get(name) for name in _OBSERVED)
@@ -47,13 +48,18 @@ class PaddingWatch:
         self._open.append(None if name == "key_padding_mask" else real)
 
     def leave(self, *_call: Any) -> None:
+        """Notes that the latest module has returned. This is a forward hook."""
         self._open.pop()
 
     def innermost(self) -> Tensor | None:
+        """Returns the mask of the innermost running module that has one."""
         return next((mask for mask in reversed(self._open) if mask is not None), None)
 
     def mask_for(self, steps: torch.Size, own: Tensor | None) -> Tensor | None:
-        """Once the pass is over. A layer without its `own` takes the only mask of its size."""
+        """Chooses the mask for a layer with these `steps`, once the pass is over.
+
+        A layer without its `own` takes the only mask of its size.
+        """
         if own is not None and not (self._observed and own.all()):
             if any(mask.equal(~own) for mask in self._seen):
                 raise UnreadableOutputError("the model's masks contradict each other; give mask=")
@@ -69,11 +75,15 @@ class PaddingWatch:
 
 
 def takes_mask(module: nn.Module) -> bool:
+    """Returns whether a module's `forward` has an argument for a known kind of mask."""
     return not {*_NAMES, *_OBSERVED}.isdisjoint(_arguments(type(module).forward))
 
 
 def _is_per_step(mask: Tensor, name: str) -> bool:
-    """An `attention_mask` may also be additive, or causal: from each step to the others."""
+    """Returns whether a mask has a flag for each step of each window.
+
+    An `attention_mask` may instead be additive, or causal: from each step to the others.
+    """
     if name != "attention_mask" or mask.ndim != 2:
         return mask.ndim == 2
     triangle = torch.ones_like(mask).tril()

@@ -16,6 +16,7 @@ from tsrep.geometry.perturbation import perturbed_copies
 from tsrep.geometry.tensors import random_subset
 from tsrep.probing.hooks import ActivationHooks
 from tsrep.probing.outputs import Output, first_tensor
+from tsrep.probing.settings import MeasureSettings
 
 # Each window costs K + 1 forward passes, and its steps then come free.
 _WINDOWS = 32
@@ -24,36 +25,32 @@ _BATCH_SIZE = 32
 
 
 def first_windows(batches: Iterator[Any]) -> tuple[list[Any], Iterator[Any]]:
-    """The windows to perturb, and all the batches again, which may not be able to restart."""
+    """Returns the windows to perturb, and all the batches again, as they may not restart."""
     head, count = [], 0
     for batch in batches:
         head.append(batch)
-        if (count := count + len(_inputs(batch))) >= _WINDOWS:
+        count += len(_inputs(batch))
+        if count >= _WINDOWS:
             break
     return list(islice(_single_windows(head), _WINDOWS)), chain(head, batches)
 
 
 def perturbed_curvatures(
-    hooks: ActivationHooks,
-    windows: list[Any],
-    plans: Mapping[str, Fits],
-    *,
-    may_lower: bool,
-    seed: int,
+    hooks: ActivationHooks, windows: list[Any], plans: Mapping[str, Fits], settings: MeasureSettings
 ) -> dict[str, Mapc]:
-    """Carry out each layer's planned fits. Layers of equal dimension share their passes."""
+    """Carries out each layer's planned fits. Layers of equal dimension share their passes."""
     results = {name: fits.result() for name, fits in plans.items() if fits.obstacle}
     waiting = {name: fits for name, fits in plans.items() if name not in results}
     while waiting:
         dim = max(fits.dim for fits in waiting.values())
         group = {name: fits for name, fits in waiting.items() if fits.dim == dim}
-        obstacles = _fit_group(hooks, windows, group, seed)
+        obstacles = _fit_group(hooks, windows, group, settings.seed)
         for name, fits in group.items():
             results[name] = fits.result(by_batch=True)
             del waiting[name]
             if name in obstacles:
                 results[name] = replace(fits.blank, reason=obstacles[name])
-            elif may_lower and fits.mostly_skipped and dim > 1:
+            elif isinstance(settings.dim, str) and fits.mostly_skipped and dim > 1:
                 waiting[name] = fits.lowered()
     return results
 
@@ -61,7 +58,7 @@ def perturbed_curvatures(
 def _fit_group(
     hooks: ActivationHooks, windows: list[Any], group: Mapping[str, Fits], seed: int
 ) -> dict[str, str]:
-    """Add every window's neighbourhoods to the fits; return why any layer cannot be fitted."""
+    """Adds every window's neighbourhoods to the fits, and returns why any layer has no fit."""
     dim, neighbors = next((fits.dim, fits.neighbors) for fits in group.values())
     generator = torch.Generator().manual_seed(seed)
     obstacles: dict[str, str] = {}
@@ -121,7 +118,7 @@ def _single_windows(batches: Iterable[Any]) -> Iterator[Any]:
 
 
 def _with_inputs(window: Any, inputs: Tensor) -> Any:
-    """A batch of these inputs, with the window's other tensors repeated to match."""
+    """Builds a batch of these inputs, with the window's other tensors repeated to match."""
     original = _inputs(window)
 
     def swap(tensor: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from torch import Tensor
 
 
 class Reservoir:
-    """Vitter's Algorithm R, a batch at a time. The sample does not depend on the batching."""
+    """Samples a stream by Vitter's Algorithm R. The sample does not depend on the batching."""
 
     def __init__(self, capacity: int, seed: int) -> None:
         self.capacity = capacity
@@ -15,6 +15,7 @@ class Reservoir:
         self._rows: Tensor | None = None
 
     def add(self, rows: Tensor) -> None:
+        """Offers a batch of rows to the sample."""
         if self._rows is None:
             self._rows = rows.new_empty(self.capacity, *rows.shape[1:])
         room = max(0, self.capacity - self.seen)
@@ -30,5 +31,6 @@ class Reservoir:
         self.seen += len(rows)
 
     def sample(self) -> Tensor:
+        """Returns the rows that are kept, at most `capacity` of them."""
         assert self._rows is not None
         return self._rows[: self.seen]

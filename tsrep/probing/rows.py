@@ -1,4 +1,4 @@
-"""One layer's row of the geometry table."""
+"""Builds one layer's row of the geometry table."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -22,7 +22,7 @@ _SAME_RADIUS = 0.02
 
 
 def describe(layer: Activations, settings: MeasureSettings) -> tuple[Row, Fits | None]:
-    """What the cloud alone decides, and the fits still to be made on `svd` neighbourhoods."""
+    """Measures a layer's cloud, and returns its row and any `svd` fits that remain to be made."""
     row = blank_row() | {"windows": layer.windows, "reason": layer.reason or "", "histogram": None}
     if layer.reason:
         return row, None
@@ -70,6 +70,7 @@ def _add_values(row: Row, column: str, values: Mapping[str, Any]) -> None:
 
 
 def add_mapc(row: Row, fitted: Mapc) -> None:
+    """Fills in `mapc` and the columns that describe its fit."""
     row |= {
         "mapc": fitted.mapc,
         "mapc_se": fitted.stderr,
@@ -82,7 +83,7 @@ def add_mapc(row: Row, fitted: Mapc) -> None:
 
 
 def add_flat(row: Row, layer: Activations, settings: MeasureSettings) -> None:
-    """Fill in `mapc_flat`, at the dimension that `mapc` was measured with."""
+    """Fills in `mapc_flat`, at the dimension that `mapc` was measured with."""
     if not math.isfinite(row["mapc"]):
         return
     cloud = Cloud.of(layer.points.sample())
@@ -95,17 +96,15 @@ def add_flat(row: Row, layer: Activations, settings: MeasureSettings) -> None:
 
 
 def history_table(epochs: Iterable[tuple[int, Mapping[str, Row]]]) -> pd.DataFrame:
-    return geometry_table(
-        [
-            {"epoch": epoch, "layer": layer} | row
-            for epoch, rows in epochs
-            for layer, row in rows.items()
-        ]
-    )
+    """Builds the geometry table from each epoch's rows, which are keyed by layer."""
+    table: list[Row] = []
+    for epoch, rows in epochs:
+        table += [{"epoch": epoch, "layer": layer} | row for layer, row in rows.items()]
+    return geometry_table(table)
 
 
 def _add_reason(row: Row, reason: str | None, column: str | None = None) -> None:
-    """`column` is what the reason concerns, where that is not the whole row."""
+    """Appends a new reason to the row, naming its `column` unless it concerns the whole row."""
     if not reason or reason in row["reason"].split("; "):
         return
     text = f"{column}: {reason}" if column else reason

@@ -18,6 +18,8 @@ Neighborhood: TypeAlias = Literal["knn", "svd"]
 
 @dataclass(frozen=True, kw_only=True)
 class MeasureSettings:
+    """The checked settings of a measurement. `tsrep.measure` explains each of them."""
+
     layers: Sequence[str] | None = None
     moments: Moments | None = None
     mask: Mask | None = None

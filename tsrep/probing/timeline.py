@@ -3,7 +3,6 @@
 import hashlib
 import math
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,13 +19,7 @@ _LEAST_PAIRS, _MOST_PAIRS = 30, 1000
 _CLEARLY_NEARER = 0.9
 
 # Every epoch measures the same windows, so the latest answer is kept, by their digest.
-_latest: dict[bytes, "_Starts"] = {}
-
-
-class _Starts(NamedTuple):
-    rows: NDArray[np.int64]
-    overlap: bool
-    """Whether any two different windows share steps."""
+_latest_starts: dict[bytes, NDArray[np.int64]] = {}
 
 
 class Timeline:
@@ -38,15 +31,17 @@ class Timeline:
         self._latest: Tensor | None = None
 
     def add(self, inputs: Output | str) -> None:
+        """Records the input windows of the next batch."""
         self._latest = None
         if isinstance(inputs, Output):
             values = inputs.values
             self._latest = values[..., None] if values.ndim == 2 else values.flatten(2)
-            self._batches.append(_some_channels(self._latest).float().cpu())
+            stride = math.ceil(self._latest.shape[2] / _MATCHED_CHANNELS)
+            self._batches.append(self._latest[..., ::stride].to("cpu", torch.float32, copy=True))
             self.count += len(values)
 
     def places(self, output: Output) -> Tensor:
-        """(points, 2): the window and the token in time of each point of the latest batch."""
+        """Returns the window and time token of each point of the latest batch, as (points, 2)."""
         steps = output.values.shape[:-1]
         if self._latest is None or steps[0] % len(self._latest) or not output.axes_are_clear:
             raise UnreadableOutputError("its points cannot be traced to windows; give moments=")
@@ -54,9 +49,9 @@ class Timeline:
         # A model may fold channels or steps into the batch axis.
         shape = (size, steps[0] // size, *steps[1:])
         tokens = [axis for axis in range(1, len(shape)) if shape[axis] > 1]
-        in_time = [axis for axis in tokens if shape[axis] == length] or [
-            axis for axis in tokens if shape[axis] != channels
-        ]
+        in_time = [axis for axis in tokens if shape[axis] == length]
+        if not in_time:
+            in_time = [axis for axis in tokens if shape[axis] != channels]
         points = torch.arange(steps.numel())
         window, token = self.count - size + points // math.prod(shape[1:]), torch.zeros_like(points)
         if in_time:
@@ -64,10 +59,11 @@ class Timeline:
         return torch.stack([window, token], dim=1).to(output.values.device)
 
     def times(self, points: Tensor, places: Tensor) -> NDArray[np.int64] | None:
-        """A row of the series for each point. None where each stands for a series of its own."""
+        """Returns each point's row in the series, or None if each is a series of its own."""
         windows, tokens = places.numpy(force=True).T
-        count, starts = int(tokens.max()) + 1, self._starts.rows[windows]
-        if not self._starts.overlap:
+        count, starts = int(tokens.max()) + 1, self._starts[windows]
+        windows_overlap = (np.diff(np.unique(self._starts)) < self._length).any()
+        if not windows_overlap:
             is_pooled = len(np.unique(windows)) == len(windows) and count == 1
             return None if is_pooled else starts * count + tokens
         if count == self._length:
@@ -79,31 +75,21 @@ class Timeline:
         return max(batch.shape[1] for batch in self._batches)
 
     @cached_property
-    def _starts(self) -> _Starts:
-        channels = min(batch.shape[2] for batch in self._batches)
-        windows = torch.cat(
-            [
-                F.pad(batch[..., :channels], (0, 0, 0, self._length - batch.shape[1]))
-                for batch in self._batches
-            ]
-        )
-        values = windows.nan_to_num(0, 0, 0).numpy()
+    def _starts(self) -> NDArray[np.int64]:
+        """The row of the series at which each window starts."""
+        channels, length = min(batch.shape[2] for batch in self._batches), self._length
+        padded = (F.pad(x[..., :channels], (0, 0, 0, length - x.shape[1])) for x in self._batches)
+        values = torch.cat(list(padded)).nan_to_num(0, 0, 0).numpy()
         key = hashlib.sha256(repr(values.shape).encode() + values.data).digest()
-        if key not in _latest:
+        if key not in _latest_starts:
+            _latest_starts.clear()
             # Far enough for the tokens of any forecast to end before the next series begins.
-            spacing = 1000 * self._length
-            rows = window_starts(values, spacing)
-            _latest.clear()
-            _latest[key] = _Starts(rows, bool((np.diff(np.unique(rows)) < self._length).any()))
-        return _latest[key]
-
-
-def _some_channels(windows: Tensor) -> Tensor:
-    return windows[..., :: math.ceil(windows.shape[2] / _MATCHED_CHANNELS)].clone()
+            _latest_starts[key] = window_starts(values, spacing=1000 * length)
+        return _latest_starts[key]
 
 
 def _pace(points: Tensor, starts: NDArray[np.int64], tokens: NDArray[np.int64], length: int) -> int:
-    """The steps from one token to the next: 1 for a forecast, or the stride of patches.
+    """Infers the steps from one token to the next: 1 for a forecast, or the stride of patches.
 
     At the right pace, the points that fall on one moment are most alike. Tokens that do not follow
     time at all are as alike when read backwards. They get 0, so that a window is one moment.

@@ -20,7 +20,7 @@ from tsrep.errors import UsageError
 
 
 def training_sample(trainer: Trainer, seed: int) -> Iterator[Any]:
-    """The training set in one seeded order, from loaders that share no state with training."""
+    """Yields the training set in a seeded order, from loaders that share no state with training."""
     given = trainer.train_dataloader
     loaders = CombinedLoader(given).flattened
     if not all(
@@ -52,7 +52,7 @@ def _shuffled(loader: DataLoader[Any], seed: int) -> DataLoader[Any]:
 
 
 def _reached(sampler: Any, dataset: Any) -> Any:
-    """The indices that a sampler can give. The rest of its data set may be held out."""
+    """Returns the indices that a sampler can give. The rest of its data set may be held out."""
     if isinstance(sampler, DistributedSampler):  # Lightning's may wrap the user's own
         inner = getattr(sampler.dataset, "_sampler", None)
         return range(len(dataset)) if inner is None else _reached(inner, dataset)
@@ -64,7 +64,7 @@ def _reached(sampler: Any, dataset: Any) -> Any:
 
 
 def as_in_training(trainer: Trainer, batches: Iterable[Any]) -> Iterator[Any]:
-    """Each batch with the type, device and transfer hooks that training gives it."""
+    """Yields each batch with the type, device and transfer hooks that training gives it."""
     for batch in batches:
         converted = trainer.precision_plugin.convert_input(batch)
         prepared = trainer.lightning_module._on_before_batch_transfer(converted)

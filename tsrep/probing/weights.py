@@ -20,13 +20,16 @@ class ValidatedWeights:
         self._state: Mapping[str, Any] = {}
 
     def note(self, trainer: Trainer) -> None:
-        """Call while validating, when every callback has swapped its weights in."""
+        """Copies the module's weights.
+
+        Call it in validation, once callbacks have swapped theirs in.
+        """
         state = trainer.lightning_module.state_dict()
         self._state = apply_to_collection(state, Tensor, lambda each: each.to("cpu", copy=True))
         self._step = trainer.global_step
 
     def now(self, trainer: Trainer) -> Mapping[str, Any] | None:
-        """The weights that stand for this step, or None if they are the module's own."""
+        """Returns the weights to measure at this step, or None if they are the module's own."""
         if self._step == trainer.global_step:
             own = trainer.lightning_module.state_dict()
             return None if _are_equal(self._state, own) else self._state
@@ -40,7 +43,7 @@ class ValidatedWeights:
 
 @contextmanager
 def weights_from(module: nn.Module, state: Mapping[str, Any] | None) -> Iterator[None]:
-    """Lend the module other weights, if any are given."""
+    """Loads other weights into the module, if any are given, and restores its own on exit."""
     if state is None:
         yield
         return

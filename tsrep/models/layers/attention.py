@@ -10,15 +10,18 @@ from tsrep.models.layers.dropout import Dropout
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
-    """(…, time, width) -> (…, head, time, width / heads)"""
+    """Reshapes (…, time, width) to (…, head, time, width / heads)."""
     return x.unflatten(-1, (heads, -1)).transpose(-2, -3)
 
 
 def join_heads(x: Tensor) -> Tensor:
+    """Reshapes (…, head, time, width / heads) back to (…, time, width)."""
     return x.transpose(-2, -3).flatten(-2)
 
 
 class Attention(nn.Module):
+    """Multi-head scaled dot-product attention, without the linear maps around it."""
+
     def __init__(self, heads: int, dropout: float, *, causal: bool = False) -> None:
         super().__init__()
         self.heads, self.dropout, self.causal = heads, Dropout(dropout), causal
@@ -26,7 +29,7 @@ class Attention(nn.Module):
     def forward(
         self, queries: Tensor, keys: Tensor, values: Tensor, real: Tensor | None = None
     ) -> Tensor:
-        """`real` is (batch, keys), False for those to ignore."""
+        """Attends to the keys, apart from those where `real`, (batch, keys), is False."""
         q, k, v = (split_heads(x, self.heads) for x in (queries, keys, values))
         mask = None if real is None else real[:, None, None]
         dropout = self.dropout.p if self.training else 0.0
@@ -67,13 +70,12 @@ class ProbSparseAttention(nn.Module):
 
     @torch.no_grad()
     def _selectivity(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """(batch, head, time). A sample at a time, so that memory stays linear in the length."""
+        """Scores how selective each query is, as (batch, head, time).
+
+        It takes one sample of keys at a time, so that memory stays linear in the length.
+        """
         length = queries.shape[1]
         samples = torch.randint_like(self.samples, length) if self.training else self.samples
-        scores = torch.stack(
-            [
-                split_heads(queries * keys.index_select(1, sample), self.heads).sum(-1)
-                for sample in samples
-            ]
-        )
+        products = (queries * keys.index_select(1, sample) for sample in samples)
+        scores = torch.stack([split_heads(each, self.heads).sum(-1) for each in products])
         return scores.amax(0) - scores.sum(0) / length

@@ -32,7 +32,7 @@ class AutoCorrelation(nn.Module):
 
 
 def circular_correlation(queries: Tensor, keys: Tensor) -> Tensor:
-    """R[τ] = Σ_t k[t] q[t + τ], averaged over channels."""
+    """Computes R[τ] = Σ_t k[t] q[t + τ], averaged over the channels."""
     batch, length, width = queries.shape
     if length > MAX_MATRIX_LENGTH:
         product = (spectrum(queries, length) * spectrum(keys, length).conj()).mean(2)
@@ -43,7 +43,7 @@ def circular_correlation(queries: Tensor, keys: Tensor) -> Tensor:
 
 
 def shifted_sum(values: Tensor, lags: Tensor, weights: Tensor, length: int) -> Tensor:
-    """Σ w[τ] v[t + τ] over the chosen lags, which are (batch, count) like their weights."""
+    """Computes Σ w[τ] v[t + τ] over the chosen lags. Lags and weights are (batch, count)."""
     if length > MAX_MATRIX_LENGTH:  # itself a correlation, with a kernel that holds the weights
         kernel = weights.new_zeros(len(lags), length).scatter(1, lags, weights)
         product = spectrum(values, length) * torch.fft.rfft(kernel).conj()[:, :, None]
@@ -56,6 +56,6 @@ def shifted_sum(values: Tensor, lags: Tensor, weights: Tensor, length: int) -> T
 
 @constant
 def _later_steps(length: int, device: torch.device) -> Tensor:
-    """(t + τ) mod length, at [t, τ]."""
+    """Returns the matrix that holds (t + τ) mod length at [t, τ]."""
     steps = torch.arange(length, device=device)
     return (steps[:, None] + steps) % length

@@ -8,7 +8,10 @@ from tsrep.models.layers.over_time import MAX_MATRIX_LENGTH, along_time, constan
 
 
 class Decomposition(nn.Module):
-    """(season, trend). The trend is a moving average that repeats the first and last step."""
+    """Splits a sequence into (season, trend).
+
+    The trend is a moving average, padded by repeating the first and last step.
+    """
 
     def __init__(self, window: int) -> None:
         super().__init__()
@@ -24,7 +27,7 @@ class Decomposition(nn.Module):
 
 
 class SeasonNorm(nn.LayerNorm):
-    """Layer normalisation that leaves no level behind."""
+    """Layer normalisation that then subtracts the mean over time."""
 
     def forward(self, input: Tensor) -> Tensor:
         normalised = super().forward(input)
@@ -41,11 +44,9 @@ def _averaging_matrix(length: int, window: int, dtype: torch.dtype, device: torc
 def _running_average(x: Tensor, window: int) -> Tensor:
     # Each step adds the value that enters the window and drops the one that leaves it. The sums
     # stay as small as the average itself, which keeps their rounding small too.
-    steps = torch.arange(x.shape[1], device=x.device)
-    entering = (steps + (window - 1) // 2).clamp(max=x.shape[1] - 1)
+    steps, last = torch.arange(x.shape[1], device=x.device), x.shape[1] - 1
+    entering = (steps + (window - 1) // 2).clamp(max=last)
     leaving = (steps - window // 2 - 1).clamp(min=0)
-    before_start = (torch.arange(window, device=x.device) - window // 2 - 1).clamp(
-        0, x.shape[1] - 1
-    )
+    before_start = (torch.arange(window, device=x.device) - window // 2 - 1).clamp(0, last)
     changes = x.index_select(1, entering) - x.index_select(1, leaving)
     return (x.index_select(1, before_start).sum(1, keepdim=True) + changes.cumsum(1)) / window

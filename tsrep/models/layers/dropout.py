@@ -10,7 +10,7 @@ _MAX_SPARSE_RATE = 0.6
 
 
 class Dropout(nn.Dropout):
-    """torch draws a number for every element. This draws one for each that is dropped."""
+    """Dropout that draws a random number per dropped element, not per element as torch does."""
 
     def forward(self, input: Tensor) -> Tensor:
         if not (self.training and input.device.type == "cpu" and 0 < self.p <= _MAX_SPARSE_RATE):
@@ -20,7 +20,7 @@ class Dropout(nn.Dropout):
 
 
 def _dropped_places(size: int, rate: float) -> Tensor:
-    """The steps from one to the next are geometric, drawn by inverting their distribution."""
+    """Draws the indices to drop. The gaps between them are geometric, by inverse sampling."""
     enough = int(size * rate + 8 * math.sqrt(size * rate) + 16)
     steps = torch.rand(enough).neg_().log1p_().div_(math.log1p(-rate)).clamp_(max=size).long()
     places = steps.add_(1).cumsum_(0).sub_(1)
@@ -28,7 +28,10 @@ def _dropped_places(size: int, rate: float) -> Tensor:
 
 
 class _Drop(torch.autograd.Function):
-    """Its own adjoint, which saves autograd a pass over the gradient."""
+    """Zeroes the given indices and scales the rest.
+
+    It is its own adjoint, which saves autograd a pass over the gradient.
+    """
 
     @staticmethod
     def forward(context: Any, x: Tensor, places: Tensor, scale: float, in_place: bool) -> Tensor:

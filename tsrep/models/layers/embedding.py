@@ -19,11 +19,13 @@ class CircularConvolution(nn.Linear):
         if 3 * self.out_features > input.shape[2] or self.bias is not None:
             return super().forward(torch.cat([input.roll(1, 1), input, input.roll(-1, 1)], dim=2))
         # Where the output is the narrower side, shift that.
-        hooks = F.linear(input, self.weight.view(-1, input.shape[2])).unflatten(2, (-1, 3))
-        return hooks[..., 0].roll(1, 1) + hooks[..., 1] + hooks[..., 2].roll(-1, 1)
+        taps = F.linear(input, self.weight.view(-1, input.shape[2])).unflatten(2, (-1, 3))
+        return taps[..., 0].roll(1, 1) + taps[..., 1] + taps[..., 2].roll(-1, 1)
 
 
 class StepEmbedding(nn.Module):
+    """Embeds each step's values and calendar features, and optionally its position."""
+
     def __init__(
         self,
         channels: int,
@@ -50,7 +52,10 @@ class StepEmbedding(nn.Module):
 
 
 def sinusoids(like: Tensor) -> Tensor:
-    """(time, width): sin and cos of t / 10000^(2i / width) in features 2i and 2i + 1."""
+    """Returns the (time, width) positional encoding for a (batch, time, width) tensor.
+
+    Features 2i and 2i + 1 are the sine and cosine of t / 10000^(2i / width).
+    """
     _, length, width = like.shape
     features = torch.arange(width, device=like.device)
     rates = 10_000.0 ** ((features % 2 - features) / width)

@@ -10,7 +10,7 @@ from tsrep.models.layers.spectra import at_least_float32
 
 
 class FourierBlock(nn.Module):
-    """One complex matrix per head and mode, for sequences of one length."""
+    """The base of the Fourier blocks: a complex matrix per head and mode, for a fixed length."""
 
     modes: Tensor
 
@@ -26,16 +26,17 @@ class FourierBlock(nn.Module):
         self.weight = nn.Parameter(torch.rand(*size, 2) / d_model**2)
 
     def _select(self, x: Tensor, modes: Tensor) -> Tensor:
-        """The spectrum at these modes, as (batch, mode, head, feature, real and imaginary part)."""
+        """Returns the spectrum at `modes`, as (batch, mode, head, feature, real or imaginary)."""
         parts = at_least_float32(along_time(_waves(modes, x.shape[1]).to(x.dtype), x))
         return parts.view(len(x), len(modes), 2, self.heads, -1).movedim(2, -1)
 
     def _weigh(self, parts: Tensor) -> Tensor:
-        """Keeps the layout of `_select`."""
+        """Multiplies each mode and head by its matrix, keeping the layout of `_select`."""
         weighed = _complex(parts.movedim(0, 2)) @ _complex(at_least_float32(self.weight))
         return torch.view_as_real(weighed).movedim(2, 0)
 
     def _to_time(self, parts: Tensor, bins: Tensor, scale: float = 1.0) -> Tensor:
+        """Transforms a spectrum at these bins back to (batch, time, features)."""
         # Every bin but the first also stands for its mirror image.
         counts = torch.where(bins == 0, 1, 2).repeat_interleave(2)
         waves = _waves(bins, self.length).T * counts * (scale / self.length)
@@ -45,6 +46,8 @@ class FourierBlock(nn.Module):
 
 
 class FourierSelf(FourierBlock):
+    """Replaces self-attention with a learned linear map of each chosen frequency."""
+
     def forward(self, queries: Tensor) -> Tensor:
         # The released code writes the j-th chosen mode to bin j, which shifts its frequency.
         in_order = torch.arange(len(self.modes), device=queries.device)
@@ -53,6 +56,8 @@ class FourierSelf(FourierBlock):
 
 
 class FourierCross(FourierBlock):
+    """Replaces cross-attention with attention between the queries' and the keys' frequencies."""
+
     key_modes: Tensor
 
     def __init__(
@@ -75,7 +80,7 @@ class FourierCross(FourierBlock):
 
 
 def _waves(bins: Tensor, length: int) -> Tensor:
-    """Two rows of the Fourier transform for each bin. For so few bins this beats an FFT."""
+    """Returns two rows of the Fourier transform per bin. For so few bins this beats an FFT."""
     turns = bins[:, None] * torch.arange(length, device=bins.device) % length
     angles = turns.double() * (-2 * math.pi / length)
     return torch.stack([angles.cos(), angles.sin()], dim=1).flatten(0, 1)

@@ -4,8 +4,10 @@ from torch import Tensor, nn
 
 
 class FeatureBatchNorm(nn.BatchNorm1d):
+    """Batch normalisation of the last axis, with statistics over all other axes."""
+
     def forward(self, input: Tensor, real: Tensor | None = None) -> Tensor:
-        """Steps that are not `real` count in no statistic, and come out as 0."""
+        """Normalises the `real` steps. The others count in no statistic, and come out as 0."""
         rows = input.flatten(0, -2)
         if real is None:
             return super().forward(rows).view(input.shape)
@@ -15,7 +17,7 @@ class FeatureBatchNorm(nn.BatchNorm1d):
 
 
 def instance_normalize(past: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each window's channels standardised over time, and the mean and scale that undo it."""
+    """Standardises each window's channels over time, and also returns their mean and scale."""
     mean = past.mean(1, keepdim=True)
     scale = (past.var(1, correction=0, keepdim=True) + 1e-5).sqrt()
     return (past - mean) / scale, mean, scale

@@ -14,10 +14,13 @@ Maker = TypeVar("Maker", bound=Callable[..., Any])
 
 
 def constant(make: Maker) -> Maker:
-    """Caches a tensor. One that is first made in validation is later used in training."""
+    """Caches a function that builds a tensor, and runs it outside inference mode.
+
+    A tensor that is first built in validation is later used in training.
+    """
     return cast(Maker, lru_cache(maxsize=32)(torch.inference_mode(False)(make)))
 
 
 def along_time(matrix: Tensor, x: Tensor) -> Tensor:
-    """`matrix @ x`, which would copy `x` twice to fold its batch into one product."""
+    """Computes `matrix @ x` without the two copies of `x` that folding its batch would make."""
     return torch.bmm(matrix.expand(len(x), -1, -1), x)

@@ -6,7 +6,10 @@ from tsrep.models.layers.dropout import Dropout
 
 
 class Mixer(nn.Module):
-    """Mixes time steps: `inner` gets the first `maps` of queries, keys and values."""
+    """Wraps a block that mixes time steps, such as attention, in its input and output maps.
+
+    `inner` gets the first `maps` of queries, keys and values.
+    """
 
     def __init__(self, inner: nn.Module, d_model: int, dropout: float, *, maps: int = 3) -> None:
         super().__init__()
@@ -23,6 +26,8 @@ class Mixer(nn.Module):
 
 
 class FeedForward(nn.Sequential):
+    """A Transformer's feed-forward block: two linear maps with a GELU between them."""
+
     def __init__(self, d_model: int, d_ff: int, dropout: float, *, bias: bool = True) -> None:
         super().__init__(
             nn.Linear(d_model, d_ff, bias=bias),

@@ -6,6 +6,8 @@ from tsrep.models.layers.sublayers import FeedForward, Mixer
 
 
 class EncoderLayer(nn.Module):
+    """Self-attention and a feed-forward block, each with a residual sum and a layer norm."""
+
     def __init__(self, attention: nn.Module, d_model: int, d_ff: int, dropout: float) -> None:
         super().__init__()
         self.mixer = Mixer(attention, d_model, dropout)
@@ -19,6 +21,8 @@ class EncoderLayer(nn.Module):
 
 
 class DecoderLayer(nn.Module):
+    """An encoder layer's two blocks, with attention to the encoder's output between them."""
+
     def __init__(
         self, attention: nn.Module, cross: nn.Module, d_model: int, d_ff: int, dropout: float
     ) -> None:
