@@ -1,7 +1,7 @@
 """The errors that the user can fix: mistakes, and what the machine lacks."""
 
 import errno
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 _OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EPERM)
@@ -16,7 +16,10 @@ class DivergedWarning(UserWarning):
 
 
 def lack_behind(error: Exception) -> str | None:
-    """A message, if the cause is a lack of space, memory or permission, and no fault in code."""
+    """Returns a message if the error comes from a lack of disk space, memory or permission.
+
+    Any other error, which may be a fault in the code, gives None.
+    """
     if isinstance(error, OSError) and error.errno in _OF_THE_DISK:
         return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
     text = str(error).partition("\n")[0]
@@ -27,21 +30,28 @@ def lack_behind(error: Exception) -> str | None:
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:
-    """The error for a name that is not among `choices`, with the likeliest fix."""
+    """Returns the error for a name that is not among `choices`, with the likeliest fix."""
     choices = list(dict.fromkeys(choices))
     return UsageError(
         f"Unknown {kind} '{name}'.{closest(name, choices)}\nValid choices: {', '.join(choices)}"
     )
 
 
+def check_choice(kind: str, name: str, choices: Collection[str]) -> None:
+    """Raises the `unknown` error unless the name is among `choices`."""
+    if name not in choices:
+        raise unknown(kind, name, choices)
+
+
 def closest(name: str, choices: Iterable[str]) -> str:
-    """A sentence to append that suggests one, or nothing."""
+    """Returns a sentence that suggests the most similar choice, or "" if none is similar."""
     by_lowercase = {choice.lower(): choice for choice in choices}
     matches = get_close_matches(name.lower(), by_lowercase, n=1)
     return f" Did you mean '{by_lowercase[matches[0]]}'?" if matches else ""
 
 
 def at_least(least: int, section: str, **values: int | None) -> None:
+    """Raises an error if one of a config section's values is below `least`. None passes."""
     for key, value in values.items():
         if value is not None and value < least:
             raise UsageError(f"{section}.{key} must be at least {least}, not {value}.")

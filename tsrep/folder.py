@@ -27,7 +27,7 @@ FRAME_NAME = "dataframe"
 
 _LOCK = ".lock"
 _CACHE_TAG = "CACHEDIR.TAG"
-# What a run did whose config is older than these keys.
+# A config that is older than these keys lacks them. Its run behaved as if it had these values.
 _LATER_KEYS = {
     "optim.name": "adam",
     "optim.min_delta": 0.0,
@@ -45,51 +45,64 @@ class Histograms(NamedTuple):
     by_row: Mapping[tuple[int, str], Sequence[int]]
 
     def at(self, epoch: int) -> dict[str, Sequence[int]]:
+        """Returns each layer's counts at one epoch."""
         return {layer: counts for (at, layer), counts in self.by_row.items() if at == epoch}
 
 
 @dataclass(frozen=True)
 class RunFolder:
+    """Reads and writes the files of a run or a job. The folder need not exist yet."""
+
     path: Path
 
     @property
     def config(self) -> Path:
+        """The file that holds the resolved config."""
         return self.path / "config.yaml"
 
     @property
     def summary(self) -> Path:
+        """The file that holds the status, the scores and the list of the other files."""
         return self.path / "summary.json"
 
     @property
     def report(self) -> Path:
+        """The file that holds the HTML report."""
         return self.path / "report.html"
 
     @property
     def data(self) -> Path:
+        """The folder that holds copies of the DataFrames that the run was given."""
         return self.path / "data"
 
     @property
     def wandb(self) -> Path:
+        """The folder that holds W&B's own files."""
         return self.path / "wandb"
 
     def checkpoint(self, name: str) -> Path:
+        """Returns the path of the checkpoint named `best` or `last`."""
         return self.path / "checkpoints" / f"{name}.ckpt"
 
     def is_run(self) -> bool:
-        """Also of one whose summary is lost. Other tools write files of these names too."""
+        """Returns whether the folder holds a run or a job, even one whose summary is lost.
+
+        It looks inside the files, since other tools write files of the same names.
+        """
         if self.summary.is_file() and b'"format_version"' in self.summary.read_bytes():
             return True
         has_begun = self.summary.exists() or (self.path / "metrics.csv").exists()
         return has_begun and self.config.is_file() and b"\ngeometry:" in self.config.read_bytes()
 
     def check_whole(self, *names: str) -> None:
-        """Refuses if one of these files, or else any that the summary lists, is damaged."""
+        """Raises an error if a named file is damaged. By default it checks all that are listed."""
         if self.is_run():
             summary = self.read_summary()
             for name in names or listed(summary):
                 check_whole(self.path / name, summary)
 
     def is_whole(self) -> bool:
+        """Returns whether every file that the summary lists is undamaged."""
         try:
             self.check_whole()
         except DamagedFileError:
@@ -97,10 +110,12 @@ class RunFolder:
         return True
 
     def owns(self, file: Path) -> bool:
+        """Returns whether the path is one of the run's own files, or lies in one of its folders."""
         names = _OWN + entry(self.read_summary()["task"]).files
         return any(file.resolve().is_relative_to((self.path / name).resolve()) for name in names)
 
     def in_use(self) -> bool:
+        """Returns whether a process holds the folder's lock."""
         if not self.path.is_dir():
             return False
         try:
@@ -110,6 +125,7 @@ class RunFolder:
             return True
 
     def check_unused(self, task: str) -> None:
+        """Raises an error if the folder already holds a file that this task would write."""
         names = _OWN + entry(task).files
         if used := [name for name in names if name != "wandb" and (self.path / name).exists()]:
             raise UsageError(
@@ -118,47 +134,45 @@ class RunFolder:
             )
 
     def write_config(self, text: str) -> None:
+        """Writes the text to config.yaml."""
         write_text(self.config, text)
 
     def read_config(self) -> dict[str, Any]:
-        """Nothing in it is evaluated."""
+        """Returns the config as nested dicts, without evaluating any `${...}`."""
         with self._reading("config.yaml") as file:
             return yaml.safe_load(file.read_bytes())
 
     def read_settings(self) -> dict[str, Any]:
-        """The config by dotted key."""
+        """Returns the config by dotted key, with the keys that an older version lacked."""
         settings = dict(dotted(self.read_config()))
         return settings | {key: x for key, x in _LATER_KEYS.items() if key not in settings}
 
     def write_last_checkpoint(self, save: Callable[[Path], None]) -> None:
+        """Replaces last.ckpt atomically with what `save` writes to the path that it is given."""
         self.checkpoint("last").parent.mkdir(exist_ok=True)
         with replacing(self.checkpoint("last")) as draft:
             save(draft)
 
     def keep_last_as_best(self) -> None:
+        """Copies last.ckpt to best.ckpt."""
         with replacing(self.checkpoint("best")) as draft:
             shutil.copyfile(self.checkpoint("last"), draft)
 
-    def remove_checkpoint(self, name: str) -> None:
-        self.checkpoint(name).unlink(missing_ok=True)
-
-    def write_metrics(self, table: pd.DataFrame) -> None:
-        self.write_table("metrics", table)
-
     def read_metrics(self) -> pd.DataFrame:
+        """Returns the training loss and the validation scores, with a row per epoch."""
         with self._reading("metrics.csv") as file:
             return pd.read_csv(file)
 
     def recorded_epochs(self) -> int:
-        """The most epochs that the summary or the metrics know of."""
+        """Returns the highest epoch that the summary or the metrics record."""
         epochs = [self.read_summary().get("epochs", 0) if self.summary.exists() else 0]
         with suppress(DamagedFileError):
             epochs += self.read_metrics()["epoch"].tolist()
         return max(epochs)
 
     def write_geometry(self, table: pd.DataFrame, histograms: Histograms) -> None:
-        with replacing(self.path / "geometry.csv") as draft:
-            table.to_csv(draft, index=False)
+        """Writes the table to geometry.csv and the histograms to curvatures.npz."""
+        write_text(self.path / "geometry.csv", table.to_csv(index=False))
         counts = np.array(list(histograms.by_row.values()), dtype=np.int64)
         with replacing(self.path / "curvatures.npz") as draft:
             np.savez_compressed(
@@ -170,15 +184,16 @@ class RunFolder:
             )
 
     def read_geometry(self) -> pd.DataFrame:
-        """Empty if the run measured nothing."""
+        """Returns a row per epoch and layer, or no rows if the run measured nothing."""
         return self._read_rows("geometry.csv")
 
     def write_input(self, table: pd.DataFrame) -> None:
+        """Writes the geometry of the model's input to input.csv, if it was measured."""
         if not table.empty:
             write_text(self.path / "input.csv", table.to_csv(index=False))
 
     def read_input(self) -> pd.DataFrame:
-        """The geometry of the model's input, as one row. Empty if it was not measured."""
+        """Returns the geometry of the model's input as one row, or none if it was not measured."""
         return self._read_rows("input.csv")
 
     def _read_rows(self, name: str) -> pd.DataFrame:
@@ -190,6 +205,7 @@ class RunFolder:
             return geometry_table(list(map(in_current_format, rows)))
 
     def read_histograms(self) -> Histograms:
+        """Returns the curvature histograms, which are empty if the run measured nothing."""
         if not (arrays := self._read_arrays("curvatures.npz")):
             return Histograms([], {})
         rows = zip(arrays["epoch"].tolist(), arrays["layer"].tolist(), strict=True)
@@ -197,13 +213,16 @@ class RunFolder:
         return Histograms(arrays["edges"].tolist(), counts)
 
     def write_figure_data(self, arrays: Mapping[str, Any]) -> None:
-        """What a task shows in the report, such as a confusion matrix, named `kind/part`."""
+        """Saves the arrays behind a task's own figures, such as a confusion matrix.
+
+        Each is named `kind/part`, where `kind` is the figure that it belongs to.
+        """
         if arrays:
             with replacing(self.path / "exhibits.npz") as draft:
                 np.savez_compressed(draft, **arrays)
 
     def read_figure_data(self) -> dict[str, dict[str, Any]]:
-        """By kind and part."""
+        """Returns the arrays behind a task's own figures, by kind of figure and then by part."""
         figure_data: dict[str, dict[str, Any]] = {}
         for name, array in self._read_arrays("exhibits.npz").items():
             kind, _, part = name.partition("/")
@@ -224,29 +243,31 @@ class RunFolder:
             yield self.path / name
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:
+        """Writes the table to NAME.csv, in a form that is safe to open in a spreadsheet."""
         write_text(self.path / f"{name}.csv", as_csv(table))
 
     def read_table(self, name: str, text_columns: Sequence[str] = ()) -> pd.DataFrame:
+        """Reads NAME.csv. The `text_columns` stay text even where they look like numbers."""
         texts = dict.fromkeys(text_columns, "str")
         with self._reading(f"{name}.csv") as file:
             return pd.read_csv(file, dtype=texts, keep_default_na=False, na_values=[""])
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:
+        """Writes summary.json, adding the format's version and the list of the run's files."""
         # JSON has no NaN.
         values = {
             key: None if isinstance(value, float) and not math.isfinite(value) else value
             for key, value in summary.items()
         }
-        # Until the end, the results are still being rewritten.
-        results = (
-            () if summary["status"] == "unfinished" else _RESULTS + entry(summary["task"]).files
-        )
-        files = filter(Path.is_file, (self.path / name for name in ("config.yaml", *results)))
-        values["files"] = listing(files)
+        names = ["config.yaml"]
+        if summary["status"] != "unfinished":  # until then, the results are still being rewritten
+            names += [*_RESULTS, *entry(summary["task"]).files]
+        values["files"] = listing(filter(Path.is_file, (self.path / name for name in names)))
         text = json.dumps({"format_version": FORMAT_VERSION} | values, indent=2)
         write_text(self.summary, text + "\n")
 
     def read_summary(self) -> dict[str, Any]:
+        """Returns the content of summary.json, after checking that its format can be read."""
         if not (self.summary.is_file() or self.is_run()):
             raise UsageError(f"{self.path} is not a run folder: it has no summary.json.")
         with parsing(self.summary):
@@ -258,13 +279,10 @@ class RunFolder:
             )
         return summary
 
-    def write_report(self, html: str) -> None:
-        write_text(self.report, html)
-
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Makes the folder, and keeps other processes out. The system lifts the lock at any exit."""
+    """Makes the folder and locks other processes out. The system lifts the lock at any exit."""
     lock = FileLock(folder / _LOCK)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -280,7 +298,10 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def mark_as_cache(folder: Path) -> None:
-    """By the convention that backup tools know. Reports pass over the runs in it."""
+    """Makes the folder and tags it as a cache, so that reports skip the runs in it.
+
+    The tag is the CACHEDIR.TAG file that backup tools know.
+    """
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if not is_cache(folder):
@@ -292,4 +313,5 @@ def mark_as_cache(folder: Path) -> None:
 
 
 def is_cache(folder: Path) -> bool:
+    """Returns whether the folder is tagged as a cache."""
     return (folder / _CACHE_TAG).exists()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-from tsrep.errors import unknown
+from tsrep.errors import check_choice
 
 FORECASTERS = {
     "autoformer": "tsrep.models.autoformer:Autoformer",
@@ -117,16 +117,17 @@ JOBS = {
 
 
 def entry(task: str) -> Entry:
-    if task not in TASKS | JOBS:
-        raise unknown("task", task, TASKS | JOBS)
+    """Returns the registry's entry for a task or a job."""
+    check_choice("task", task, TASKS | JOBS)
     return (TASKS | JOBS)[task]
 
 
 def model_class(name: str) -> Any:
-    if name not in MODELS:
-        raise unknown("model", name, MODELS)
+    """Imports and returns the class of a bundled model."""
+    check_choice("model", name, MODELS)
     return resolve_name(MODELS[name])
 
 
 def task_class(name: str) -> Any:
+    """Imports and returns a task's LightningModule class."""
     return resolve_name(TASKS[name].code)

@@ -51,9 +51,8 @@ def _keys(schema: Any, values: Mapping[str, Any], prefix: str) -> Iterator[Key]:
         elif name == "model":
             yield from _model_keys(given)
         elif name == "trainer":
-            yield from (
-                Key(f"trainer.{key}", _shown(x), "") for key, x in (default | given).items()
-            )
+            for key, value in (default | given).items():
+                yield Key(f"trainer.{key}", _shown(value), "")
             yield Key("trainer.*", "", said[name])
         else:
             yield Key(name, _shown(given), said.get(field.name, ""))

@@ -15,7 +15,10 @@ from tsrep.utils.settings import role_of
 
 
 def inherited(schema: type, given: Callable[[str], Any]) -> DictConfig:
-    """The seed, the model and the data. `given(key)` is what the config sets itself, or None."""
+    """Returns the seed, model and data settings of the run in `init`.
+
+    `given(key)` returns what the new config sets itself, or None.
+    """
     file = Path(str(given("init")), "config.yaml").expanduser()
     if given("init") is None or not file.is_file():
         return OmegaConf.create()
@@ -30,6 +33,7 @@ def inherited(schema: type, given: Callable[[str], Any]) -> DictConfig:
 
 
 def _model(saved: Mapping[str, Any], chosen: Any) -> Mapping[str, Any]:
+    """Returns the saved model's settings, unless the new config has chosen another model."""
     name = str(saved.get("name"))
     if chosen is not None:
         return saved if (source_of(str(chosen)) or chosen) == (source_of(name) or name) else {}
@@ -38,7 +42,7 @@ def _model(saved: Mapping[str, Any], chosen: Any) -> Mapping[str, Any]:
 
 
 def check_trusted(name: str) -> None:
-    """Refuses a model that a saved config names, if its code lies in any run's or job's folder."""
+    """Refuses a saved config's model if its code lies inside a run's or a job's folder."""
     from tsrep.folder import RunFolder  # which is slow to import
 
     if (code := source_of(name)) and any(RunFolder(path).is_run() for path in code.parents):
@@ -49,9 +53,12 @@ def check_trusted(name: str) -> None:
 
 
 def _data(saved: Mapping[str, Any], schema: type, given: Callable[[str], Any]) -> dict[str, Any]:
-    """The same data keeps its split, or rows that `init` trained on would be tested."""
+    """Returns the `data.*` settings to inherit.
+
+    The same data keeps its split, or rows that `init` trained on would be tested.
+    """
     path = given("data.path")
-    chosen = [given("data.name"), path and absolute(str(path))]
+    chosen = [given("data.name"), absolute(str(path)) if path else path]
     is_same = chosen in ([None, None], [saved.get("name"), saved.get("path")])
     taken = ("always", "with the same data") if is_same else ("always",)
     keys = {field.name for field in fields(get_type_hints(schema)["data"])}

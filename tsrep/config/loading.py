@@ -51,31 +51,35 @@ def config_from(settings: Mapping[str, str]) -> Any:
 
 
 def saved_config(folder: "RunFolder", overrides: Mapping[str, str] | None = None) -> Any:
+    """Returns the config of the run or job in a folder, with any overrides applied."""
     return merged_config([str(folder.config)], overrides or {})
 
 
 def stage_config(recipe: str, *settings: Mapping[str, Any]) -> Any:
-    """A recipe under nested settings, of which the later win."""
+    """Returns the config of a recipe with nested settings applied. Later settings win."""
     with _explained():
         layers = [*read_recipe(recipe), *(OmegaConf.create(_escaped(each)) for each in settings)]
     return _typed(_schema_of(layers), [_with_one_source(layer) for layer in layers])
 
 
 def split_settings(arguments: Sequence[str]) -> dict[str, str]:
+    """Returns `key=value` arguments as a dict of texts."""
     return dict(map(_split, arguments))
 
 
 def typed_section(name: str, schema: type, values: Mapping[str, Any]) -> Any:
+    """Checks a section's values against a dataclass, and returns an instance of it."""
     whole = make_dataclass("Config", [(name, schema)])
     return getattr(_typed(whole, [OmegaConf.create({name: _escaped(values)})]), name)
 
 
 def as_yaml(config: Config) -> str:
+    """Returns the config as YAML that reads back as the same config."""
     return OmegaConf.to_yaml(_escaped(asdict(config)))
 
 
 def split_list(key: str, text: str) -> list[str]:
-    """Each item of `[a,b]` as it was typed."""
+    """Returns the items of a list such as `[a,b]`, each as it was typed."""
     with _explained(key):
         node = compose(text)
     if not isinstance(node, SequenceNode):
@@ -89,7 +93,7 @@ def split_list(key: str, text: str) -> list[str]:
 
 
 def recipe_sections(recipe: str, names: Sequence[str]) -> dict[str, str]:
-    """These sections of a recipe, as they would be typed on the command line."""
+    """Returns these sections of a recipe as they would be typed on the command line."""
     with _explained():
         merged: Any = OmegaConf.to_container(OmegaConf.merge(*read_recipe(recipe)), resolve=True)
     sections = {name: merged[name] for name in names if merged.get(name)}
@@ -110,7 +114,11 @@ def recipe_values(recipe: str, overrides: Mapping[str, str]) -> dict[str, Any]:
 def merged_config(
     recipes: Sequence[str], overrides: Mapping[str, str], without: Sequence[str] = ()
 ) -> Any:
-    """The config of the task that they name. Later recipes win, and overrides over all."""
+    """Merges recipes and overrides into the checked config of the task that they name.
+
+    Later recipes win over earlier ones, and overrides over all. The recipes' top-level keys in
+    `without` are ignored.
+    """
     with _explained():
         layers = [
             OmegaConf.masked_copy(layer, [str(key) for key in layer if key not in without])
@@ -126,14 +134,13 @@ def merged_config(
     layers = [inherited(schema, partial(_last, layers)), *layers]
     for layer, key in product(layers, schema.listed_by_name):
         if isinstance(names := _last([layer], key), ListConfig | str):
-            sections: Any = {
-                str(name): {} for name in ([names] if isinstance(names, str) else names)
-            }
-            OmegaConf.update(layer, key, sections, merge=False)
+            listed = [names] if isinstance(names, str) else names
+            OmegaConf.update(layer, key, {str(name): {} for name in listed}, merge=False)
     return _typed(schema, [_with_one_source(layer) for layer in layers])
 
 
 def _last(layers: Sequence[Any], key: str) -> Any:
+    """Returns the key's value in the last layer that sets it, or None."""
     with _explained(key):
         values = (OmegaConf.select(OmegaConf.create(layer), key) for layer in reversed(layers))
         return next((value for value in values if value is not None), None)
@@ -144,7 +151,7 @@ def _schema_of(layers: Sequence[Any]) -> type[Config]:
 
 
 def _with_one_source(layer: DictConfig) -> DictConfig:
-    """A path replaces the named set of the recipe below it, and the other way round."""
+    """Makes a layer's `data.path` clear the `data.name` of earlier layers, and vice versa."""
     with _explained("data"):
         data = layer.get("data")
         if isinstance(data, DictConfig) and (data.get("name") or data.get("path")):
@@ -180,7 +187,7 @@ def _typed(schema: Any, layers: Sequence[DictConfig]) -> Any:
 
 
 def _check_keys(schema: Any, values: Mapping[str, Any], prefix: str) -> None:
-    """OmegaConf refuses these too, but without the valid choices."""
+    """Refuses unknown keys and misplaced values. OmegaConf would too, but lists no choices."""
     hints = get_type_hints(schema).items()
     kinds = {name: kind for name, kind in hints if get_origin(kind) is not ClassVar}
     for key, value in values.items():
@@ -188,22 +195,16 @@ def _check_keys(schema: Any, values: Mapping[str, Any], prefix: str) -> None:
             raise unknown("key", f"{prefix}{key}", (prefix + name for name in kinds))
         kind = kinds[key]
         if (is_dataclass(kind) or get_origin(kind) is dict) and not isinstance(value, dict):
-            raise UsageError(
-                f"{prefix}{key} is a section: set a key in it, such as {_example(key, kind)}=."
-            )
+            example = f"{key}.{next(iter(get_type_hints(kind))) if is_dataclass(kind) else 'KEY'}"
+            raise UsageError(f"{prefix}{key} is a section: set a key in it, such as {example}=.")
         if is_dataclass(kind):
             _check_keys(kind, value, f"{prefix}{key}.")
         elif kind in _LISTS and not isinstance(value, list | None):
             raise UsageError(f"{prefix}{key} is a list: write {prefix}{key}='[{value}]'.")
 
 
-def _example(section: str, kind: Any) -> str:
-    keys = get_type_hints(kind) if is_dataclass(kind) else ["KEY"]
-    return f"{section}.{next(iter(keys))}"
-
-
 def _escaped(value: Any) -> Any:
-    """Keep `${...}` as text. OmegaConf would evaluate it, environment variables included."""
+    """Keeps `${...}` as text. OmegaConf would evaluate it, environment variables included."""
     if isinstance(value, str):
         return re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
     if isinstance(value, Mapping):
@@ -213,6 +214,7 @@ def _escaped(value: Any) -> Any:
 
 @contextmanager
 def _explained(key: str = "the config") -> Iterator[None]:
+    """Turns an error of OmegaConf or YAML into a `UsageError` that names the key."""
     try:
         yield
     except (OmegaConfBaseException, YAMLError) as error:

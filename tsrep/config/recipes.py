@@ -14,12 +14,13 @@ _BUNDLED = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.paren
 
 
 def bundled_recipes() -> dict[str, Path]:
+    """Returns the files of the recipes that come with tsrep, by name."""
     files = sorted(_BUNDLED.rglob("*.yaml"))
     return {file.relative_to(_BUNDLED).with_suffix("").as_posix(): file for file in files}
 
 
 def read_recipe(name: str) -> list[DictConfig]:
-    """The recipe and those that it extends, the most basic first."""
+    """Returns the recipe and those that it extends, the most basic first."""
     chain: dict[Path, DictConfig] = {}
     folder = Path()
     while True:
@@ -45,7 +46,7 @@ def _find(name: str, folder: Path) -> Path:
 
 
 def _read_saved(file: Path) -> DictConfig:
-    """Reads what may be a run's own config."""
+    """Reads a config.yaml, with the checks that it needs if it is a run's own."""
     from tsrep.folder import FRAME_NAME, RunFolder  # which is slow to import
 
     RunFolder(file.parent).check_whole(file.name)  # half of it would pass for a recipe

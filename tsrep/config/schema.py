@@ -16,19 +16,24 @@ from tsrep.utils.settings import Effect, Role, role_of, setting
 
 @dataclass
 class OptimConfig:
-    """The rate is `lr` for `hold` epochs; each later epoch multiplies it by `decay`."""
+    """The `optim.*` keys: the optimiser, its learning rate's schedule and early stopping."""
 
     name: Literal["adam", "radam"] = "adam"
+    """The optimiser: `adam` or `radam`."""
     lr: float = 1e-4
+    """The learning rate at the start."""
     hold: int = 2
+    """The number of epochs that run at `lr` before the rate starts to decay."""
     decay: float = 0.5
+    """The factor by which each epoch after `hold` multiplies the learning rate."""
     patience: int = 3
-    """Validations without improvement before training stops."""
+    """The number of validations without improvement after which training stops."""
     min_delta: float = 0.0
-    """What counts as an improvement, for `patience` and `plateau`."""
+    """The gain that a score must exceed to count as an improvement for `patience` and `plateau`."""
     plateau: int | None = None
-    """Validations without improvement that halve the rate, down to `min_lr`."""
+    """The number of validations without improvement that halves the rate; null for never."""
     min_lr: float = 0.0
+    """The learning rate below which `plateau` does not halve."""
 
     def __post_init__(self) -> None:
         at_least(1, "optim", hold=self.hold, patience=self.patience, plateau=self.plateau)
@@ -42,15 +47,26 @@ class OptimConfig:
 
 @dataclass
 class GeometryConfig:
+    """The `geometry.*` keys: which layers are measured, when and how."""
+
     enabled: bool = setting(True, Effect.COVERAGE)
+    """Whether to measure the layers' geometry during training."""
     every: int = setting(1, Effect.COVERAGE)
+    """Measures every nth epoch, and always the untrained model and the best and last epochs."""
     points: int = 50_000
+    """The number of points in each layer's cloud, up to 2,000,000."""
     layers: list[str] | None = None
-    """Patterns over the model's module names; by default the model's own probes."""
+    """Patterns over the names of the modules to measure; by default the model's own probes."""
     search: Literal["auto", "faiss", "torch"] = setting("auto", Effect.NONE)
+    """The neighbour search: `faiss`, `torch`, or `auto` for FAISS on a GPU if its GPU build is
+    installed, and otherwise torch.
+    """
     dim: int | str = "round"
+    """The dimension of the fit behind `mapc`: a number, or `round` or `ceil` of `id`."""
     neighborhood: Literal["knn", "svd"] = "knn"
+    """The neighbourhoods that `mapc` is fitted on: `knn`, or the paper's `svd`."""
     estimators: list[str] = setting([], Effect.COVERAGE)
+    """Further estimators of intrinsic dimension, such as [MLE,lPCA]."""
 
     effect: ClassVar[Effect] = Effect.GEOMETRY
 
@@ -67,30 +83,44 @@ class GeometryConfig:
 
 @dataclass
 class WandbConfig:
+    """The `wandb.*` keys: whether and where a run is logged to Weights & Biases."""
+
     mode: Literal["auto", "online", "offline", "disabled"] = "auto"
+    """One of `online`, `offline`, `disabled` and `auto`, which follows $WANDB_MODE or else is
+    online if you are logged in.
+    """
     project: str = "tsrep"
+    """The W&B project that the run is logged to."""
     group: str | None = None
+    """The W&B group. In a sweep or a job it defaults to the name of that folder."""
 
     effect: ClassVar[Effect] = Effect.NONE
 
 
 @dataclass
 class Config:
-    """What runs and jobs share."""
+    """The keys that every run and every job has."""
 
     task: str = "forecast"
+    """The task or job, which decides what other keys there are."""
     seed: int = 0
+    """Seeds the weights, the batches, dropout and the sample that is measured."""
     out: str | None = setting(None, Effect.NONE)
+    """The folder to write to; by default a new one in `runs`."""
     resume: bool = setting(False, Effect.NONE)
+    """Whether to continue the run in `out`. If there is none, it is started."""
     report: bool = setting(True, Effect.NONE)
     """Whether to draw report.html at the end. `tsrep report` can draw it later."""
     data: Location = field(default_factory=Location)
+    """Where the data is, and how it is prepared."""
     model: dict[str, Any] = field(default_factory=dict)
-    """`name`, and that model's own arguments."""
+    """The model's `name`, and that model's own arguments."""
     trainer: dict[str, Any] = field(default_factory=dict)
-    """Arguments of Lightning's Trainer."""
+    """Arguments of Lightning's Trainer, except those that the run sets itself."""
     geometry: GeometryConfig = field(default_factory=GeometryConfig)
+    """How the layers are measured."""
     wandb: WandbConfig = field(default_factory=WandbConfig)
+    """How the run is logged to Weights & Biases."""
 
     model_schema: ClassVar[type | None] = None
     """The dataclass of `model`. Without one, it is checked against the network's arguments."""
@@ -104,6 +134,7 @@ class Config:
 
     @property
     def model_label(self) -> str:
+        """The model's name without its file or module."""
         return self.model["name"].rpartition(":")[2]
 
     def __post_init__(self) -> None:
@@ -120,17 +151,21 @@ class Config:
 
 @dataclass
 class RunConfig(Config):
+    """The keys of a run, which trains one model."""
+
     trainer: dict[str, Any] = field(default_factory=lambda: {"max_epochs": 10})
+    """Arguments of Lightning's Trainer, except those that the run sets itself."""
     optim: OptimConfig = field(default_factory=OptimConfig)
+    """The optimiser, its schedule and early stopping."""
     init: str | None = None
     """A run whose best checkpoint gives the network its first weights."""
 
     def data_settings(self) -> Any:
-        """What the task loads its data from."""
+        """Returns the settings that the task loads its data from."""
         return self.data
 
     def task_settings(self) -> dict[str, Any]:
-        """The task's arguments beyond the model, the data and the optimiser."""
+        """Returns the task's arguments beyond the model, the data and the optimiser."""
         return {}
 
     def __post_init__(self) -> None:
@@ -140,8 +175,10 @@ class RunConfig(Config):
 
 @dataclass
 class SupervisedConfig(RunConfig):
+    """The keys of a run that trains an encoder and a head on labels."""
+
     freeze: bool = False
-    """Train only the head, on the network of `init`."""
+    """Whether to train only the head, and keep the encoder of `init` as it is."""
 
     def task_settings(self) -> dict[str, Any]:
         return {"freeze": self.freeze}
@@ -173,18 +210,22 @@ def settings_with(
 
 
 def with_absolute_file(code: str) -> str:
-    """Any name but `FILE.py:name` stays as it is."""
+    """Makes the path in `FILE.py:name` absolute. Any other name is returned as it is."""
     where, _, name = code.rpartition(":")
     return f"{absolute(where)}:{name}" if where.endswith(".py") else code
 
 
 def source_of(name: str) -> Path | None:
-    """Where a class of the user's would be read from, unless it is installed. Imports nothing."""
+    """Returns where a user's class would be read from if it is not installed.
+
+    Nothing is imported. A bundled model's name gives None.
+    """
     if not (where := name.rpartition(":")[0]):
         return None
     return Path(where if where.endswith(".py") else where.replace(".", "/")).resolve()
 
 
 def check_seed(key: str, seed: int) -> None:
+    """Raises an error unless the seed fits in 32 unsigned bits."""
     if not 0 <= seed < 2**32:
         raise UsageError(f"{key} must be from 0 to {2**32 - 1}, not {seed}.")

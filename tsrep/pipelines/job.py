@@ -60,7 +60,7 @@ def within(job: Config, name: str, stage: RunConfig) -> RunConfig:
 
 
 def finish(config: RunConfig, console: Console) -> RunFolder:
-    """Later stages rest on this run, so they stop if it diverges."""
+    """Runs a stage to its end. Raises an error if it diverges, since later stages build on it."""
     try:
         folder = run(config, console)
     except BaseException as error:

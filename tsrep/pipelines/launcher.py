@@ -35,10 +35,8 @@ def launch(processes: Sequence[Process], parallel: int) -> Generator[tuple[int, 
                 index = next((each for each in waiting if not processes[each].is_blocked()), None)
                 if index is not None:
                     waiting.remove(index)
-                    running[slot] = (
-                        index,
-                        _start(processes[index], share_of_machine(slot, parallel)),
-                    )
+                    child = _start(processes[index], share_of_machine(slot, parallel))
+                    running[slot] = index, child
             time.sleep(_POLL_SECONDS)
             for slot, (index, child) in list(running.items()):
                 if child.poll() is not None and not processes[index].is_blocked():
@@ -63,7 +61,10 @@ def _start(process: Process, environment: dict[str, str]) -> "subprocess.Popen[b
 
 
 def share_of_machine(slot: int, parallel: int) -> dict[str, str]:
-    """Processes that each spin on every core slow one another tenfold."""
+    """Returns the environment variables that give a process its share of the cores and GPUs.
+
+    Processes that each spin on every core slow one another tenfold.
+    """
     if parallel == 1:
         return {}
     share = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // parallel))}

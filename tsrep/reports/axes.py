@@ -1,5 +1,6 @@
 """The style and the drawing that one run's figures share with those of many."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -28,14 +29,17 @@ _MAX_LEGEND_EPOCHS = 10
 
 
 class Section(NamedTuple):
+    """A figure in a report, with its heading and its caption."""
+
     title: str
     figure: Figure
     text: str
 
 
 def panel_grid(panels: int, columns: int = 3, height: float = 2.8) -> Figure:
+    """Returns a figure with this many empty panels, in rows of at most `columns`."""
     columns = min(columns, panels)
-    rows = -(-panels // columns)
+    rows = math.ceil(panels / columns)
     size = (min(11, 2.5 + 3.5 * columns), 0.2 + height * rows)
     figure = Figure(figsize=size, layout="constrained")
     for place in range(1, panels + 1):
@@ -44,7 +48,8 @@ def panel_grid(panels: int, columns: int = 3, height: float = 2.8) -> Figure:
 
 
 def label_layers(axes: Axes, layers: Sequence[str], first: int = 0) -> None:
-    stride = 1 + (len(layers) - 1) // _MAX_LAYER_LABELS
+    """Writes the layers' names along the x axis from position `first`, skipping some if many."""
+    stride = math.ceil(len(layers) / _MAX_LAYER_LABELS)
     places = range(first, first + len(layers), stride)
     axes.set_xticks(places, layers[::stride], rotation=35, ha="right", rotation_mode="anchor")
     axes.tick_params(axis="x", labelsize=8)
@@ -52,15 +57,18 @@ def label_layers(axes: Axes, layers: Sequence[str], first: int = 0) -> None:
 
 
 def epoch_label(epoch: int, epochs: Sequence[int]) -> str | None:
-    """Of many ascending `epochs` only some get one, the last among them."""
+    """Returns an epoch's legend label, or None if it is left out of a crowded legend.
+
+    `epochs` must ascend. The last of them always gets a label.
+    """
     if epoch == 0:
         return "untrained"
-    stride = -(-sum(each > 0 for each in epochs) // _MAX_LEGEND_EPOCHS)
+    stride = math.ceil(sum(each > 0 for each in epochs) / _MAX_LEGEND_EPOCHS)
     return f"epoch {epoch}" if epoch in epochs[::-stride] else None
 
 
 def epoch_style(epoch: int, last: int) -> dict[str, Any]:
-    """Grey and dashed when untrained, then from light to dark."""
+    """Returns an epoch's line style: grey and dashed when untrained, then from light to dark."""
     return {
         "color": colormaps["viridis"](0.9 * (1 - epoch / max(1, last))) if epoch else "#777777",
         "linestyle": "-" if epoch else "--",
@@ -71,7 +79,10 @@ def epoch_style(epoch: int, last: int) -> dict[str, Any]:
 
 
 def log_axis(axes: Axes, which: Literal["x", "y"]) -> None:
-    """With plain labels: the default ones are written as mathematics, which STYLE turns off."""
+    """Makes an axis logarithmic if it has positive data, and gives it plain labels.
+
+    The default labels are written as mathematics, which STYLE turns off.
+    """
     axis = axes.xaxis if which == "x" else axes.yaxis
     if not axis.get_data_interval()[1] > 0:
         return
@@ -86,7 +97,10 @@ def log_axis(axes: Axes, which: Literal["x", "y"]) -> None:
 def draw_histograms(
     axes: Axes, edges: Sequence[float], counts: Mapping[str, Any], layers: Sequence[str]
 ) -> None:
-    """`layers` fixes the colours. The first bin is left out: it gathers the unused normals."""
+    """Draws each layer's curvature histogram, coloured by its place in `layers`.
+
+    The first bin is left out, since it gathers the unused normal directions.
+    """
     colours = colormaps["turbo"](np.linspace(0.05, 0.95, len(layers)))
     shares = {layer: np.divide(each, np.sum(each))[1:] for layer, each in counts.items()}
     for layer, colour in zip(layers, colours, strict=True):
@@ -100,7 +114,7 @@ def draw_histograms(
 
 
 def shared_legend(figure: Figure) -> None:
-    """One entry for each label, in however many panels it occurs."""
+    """Adds one legend to the figure, with each label once however many panels have it."""
     entries = {
         label: handle
         for axes in figure.axes

@@ -17,11 +17,13 @@ from tsrep.utils.settings import ON_WEIGHTS, Effect, role_of
 _AXES = ("seed", "model.name", "data.name", "data.path", "data.horizon")
 CELL = ["variant", "data", "horizon"]
 NO_HORIZON = 0
-"""That of a task which does not forecast."""
+"""Stands for the horizon of a task that does not forecast."""
 
 
 @dataclass(frozen=True)
 class Collection:
+    """The finished runs below a folder, as tables."""
+
     root: Path
     runs: pd.DataFrame
     """A row per finished run: `run`, the CELL columns, `seed`, `best_epoch` and its scores.
@@ -33,25 +35,30 @@ class Collection:
     inputs: pd.DataFrame
     """The geometry of the input, by `run`."""
     left_out: list[str]
+    """A line for each run that is not in the tables, which says why."""
 
     @property
     def tested(self) -> pd.DataFrame:
+        """The rows of `geometry` at each run's best epoch, which is the one that was tested."""
         return self.geometry[self.geometry["epoch"] == self.geometry["best_epoch"]]
 
     def tidy(self) -> pd.DataFrame:
-        """A row per run and layer, at the tested epoch. A run without geometry has one row."""
+        """Returns a row per run and layer at the tested epoch. A run without geometry has one."""
         layers = self.tested.drop(columns=["epoch", *self.runs.columns.drop("run")])
         table = self.runs.merge(layers, on="run", how="left").drop(columns=["score", "score_name"])
-        return table.assign(
-            horizon=table["horizon"].astype("Int64").mask(lambda h: h == NO_HORIZON)
-        )
+        horizons = table["horizon"].astype("Int64")
+        return table.assign(horizon=horizons.mask(horizons == NO_HORIZON))
 
     def folder(self, run: str) -> RunFolder:
+        """Returns the folder of the run with this name."""
         return RunFolder(self.root / run)
 
 
 def find_folders(root: Path) -> list[RunFolder]:
-    """The runs and jobs, damaged ones included. A cache is read only if it is the root."""
+    """Returns the runs and jobs in or below `root`, damaged ones included.
+
+    A cache is searched only if it is the root itself.
+    """
     paths = {file.parent for name in ("config.yaml", "summary.json") for file in root.rglob(name)}
     folders = [
         folder
@@ -65,7 +72,7 @@ def find_folders(root: Path) -> list[RunFolder]:
 
 
 def find_runs(root: Path) -> list[RunFolder]:
-    """A job stands for the runs within it."""
+    """Returns the runs in or below `root`. A job is left out, but the runs within it are not."""
     if runs := [folder for folder in find_folders(root) if not _is_job(folder)]:
         return runs
     raise UsageError(f"There is no run in or below {root}.")
@@ -79,6 +86,7 @@ def _is_job(folder: RunFolder) -> bool:
 
 
 def collect(root: Path) -> Collection:
+    """Reads the finished runs below `root`, and names variants by the settings that differ."""
     records, settings, left_out, geometries, inputs = [], [], [], {}, {}
     for folder in find_runs(root):
         name = folder.path.relative_to(root).as_posix()
@@ -86,17 +94,15 @@ def collect(root: Path) -> Collection:
             if (summary := folder.read_summary())["status"] != "finished":
                 raise UsageError(summary["status"])
             folder.check_whole()
-            own, geometry, inputs[name] = (
-                folder.read_settings(),
-                _geometry(folder),
-                folder.read_input(),
-            )
+            own, geometry = folder.read_settings(), folder.read_geometry()
+            inputs[name] = folder.read_input()
         except UsageError as error:
             left_out.append(f"{name}: {error}")
             continue
         code = "".join((summary.get(f"{part}/sha256") or "")[:6] for part in ("model", "loss"))
         settings.append(own | {"code": code, "init": summary.get("init/kind")})
         records.append(_record(name, summary, settings[-1]))
+        geometry.insert(2, "depth", geometry.groupby("epoch").cumcount() + 1)
         geometries[name] = geometry.assign(run=name)
     if not records:
         raise UsageError("\n".join([f"No run below {root} has finished.", *left_out]))
@@ -107,12 +113,10 @@ def collect(root: Path) -> Collection:
     _name_by_arms(runs)
     # Of runs that repeat one another, the one with the most measurements counts.
     measured = runs["run"].map(lambda name: -geometries[name].count().sum())
-    repeats = (
-        runs.loc[measured.sort_values(kind="stable").index].duplicated([*CELL, "seed"]).sort_index()
-    )
-    left_out += [
-        f"{name}: repeats another run's settings and seed" for name in runs["run"][repeats]
-    ]
+    fullest_first = runs.loc[measured.sort_values(kind="stable").index]
+    repeats = fullest_first.duplicated([*CELL, "seed"]).sort_index()
+    for name in runs["run"][repeats]:
+        left_out.append(f"{name}: repeats another run's settings and seed")
     runs = runs[~repeats].sort_values([*CELL, "seed"], ignore_index=True)
     geometry = pd.concat(geometries.values(), ignore_index=True)
     by_run = pd.concat(inputs[name].assign(run=name) for name in runs["run"])
@@ -137,6 +141,7 @@ def _record(name: str, summary: dict[str, Any], settings: dict[str, Any]) -> dic
 
 
 def _tell_files_apart(runs: pd.DataFrame) -> None:
+    """Adds a checksum to the data's name where different files have the same name."""
     checksums = runs.pop("sha256")
     shared_name = checksums.groupby([runs["data"], runs["task"]]).transform("nunique") > 1
     runs["data"] = runs["data"].mask(shared_name, runs["data"] + " " + checksums.str[:6])
@@ -166,16 +171,9 @@ def _name_variants(runs: pd.DataFrame, settings: list[dict[str, Any]]) -> None:
 
 
 def _name_by_arms(runs: pd.DataFrame) -> None:
-    """A sweep's arm stands for the settings, where it tells a variant from the model's others."""
+    """Names a variant by its sweep's arm, where that tells it from the model's other variants."""
     named = runs["model"] + ", arm " + runs["run"].str.extract(r"(?:^|[/,])arm=(\w+)")[0]
     one_arm = named.fillna("").groupby(runs["variant"]).transform("nunique") == 1
     one_variant = runs["variant"].groupby(named).transform("nunique") == 1
-    runs["variant"] = named.where(
-        one_arm & one_variant & (runs["variant"] != runs["model"]), runs["variant"]
-    )
-
-
-def _geometry(folder: RunFolder) -> pd.DataFrame:
-    table = folder.read_geometry()
-    table.insert(2, "depth", table.groupby("epoch").cumcount() + 1)
-    return table
+    by_arm = one_arm & one_variant & (runs["variant"] != runs["model"])
+    runs["variant"] = named.where(by_arm, runs["variant"])

@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tsrep.columns import LEADING, PROFILES, label_of
-from tsrep.folder import Histograms
 from tsrep.reports.axes import (
     draw_histograms,
     epoch_label,
@@ -25,6 +24,7 @@ from tsrep.reports.correlations import last_layers
 
 
 def profiles(tested: pd.DataFrame, inputs: pd.DataFrame) -> Figure:
+    """Draws each measure against depth at the tested epoch, with a line per horizon."""
     figure, colours = _figure_of_rows(tested), _colours(tested["horizon"])
     for axes, measure, rows in _rows_of_measures(figure, tested):
         for horizon, runs in rows.groupby("horizon"):
@@ -42,7 +42,10 @@ def profiles(tested: pd.DataFrame, inputs: pd.DataFrame) -> Figure:
 
 
 def epochs(geometry: pd.DataFrame) -> Figure:
-    """Only epochs that every seed has, so that a line never moves because a seed dropped out."""
+    """Draws each measure against depth at the shortest horizon, with a line per epoch.
+
+    Only epochs that every seed has are drawn, so that no line moves because a seed dropped out.
+    """
     geometry = _shortest_horizon(geometry)
     seeds = geometry.groupby(["data", "epoch"])["seed"].transform("nunique")
     geometry = geometry[seeds == geometry.groupby("data")["seed"].transform("nunique")]
@@ -50,16 +53,16 @@ def epochs(geometry: pd.DataFrame) -> Figure:
     for axes, measure, rows in _rows_of_measures(figure, geometry, with_horizon=True):
         lines = rows.groupby(["epoch", "depth"])[measure].mean().unstack(0)
         for epoch in map(int, lines.columns):
-            axes.plot(
-                lines[epoch], label=epoch_label(epoch, every), **epoch_style(epoch, every[-1])
-            )
+            style = epoch_style(epoch, every[-1])
+            axes.plot(lines[epoch], label=epoch_label(epoch, every), **style)
     return _finished(figure)
 
 
 def error_against_curvature(tested: pd.DataFrame) -> Figure | None:
+    """Draws each run's test score against its last layer's MAPC, if any run has both."""
     if (last := last_layers(tested)).empty:
         return None
-    figure, colours = _figure_of_panels(last), _colours(tested["horizon"])
+    figure, colours = panel_grid(last["data"].nunique()), _colours(tested["horizon"])
     for axes, (data, rows) in zip(figure.axes, last.groupby("data"), strict=True):
         for horizon, runs in rows.groupby("horizon"):
             style = {"color": colours[horizon], "label": _named(horizon), "alpha": 0.8}
@@ -72,14 +75,15 @@ def error_against_curvature(tested: pd.DataFrame) -> Figure | None:
 
 
 def histograms(collection: Collection, tested: pd.DataFrame) -> Figure | None:
+    """Draws each layer's curvatures, pooled over runs at the shortest horizon, if there are any."""
     if (tested := _shortest_horizon(tested).dropna(subset="mapc")).empty:
         return None
-    figure = _figure_of_panels(tested)
+    figure = panel_grid(tested["data"].nunique())
     layers = list(tested.sort_values("depth")["layer"].unique())
     for axes, (data, rows) in zip(figure.axes, tested.groupby("data"), strict=True):
         totals: dict[str, Any] = {}
         for (run, epoch), _ in rows.groupby(["run", "epoch"]):
-            own: Histograms = collection.folder(str(run)).read_histograms()
+            own = collection.folder(str(run)).read_histograms()
             for layer, counts in own.at(int(str(epoch))).items():
                 # As shares, since a fit's number of curvatures depends on its d.
                 totals[layer] = totals.get(layer, 0) + np.divide(counts, sum(counts))
@@ -89,11 +93,12 @@ def histograms(collection: Collection, tested: pd.DataFrame) -> Figure | None:
 
 
 def estimators(tested: pd.DataFrame) -> Figure | None:
+    """Draws the further estimators of dimension beside TwoNN, if any were measured."""
     tested = _shortest_horizon(tested).dropna(axis=1, how="all")
     further = list(tested.filter(regex="^id_(?!se$|distinct)").columns)
     if not further or "id" not in tested:
         return None
-    figure = _figure_of_panels(tested, height=3.4)
+    figure = panel_grid(tested["data"].nunique(), height=3.4)
     colours = colormaps["tab10" if len(further) <= 10 else "tab20"]
     for axes, (data, rows) in zip(figure.axes, tested.groupby("data"), strict=True):
         _band(axes, rows, "id", color="black", label="TwoNN (paper's)")
@@ -113,13 +118,10 @@ def _figure_of_rows(table: pd.DataFrame) -> Figure:
     return panel_grid(columns * table["data"].nunique(), columns)
 
 
-def _figure_of_panels(table: pd.DataFrame, height: float = 2.8) -> Figure:
-    return panel_grid(table["data"].nunique(), height=height)
-
-
 def _rows_of_measures(
     figure: Figure, table: pd.DataFrame, *, with_horizon: bool = False
 ) -> Iterator[tuple[Axes, str, pd.DataFrame]]:
+    """Titles and yields each panel, with its measure and its data set's rows."""
     panels = iter(figure.axes)
     for data, rows in table.groupby("data"):
         for measure in _measures(table):
@@ -130,7 +132,7 @@ def _rows_of_measures(
 
 
 def _band(axes: Axes, runs: pd.DataFrame, column: str, **style: Any) -> "pd.Series[float]":
-    """The mean over seeds, and their range."""
+    """Draws the mean over seeds with their range as a band, and returns the mean."""
     by_depth = runs.groupby("depth")[column]
     mean = by_depth.mean()
     axes.plot(mean, marker="o", markersize=3, linewidth=1.3, **style)
@@ -141,7 +143,7 @@ def _band(axes: Axes, runs: pd.DataFrame, column: str, **style: Any) -> "pd.Seri
 
 
 def _fit_varies(runs: pd.DataFrame) -> "pd.Series[bool]":
-    """Layers whose d differs between seeds, or from the layer before."""
+    """Marks the layers whose fitted dimension differs between seeds, or from the layer before."""
     dims = runs.astype({"dim": float}).groupby("depth")["dim"]
     return (dims.nunique() > 1) | (dims.mean().diff().fillna(0) != 0)
 

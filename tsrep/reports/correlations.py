@@ -11,12 +11,15 @@ _LEAST_POINTS = 3
 
 
 def last_layers(tested: pd.DataFrame) -> pd.DataFrame:
-    """A row per run, if its last layer has a MAPC."""
+    """Returns the last layer's row of each run that has both a MAPC there and a score."""
     return tested.groupby("run", sort=False).tail(1).dropna(subset=["mapc", "score"])
 
 
 def correlations(tested: pd.DataFrame) -> pd.DataFrame:
-    """Pearson's r for each variant and data set: as in the paper, and with the horizon held."""
+    """Returns Pearson's r between the score and the last MAPC, for each variant and data set.
+
+    It is taken over the horizons' means, as in the paper, and also within horizons.
+    """
     rows = []
     for (variant, data), runs in last_layers(tested).groupby(CELL[:2], sort=False):
         by_horizon = runs.groupby("horizon")[["mapc", "score"]]
@@ -39,7 +42,10 @@ def correlations(tested: pd.DataFrame) -> pd.DataFrame:
 
 
 def _pearson(pairs: pd.DataFrame, independent: int) -> float:
-    """Two points always lie on a line, so they give no r."""
+    """Returns Pearson's r, or NaN for constant values or under three independent points.
+
+    Two points always lie on a line.
+    """
     if independent < _LEAST_POINTS or (pairs.std() == 0).any():
         return math.nan
     return float(np.corrcoef(pairs.to_numpy(float).T)[0, 1])

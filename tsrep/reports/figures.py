@@ -25,22 +25,19 @@ _SQUARE: dict[str, Any] = {"marker": "s", "linestyle": "", "fillstyle": "none"}
 
 
 def loss_curves(metrics: pd.DataFrame, monitor: str, best_epoch: int | None) -> Figure:
+    """Draws the training loss and the validation scores by epoch, and marks the best epoch."""
     figure = Figure(figsize=(10, 2.8), layout="constrained")
     # SMart's masked MSE is only a part of its loss.
     beside = ["train/mse", "val/mse"] if "train/mse" in metrics else ["val/accuracy"]
-    groups = [
-        list(dict.fromkeys(["train/loss", monitor])),
-        [name for name in beside if name in metrics],
-    ]
-    groups, marker = list(filter(None, groups)), "o" if len(metrics) <= _MAX_MARKED_EPOCHS else ""
-    for axes, columns in zip(
-        figure.subplots(1, len(groups), squeeze=False)[0], groups, strict=True
-    ):
-        for column in filter(metrics.__contains__, columns):
+    groups = [list(dict.fromkeys(["train/loss", monitor]))]
+    if others := [name for name in beside if name in metrics]:
+        groups.append(others)
+    style: dict[str, Any] = {"marker": "o" if len(metrics) <= _MAX_MARKED_EPOCHS else "", "ms": 3}
+    [panels] = figure.subplots(1, len(groups), squeeze=False)
+    for axes, columns in zip(panels, groups, strict=True):
+        for column in (name for name in columns if name in metrics):
             known, colour = metrics.dropna(subset=column), "C0" if "train/" in column else "C1"
-            axes.plot(
-                known["epoch"], known[column], color=colour, marker=marker, ms=3, label=column
-            )
+            axes.plot(known["epoch"], known[column], color=colour, label=column, **style)
         if best_epoch is not None:
             axes.axvline(best_epoch, color="grey", linestyle=":", label="best checkpoint")
         low, high = axes.yaxis.get_data_interval()
@@ -59,21 +56,24 @@ def profiles(
     columns: Sequence[str],
     figure_class: type[Figure] = Figure,
 ) -> Figure:
-    """A panel for each column against depth, with a line per epoch and the input before them."""
+    """Draws a panel per column against depth, with a line per epoch and the input first."""
     if geometry["layer"].isin(inputs["layer"]).any():  # it is among the layers already
         inputs = inputs.iloc[:0]
     layers = [*inputs["layer"], *geometry["layer"].unique()]
     placed = geometry.assign(depth=geometry["layer"].map(layers.index))
+    epochs = geometry["epoch"].unique().tolist()
     figure = figure_class(figsize=(2 + 3.6 * len(columns), 4), layout="constrained")
     [panels] = figure.subplots(1, len(columns), squeeze=False)
     for axes, column in zip(panels, columns, strict=True):
         axes.set_title(label_of(column))
         label_layers(axes, layers)
-        placed["changed"] = _changes(
-            geometry, PROFILES[column].chosen if column in PROFILES else ()
-        )
-        for epoch, rows, style in _lines(placed, best_epoch):
-            label = _label(epoch, geometry, best_epoch)
+        chosen = PROFILES[column].chosen if column in PROFILES else ()
+        placed["changed"] = _changes(geometry, chosen)
+        for epoch in epochs:
+            rows, style = placed[placed["epoch"] == epoch], epoch_style(epoch, max(epochs))
+            if epoch == best_epoch:
+                style["linewidth"] = 2.6
+            label = _label(epoch, epochs, best_epoch)
             axes.plot(rows["depth"], rows[column], label=label, **style)
             changed = rows[rows["changed"]]
             axes.plot(changed["depth"], changed[column], color=style["color"], **_SQUARE)
@@ -92,10 +92,8 @@ def profiles(
             axes.plot([], [], "x", color="black", label="mapc_flat")
             log_axis(axes, "y")
         else:
-            axes.set_ylim(
-                geometry[column].clip(upper=0).fillna(0).min(),
-                1.05 * max(axes.get_ylim()[1], _LEAST_TOP),
-            )
+            bottom = geometry[column].clip(upper=0).fillna(0).min()
+            axes.set_ylim(bottom, 1.05 * max(axes.get_ylim()[1], _LEAST_TOP))
     shared_legend(figure)
     return figure
 
@@ -107,6 +105,7 @@ def _error_bars(axes: Axes, rows: pd.DataFrame, column: str, colour: Any) -> Non
 
 
 def curvature_histograms(histograms: Histograms, epoch: int) -> Figure | None:
+    """Draws each layer's curvature histogram at one epoch, or returns None if there is none."""
     if not (counts := histograms.at(epoch)):
         return None
     figure = Figure(figsize=(10, 3.2), layout="constrained")
@@ -116,28 +115,14 @@ def curvature_histograms(histograms: Histograms, epoch: int) -> Figure | None:
 
 
 def _changes(geometry: pd.DataFrame, columns: Sequence[str]) -> "pd.Series[bool]":
-    """The rows that differ in these columns from the layer before, or from the epoch before."""
+    """Marks the rows that differ in these columns from the layer or the epoch before."""
     chosen = geometry.reindex(columns=list(columns))
     by_layer = chosen.groupby(geometry["epoch"]).diff()
     by_epoch = chosen.groupby(geometry["layer"]).diff()
     return (by_layer.fillna(0).ne(0) | by_epoch.fillna(0).ne(0)).any(axis=1)
 
 
-def _lines(
-    geometry: pd.DataFrame, best_epoch: int | None
-) -> list[tuple[int, pd.DataFrame, dict[str, Any]]]:
-    """Each epoch's rows and style."""
-    last = geometry["epoch"].max()
-    lines = []
-    for epoch in geometry["epoch"].unique().tolist():
-        style = epoch_style(epoch, last) | ({"linewidth": 2.6} if epoch == best_epoch else {})
-        lines.append((epoch, geometry[geometry["epoch"] == epoch], style))
-    return lines
-
-
-def _label(epoch: int, geometry: pd.DataFrame, best_epoch: int | None) -> str | None:
-    if geometry["epoch"].nunique() == 1:
+def _label(epoch: int, epochs: Sequence[int], best_epoch: int | None) -> str | None:
+    if len(epochs) == 1:
         return None
-    if epoch == best_epoch:
-        return f"epoch {epoch} (best)"
-    return epoch_label(epoch, geometry["epoch"].unique().tolist())
+    return f"epoch {epoch} (best)" if epoch == best_epoch else epoch_label(epoch, epochs)

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 
 def render(template: str, **values: Any) -> str:
+    """Returns the page that a bundled template gives for these values."""
     templates = Environment(
         loader=PackageLoader("tsrep.reports"), autoescape=True, undefined=StrictUndefined
     )
@@ -16,6 +17,7 @@ def render(template: str, **values: Any) -> str:
 
 
 def data_url(figure: Figure) -> str:
+    """Returns the figure as an SVG data URL, to be embedded in a page."""
     svg = BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"

@@ -1,7 +1,6 @@
 """The report on every run below a folder: a page, a tidy table and the figures as PDF files."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ _KINDS = ("profiles", "epochs", "error", "histograms", "estimators")
 
 
 def write_overview(collection: Collection) -> Path:
-    """Writes into `report` in the collection's folder, and returns the page."""
+    """Writes the page, tables and PDFs into the folder `report`, and returns the page's path."""
     root, out = collection.root, collection.root / "report"
     _clear(out)
     related = correlations(collection.tested)
@@ -34,7 +33,7 @@ def write_overview(collection: Collection) -> Path:
         "overview.html",
         title=root.resolve().name,
         count=len(collection.runs),
-        scores={name: _score_cells(runs) for name, runs in _by_score(collection.runs)},
+        scores=_score_tables(collection.runs),
         correlations=[_correlation_cells(row) for row in related.to_dict("records")],
         sections=sections,
         format_1_note=format_1_note(collection.geometry),
@@ -45,7 +44,7 @@ def write_overview(collection: Collection) -> Path:
 
 
 def _clear(out: Path) -> None:
-    """An earlier report's figures could pass for this one's."""
+    """Removes an earlier report's figures, which could pass for this one's."""
     out.mkdir(exist_ok=True)
     for kind in _KINDS:
         for stale in out.glob(f"[0-9][0-9]*-{kind}.pdf"):
@@ -53,9 +52,9 @@ def _clear(out: Path) -> None:
 
 
 def _section(collection: Collection, variant: str, place: int, out: Path) -> dict[str, Any]:
-    geometry, tested = (
-        table[table["variant"] == variant] for table in (collection.geometry, collection.tested)
-    )
+    """Draws one variant's figures, saves them as PDFs, and returns its part of the page."""
+    geometry = collection.geometry[collection.geometry["variant"] == variant]
+    tested = collection.tested[collection.tested["variant"] == variant]
     drawn: list[Figure | None] = [
         comparisons.profiles(tested, collection.inputs),
         comparisons.epochs(geometry),
@@ -72,22 +71,17 @@ def _section(collection: Collection, variant: str, place: int, out: Path) -> dic
             with replacing(out / pdf) as draft:
                 figure.savefig(draft, metadata={"CreationDate": None})
             figures[kind] = {"image": image, "pdf": pdf}
-    missing = tested[tested["reason"] != ""]["run"].nunique()
-    return {
-        "name": variant,
-        "runs": tested["run"].nunique(),
-        "missing": missing,
-        "figures": figures,
-    }
+    runs, missing = tested["run"].nunique(), tested[tested["reason"] != ""]["run"].nunique()
+    return {"name": variant, "runs": runs, "missing": missing, "figures": figures}
 
 
-def _by_score(runs: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    for (task, score), rows in runs.dropna(subset="score").groupby(["task", "score_name"]):
-        yield f"{str(task).capitalize()}: {score}", rows
+def _score_tables(runs: pd.DataFrame) -> dict[str, list[dict[str, str]]]:
+    groups = runs.dropna(subset="score").groupby(["task", "score_name"])
+    return {f"{str(task).capitalize()}: {key}": _score_cells(rows) for (task, key), rows in groups}
 
 
 def _score_cells(runs: pd.DataFrame) -> list[dict[str, str]]:
-    """A row per variant and data set, with a column per horizon."""
+    """Returns a row per variant and data set, with a column per horizon."""
     rows: dict[Any, dict[str, str]] = {}
     columns = {
         horizon: "score" if horizon == NO_HORIZON else f"horizon {horizon}"

@@ -1,4 +1,4 @@
-"""report.html: one run on one self-contained page."""
+"""Writes report.html, which shows one run or one job on a self-contained page."""
 
 from typing import Any
 
@@ -13,9 +13,9 @@ from tsrep.registry import JOBS
 from tsrep.reports import figures
 from tsrep.reports.axes import STYLE
 from tsrep.reports.html import data_url, render
-from tsrep.reports.jobs import job_page
-from tsrep.reports.sections import sections_of
+from tsrep.reports.sections import own_sections
 from tsrep.reports.tables import (
+    closing_tables,
     format_1_note,
     layer_cells,
     reasons,
@@ -23,42 +23,52 @@ from tsrep.reports.tables import (
     score_rows,
     shown_epoch,
 )
+from tsrep.utils.writing import write_text
 
 
 def write_report(folder: RunFolder) -> None:
+    """Writes report.html for a run or a job that has ended."""
     summary = folder.read_summary()
     if summary["status"] == "unfinished":
         raise UsageError(f"The run in {folder.path} has not ended. Continue it with resume=true.")
     folder.check_whole()
-    page = job_page(folder, summary) if summary["task"] in JOBS else _run_page(folder, summary)
-    folder.write_report(page)
+    with rc_context(STYLE):
+        if summary["task"] in JOBS:
+            template, values = "job.html", _job_values(folder)
+        else:
+            template, values = "run.html", _run_values(folder, summary)
+        sections = own_sections(folder, summary["task"]).values()
+        figure_data = [(title, data_url(figure), text) for title, figure, text in sections]
+    config = folder.config.read_text(encoding="utf-8")
+    page = render(template, summary=summary, figure_data=figure_data, config=config, **values)
+    write_text(folder.report, page)
 
 
-def _run_page(folder: RunFolder, summary: dict[str, Any]) -> str:
+def _job_values(folder: RunFolder) -> dict[str, Any]:
+    """Returns what a job's template needs: its tables, and its stages in the order they ended."""
+    pages = sorted(folder.path.glob("*/report.html"), key=lambda page: page.stat().st_mtime)
+    return {"tables": closing_tables(folder), "runs": [page.parent.name for page in pages]}
+
+
+def _run_values(folder: RunFolder, summary: dict[str, Any]) -> dict[str, Any]:
+    """Returns what a run's template needs: its tables, and its figures as images."""
     geometry, inputs = folder.read_geometry(), folder.read_input()
     best, epoch = summary.get("best_epoch"), shown_epoch(summary)
-    with rc_context(STYLE):
-        drawn: dict[str, Figure | None] = {
-            "loss": figures.loss_curves(folder.read_metrics(), summary["monitor"], best)
-        }
-        if geometry[list(LEADING)].notna().any(axis=None):
-            drawn["leading"] = figures.profiles(geometry, inputs, best, LEADING)
-        if not geometry.empty:
-            drawn["papers"] = figures.profiles(geometry, inputs, best, ["id", "mapc"])
-            drawn["histograms"] = figures.curvature_histograms(folder.read_histograms(), epoch)
-        images = {name: data_url(figure) for name, figure in drawn.items() if figure}
+    loss = figures.loss_curves(folder.read_metrics(), summary["monitor"], best)
+    drawn: dict[str, Figure | None] = {"loss": loss}
+    if geometry[list(LEADING)].notna().any(axis=None):
+        drawn["leading"] = figures.profiles(geometry, inputs, best, LEADING)
+    if not geometry.empty:
+        drawn["papers"] = figures.profiles(geometry, inputs, best, ["id", "mapc"])
+        drawn["histograms"] = figures.curvature_histograms(folder.read_histograms(), epoch)
 
     shown = rows_at(geometry, inputs, epoch)
     older = list(shown.filter(like=FORMAT_1_PREFIX).dropna(axis=1, how="all").columns)
-    return render(
-        "run.html",
-        summary=summary,
-        epoch=epoch,
-        scores=score_rows(summary),
-        figure_data=sections_of(folder),
-        format_1_note=format_1_note(geometry),
-        layers=layer_cells(shown, ["mapc_flat", "dim", "stride", "radius", *older]),
-        reasons=reasons(pd.concat([inputs, geometry])),
-        images=images,
-        config=folder.config.read_text(encoding="utf-8"),
-    )
+    return {
+        "epoch": epoch,
+        "scores": score_rows(summary),
+        "format_1_note": format_1_note(geometry),
+        "layers": layer_cells(shown, ["mapc_flat", "dim", "stride", "radius", *older]),
+        "reasons": reasons(pd.concat([inputs, geometry])),
+        "images": {name: data_url(figure) for name, figure in drawn.items() if figure},
+    }

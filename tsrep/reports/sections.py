@@ -7,7 +7,6 @@ from matplotlib import rc_context
 from tsrep.folder import RunFolder
 from tsrep.registry import entry
 from tsrep.reports.axes import STYLE, Section
-from tsrep.reports.html import data_url
 
 
 def own_sections(folder: RunFolder, task: str) -> dict[str, Section]:
@@ -17,10 +16,3 @@ def own_sections(folder: RunFolder, task: str) -> dict[str, Section]:
             kind: getattr(import_module(str(entry(task).figures)), kind)(arrays)
             for kind, arrays in folder.read_figure_data().items()
         }
-
-
-def sections_of(folder: RunFolder) -> list[tuple[str, str, str]]:
-    """Returns the title, image and text of each of the task's own figures."""
-    sections = own_sections(folder, folder.read_summary()["task"]).values()
-    with rc_context(STYLE):
-        return [(title, data_url(figure), text) for title, figure, text in sections]

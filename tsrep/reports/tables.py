@@ -16,6 +16,7 @@ TextTable: TypeAlias = list[dict[str, str]]
 
 
 def score_cells(summary: Mapping[str, Any]) -> dict[str, str]:
+    """Returns a summary's test scores as text, by name."""
     scores = {key: value for key, value in summary.items() if key.startswith("test/")}
     return {
         key: f"{value:,.0f}" if key == "test/windows" else number(value, digits=5)
@@ -24,7 +25,7 @@ def score_cells(summary: Mapping[str, Any]) -> dict[str, str]:
 
 
 def score_rows(summary: Mapping[str, Any]) -> TextTable:
-    """The model's test scores, above those of its baseline if it has one."""
+    """Returns a row of the model's test scores, above one of its baseline's if it has one."""
     cells = score_cells(summary)
     own = {key: text for key, text in cells.items() if "/baseline_" not in key}
     if own == cells:
@@ -34,12 +35,12 @@ def score_rows(summary: Mapping[str, Any]) -> TextTable:
 
 
 def shown_epoch(summary: Mapping[str, Any]) -> int:
-    """The tested checkpoint's epoch, or the last where none was tested."""
+    """Returns the tested checkpoint's epoch, or the last epoch if none was tested."""
     return summary.get("best_epoch", summary["epochs"])
 
 
 def layer_cells(geometry: pd.DataFrame, others: Sequence[str]) -> TextTable:
-    """The rows as text: the PROFILES, the leading ones with their errors, and then the `others`."""
+    """Returns geometry rows as text: the PROFILES, the leading ones with errors, then `others`."""
     columns = {"layer": geometry["layer"].tolist()}
     for column in [*PROFILES, *others]:
         values = geometry[column].tolist()
@@ -67,7 +68,7 @@ def closing_tables(folder: RunFolder) -> dict[str, TextTable]:
 
 
 def rows_at(geometry: pd.DataFrame, inputs: pd.DataFrame, epoch: int) -> pd.DataFrame:
-    """An epoch's rows, after that of the input unless one of them has its name."""
+    """Returns an epoch's rows, after the input's row unless a layer has the input's name."""
     rows = geometry[geometry["epoch"] == epoch]
     if rows.empty or rows["layer"].isin(inputs["layer"]).any():
         return rows
@@ -75,7 +76,7 @@ def rows_at(geometry: pd.DataFrame, inputs: pd.DataFrame, epoch: int) -> pd.Data
 
 
 def format_1_note(geometry: pd.DataFrame) -> str | None:
-    """What a reader must know of a run that has epochs from before format 2."""
+    """Returns a note on the renamed columns if some epochs were measured in format 1."""
     if geometry.filter(like=FORMAT_1_PREFIX).empty:
         return None
     return (
@@ -90,7 +91,7 @@ def _with_error(value: float, error: float) -> str:
 
 
 def reasons(geometry: pd.DataFrame) -> list[str]:
-    """Why numbers are missing, a line per layer and cause."""
+    """Returns a line for each layer and cause that says why numbers are missing."""
     missing = geometry[geometry["reason"] != ""].groupby(["layer", "reason"], sort=False)["epoch"]
     return [
         f"{layer}, epoch {', '.join(map(str, epochs))}: {reason}"
@@ -99,6 +100,10 @@ def reasons(geometry: pd.DataFrame) -> list[str]:
 
 
 def number(value: Any, digits: int = 3) -> str:
+    """Formats a number to `digits` significant digits, or in full if it is whole or large.
+
+    A missing value becomes a dash.
+    """
     if pd.isna(value):
         return "–"
     if isinstance(value, int) or 10 ** (digits - 1) <= abs(value) < 1e9:

@@ -1,4 +1,4 @@
-"""The tables that close a run."""
+"""Prints a run's or a job's results in the terminal."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -21,11 +21,11 @@ from tsrep.reports.tables import (
 
 
 def print_results(folder: RunFolder, console: Console) -> None:
+    """Prints a run's scores, geometry and time, and where its report and W&B page are."""
     summary = folder.read_summary()
     print_tables(closing_tables(folder), console)
-    _print_reasons(
-        rows_at(folder.read_geometry(), folder.read_input(), shown_epoch(summary)), console
-    )
+    rows = rows_at(folder.read_geometry(), folder.read_input(), shown_epoch(summary))
+    _print_reasons(rows, console)
     total, measuring = summary["seconds/total"], summary["seconds/geometry"]
     console.print(f"\n{total:.0f} s, of which {measuring:.0f} s measuring")
     if summary["wandb/url"]:
@@ -35,6 +35,7 @@ def print_results(folder: RunFolder, console: Console) -> None:
 
 
 def print_geometry(rows: pd.DataFrame, epoch: int, console: Console) -> None:
+    """Prints one epoch's geometry, and why any numbers are missing."""
     print_tables({f"Geometry at epoch {epoch}": layer_cells(rows, ["mapc_flat"])}, console)
     _print_reasons(rows, console)
 
@@ -45,6 +46,7 @@ def _print_reasons(rows: pd.DataFrame, console: Console) -> None:
 
 
 def print_tables(tables: Mapping[str, TextTable], console: Console) -> None:
+    """Prints each table that has rows, under its title."""
     for title, cells in tables.items():
         if cells:
             console.print(f"\n{title}", style="bold")
@@ -52,6 +54,7 @@ def print_tables(tables: Mapping[str, TextTable], console: Console) -> None:
 
 
 def rich_table(rows: Sequence[Mapping[str, str]]) -> Table:
+    """Returns the rows as a terminal table, with text on the left and numbers on the right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     columns = dict.fromkeys(column for row in rows for column in row)
     for column in columns:

@@ -1,1 +1,1 @@
-"""Config, runner and W&B: the only place that sees OmegaConf."""
+"""Builds, trains, resumes and reuses a single run, and shows it in W&B."""

@@ -25,7 +25,7 @@ from tsrep.utils.limits import MAX_PARAMETERS
 
 
 def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
-    """Also returns the config with the model's defaults filled in."""
+    """Loads the data and builds the task. Also returns the config with the model's defaults."""
     kind, network = task_class(config.task), network_class(config.model["name"])
     if config.model_schema is None:
         config = replace(config, model=model_arguments(network, config.model, kind.supplied))
@@ -49,7 +49,10 @@ def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
 
 @contextmanager
 def _limited_parameters() -> Iterator[None]:
-    """Counts weights as they are declared, which is before their memory is first written."""
+    """Refuses a model with too many parameters while it is being built.
+
+    Weights are counted as they are declared, which is before their memory is first written.
+    """
     counts: dict[int, int] = {}  # by identity, since weights may be shared
 
     def count(_module: nn.Module, _name: str, weights: nn.Parameter) -> None:
@@ -67,7 +70,10 @@ def _limited_parameters() -> Iterator[None]:
 
 
 def geometry_arguments(config: RunConfig, task: Task, data: TaskData) -> dict[str, Any]:
-    """For the GeometryCallback or `measure`, tried on one batch so that mistakes show at once."""
+    """Returns the arguments of `GeometryCallback` and `measure` for this run.
+
+    They are tried on one batch, so that mistakes show at once.
+    """
     settings = asdict(config.geometry)
     del settings["enabled"], settings["every"]
     if settings["layers"] is None and not list(task.network.children()):
@@ -86,5 +92,5 @@ def geometry_arguments(config: RunConfig, task: Task, data: TaskData) -> dict[st
 
 
 def _trial_batch(data: TaskData) -> Any:
-    """Small, since a sweep tries hundreds of full-size models before it starts."""
+    """Returns a batch of two rows: a sweep tries hundreds of full-size models before it starts."""
     return apply_to_collection(next(iter(data.probe_batches())), Tensor, lambda rows: rows[:2])

@@ -6,7 +6,7 @@ from pickle import UnpicklingError
 from typing import Any
 
 import torch
-from lightning import LightningModule, Trainer
+from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 
 from tsrep.config.schema import OptimConfig
@@ -17,6 +17,7 @@ from tsrep.tasks.base import Task
 
 
 def read_checkpoint(folder: RunFolder, name: str) -> dict[str, Any]:
+    """Loads a run's `best` or `last` checkpoint onto the CPU, without running any code in it."""
     if not (file := folder.checkpoint(name)).is_file():
         raise UsageError(
             f"There is no {file}. Either it has been removed, or the run has not finished an epoch "
@@ -31,16 +32,16 @@ def read_checkpoint(folder: RunFolder, name: str) -> dict[str, Any]:
 
 
 def epoch_of(checkpoint: dict[str, Any]) -> int:
-    """Lightning numbers a checkpoint by the epoch that it was saved in, from 0."""
+    """Returns the number of epochs that a checkpoint has completed. Lightning counts from 0."""
     return checkpoint["epoch"] + 1
 
 
 class Checkpoints(Checkpoint):
-    """Every decision follows from the recorded metrics, so a resumed run decides the same.
+    """Saves a checkpoint after every epoch, keeps the best, and stops training early.
 
-    Lightning's own pair would take a first NaN as the best, forget on resuming that it had
-    stopped, and forget the best score of a folder that has moved. Its plateau scheduler steps only
-    after the checkpoint is saved.
+    Every decision follows from the recorded metrics, so a resumed run decides the same. Lightning's
+    ModelCheckpoint and EarlyStopping would take a first NaN as the best, forget on resuming that
+    training had stopped, and forget the best score of a folder that has moved.
     """
 
     def __init__(
@@ -52,22 +53,29 @@ class Checkpoints(Checkpoint):
 
     @property
     def best_epoch(self) -> int | None:
-        """The last, as long as none has been validated. None if training diverged at once."""
+        """The epoch with the best monitored score, or the last one while none has a score.
+
+        It is None if training diverged at once.
+        """
         if finite := {epoch: loss for epoch, loss in self._losses.items() if math.isfinite(loss)}:
             return min(finite, key=finite.__getitem__)
         return max(filter(self._recorder.is_finite, self._recorder.metrics), default=0) or None
 
     @property
     def best_model_path(self) -> str:
-        """Lightning's name for it, which the GeometryCallback reads."""
+        """The best checkpoint's path, under Lightning's name, which the GeometryCallback reads."""
         return str(self._folder.checkpoint("best")) if self.best_epoch else ""
 
     @property
     def should_stop(self) -> bool:
-        return self._recorder.diverged or self._staleness[-1] >= self._optim.patience
+        """Whether training has diverged or has run out of patience."""
+        return self._recorder.diverged or self.staleness[-1] >= self._optim.patience
 
     def check_resumable(self, max_epochs: int | None) -> None:
-        """Refuses where training on would replace finished work by less, or fail at its end."""
+        """Loads the recorded metrics, and refuses to resume if the checkpoints do not match them.
+
+        Training on would then replace finished work by less, or fail at its end.
+        """
         folder, recorder = self._folder, self._recorder
         last, best = folder.checkpoint("last"), folder.checkpoint("best")
         if last.exists():
@@ -81,21 +89,13 @@ class Checkpoints(Checkpoint):
                 f"{last} {state}, so the run cannot be continued. Restore it from a copy, or "
                 "start a new run from its best weights with init=."
             )
-        if 0 <= (max_epochs or -1) < done:
+        if max_epochs and 0 < max_epochs < done:  # None and -1 set no limit
             raise UsageError(f"trainer.max_epochs is below the {done} epochs already run.")
         # Where the last epoch is the best, resuming copies its checkpoint.
         if self.best_epoch not in (None, done):
             found = epoch_of(read_checkpoint(folder, "best"))
             if found != self.best_epoch:
                 raise UsageError(f"{best} is from epoch {found}, not {self.best_epoch}.")
-
-    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if plateau := self._optim.plateau:
-            halvings = sum(stale > 0 and stale % plateau == 0 for stale in self._staleness)
-            for schedule in (each.scheduler for each in trainer.lr_scheduler_configs):
-                rates = schedule.get_last_lr()
-                for group, rate in zip(schedule.optimizer.param_groups, rates, strict=True):
-                    group["lr"] = max(rate * 0.5**halvings, min(rate, self._optim.min_lr))
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         save = partial(trainer.save_checkpoint, weights_only=False)
@@ -110,13 +110,14 @@ class Checkpoints(Checkpoint):
             self._settle(trainer)
 
     def _settle(self, trainer: Trainer) -> None:
+        """Copies the last checkpoint if it is the best, and stops training if that is due."""
         if trainer.is_global_zero and self.best_epoch == self._recorder.last_epoch:
             self._folder.keep_last_as_best()
         trainer.should_stop |= self.should_stop
 
     @property
-    def _staleness(self) -> list[int]:
-        """At the start and after each validation: how many have passed since an improvement."""
+    def staleness(self) -> list[int]:
+        """The number of validations since an improvement, at the start and after each one."""
         counts, least = [0], math.inf
         for loss in self._losses.values():
             improves = loss < least - self._optim.min_delta
@@ -126,9 +127,27 @@ class Checkpoints(Checkpoint):
 
     @property
     def _losses(self) -> dict[int, float]:
-        """By trained and validated epoch; lower is better."""
+        """The monitored score of each validated epoch after 0, signed so that lower is better."""
         return {
             epoch: self._sign * scores[self._monitor]
             for epoch, scores in self._recorder.metrics.items()
             if epoch > 0 and self._monitor in scores
         }
+
+
+class HalveRateOnPlateau(Callback):
+    """Halves the scheduled learning rate after every `plateau` validations without improvement.
+
+    It keeps no state, but counts from the recorded metrics, so a resumed run gets the same rates.
+    Lightning would step a plateau scheduler only after the checkpoint is saved.
+    """
+
+    def __init__(self, checkpoints: Checkpoints, plateau: int, min_lr: float) -> None:
+        self._checkpoints, self._plateau, self._min_lr = checkpoints, plateau, min_lr
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        halvings = sum(n > 0 and n % self._plateau == 0 for n in self._checkpoints.staleness)
+        for schedule in (each.scheduler for each in trainer.lr_scheduler_configs):
+            rates = schedule.get_last_lr()
+            for group, rate in zip(schedule.optimizer.param_groups, rates, strict=True):
+                group["lr"] = max(rate * 0.5**halvings, min(rate, self._min_lr))

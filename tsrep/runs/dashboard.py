@@ -8,21 +8,19 @@ from typing import Any
 import wandb
 from tsrep.columns import PROFILES, label_of
 from tsrep.config.loading import split_settings
-from tsrep.errors import UsageError, unknown
+from tsrep.errors import UsageError, check_choice
 from tsrep.folder import RunFolder
 from tsrep.registry import TASKS
 from tsrep.reports.collection import find_runs
 from tsrep.runs.tracking import choose_mode
 from tsrep.utils.writing import write_text
 
-_KEYS = ("entity", "project", "name", "out")
-
 
 def publish_dashboard(root: Path, arguments: Sequence[str]) -> str:
     """Saves the workspace in W&B, or with `out=` only its spec. Returns where it is."""
     settings, runs = split_settings(arguments), find_runs(root)
-    for key in settings.keys() - set(_KEYS):
-        raise unknown("key", key, _KEYS)
+    for key in settings:
+        check_choice("key", key, ("entity", "project", "name", "out"))
     if find_spec("wandb_workspaces") is None:
         raise UsageError("This needs wandb-workspaces: install tsrep's dashboard extra.")
     projects = {run.read_settings()["wandb.project"] for run in runs}
@@ -51,6 +49,7 @@ def publish_dashboard(root: Path, arguments: Sequence[str]) -> str:
 
 
 def build_workspace(runs: Sequence[RunFolder], entity: str, project: str, name: str) -> Any:
+    """Returns a W&B workspace with panels for these runs' scores, profiles and layers."""
     import wandb_workspaces.reports.v2 as panels
     from wandb_workspaces import workspaces
 

@@ -1,4 +1,4 @@
-"""The further processes of a run on several devices.
+"""Starts the extra processes of a run on several devices.
 
 Lightning would start them by repeating the command line. These read the run's saved config instead,
 so that a run starts the same way from a sweep, a test or a script.
@@ -27,7 +27,10 @@ _PATIENCE = timedelta(days=1)
 
 
 class OwnProcesses(LightningEnvironment):
-    """Also keeps Lightning from taking a sweep's Slurm job for a multi-node run."""
+    """Tells Lightning that tsrep starts the processes itself, all on one machine.
+
+    This also keeps Lightning from taking a sweep's Slurm job for a multi-node run.
+    """
 
     def __init__(self, rank: int) -> None:
         super().__init__()
@@ -52,14 +55,10 @@ def other_ranks(trainer: Trainer, folder: RunFolder) -> Iterator[None]:
         return
     with ExitStack() as stack:
         meeting = Path(stack.enter_context(TemporaryDirectory())) / "ranks"
+        worker = [sys.executable, "-m", "tsrep.runs.ddp_worker", str(folder.path)]
         over, processes = Event(), []
         for rank in range(1, trainer.num_devices):
-            command = [
-                sys.executable,
-                "-m",
-                "tsrep.runs.ddp_worker",
-                *map(str, (folder.path, rank, meeting)),
-            ]
+            command = [*worker, str(rank), str(meeting)]
             # A session of its own, so that Ctrl-C reaches only this process, which ends the rest.
             process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
             stack.enter_context(process)
@@ -75,7 +74,7 @@ def other_ranks(trainer: Trainer, folder: RunFolder) -> Iterator[None]:
 
 @contextmanager
 def joined(trainer: Trainer, rank: int, meeting: Path) -> Iterator[None]:
-    """Meets the other ranks through a file, and shares the cores with them."""
+    """Joins the process group through the `meeting` file, and takes a share of the cores."""
     threads = torch.get_num_threads()
     backend = "nccl" if trainer.strategy.root_device.type == "cuda" else "gloo"
     loopback = "lo" if sys.platform == "linux" else "lo0"
@@ -92,6 +91,7 @@ def joined(trainer: Trainer, rank: int, meeting: Path) -> Iterator[None]:
 
 
 def _end_with(process: "subprocess.Popen[bytes]", over: Event) -> None:
+    """Ends this process if another rank's process fails before the work is `over`."""
     # This process may be waiting for that one inside a collective, where no exception reaches it.
     if process.wait() != 0 and not over.wait(5):
         print("tsrep: Another device's process failed. Continue with resume=true.", file=sys.stderr)

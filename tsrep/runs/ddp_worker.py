@@ -16,12 +16,12 @@ from tsrep.runs.training import Training
 
 
 def main(run: str, rank: str, meeting: str) -> None:
+    """Trains and tests the run in this folder as one of the ranks after the first."""
     Thread(target=_end_with_parent, daemon=True).start()
     folder = RunFolder(Path(run))
     with quiet_lightning():
-        training = Training(
-            *build_task(saved_config(folder)), folder, Console(quiet=True), int(rank)
-        )
+        config, task, data = build_task(saved_config(folder))
+        training = Training(config, task, data, folder, Console(quiet=True), int(rank))
         with joined(training.trainer, int(rank), Path(meeting)):
             training.fit(tracker=None)
             training.test()

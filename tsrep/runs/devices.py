@@ -12,7 +12,10 @@ _NO_DEVICES = ("", "-1", "NoDevFiles")  # the last is Slurm's
 
 
 def default_accelerator() -> str:
-    """CUDA, else the CPU. Apple's GPU is passed over, since it has no float64."""
+    """Returns `cuda` if torch can use it, or else `cpu`. Refuses a GPU that torch cannot use.
+
+    Apple's GPU is never chosen, since it has no float64.
+    """
     if torch.cuda.is_available():
         return "cuda"
     if gpu := _visible_gpu():

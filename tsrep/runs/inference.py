@@ -8,7 +8,7 @@ import torch
 
 from tsrep.config.inheritance import check_trusted
 from tsrep.config.schema import RunConfig
-from tsrep.errors import UsageError, unknown
+from tsrep.errors import UsageError, check_choice
 from tsrep.folder import RunFolder
 from tsrep.probing.measurement import measure
 from tsrep.registry import task_class
@@ -21,19 +21,17 @@ from tsrep.tasks.base import Prediction, Query, Task
 
 
 def predict(request: Request) -> Prediction:
+    """Applies a run's checkpoint to the requested data."""
     task, _ = restore(request)
-    if (output := request.output or task.outputs[0]) not in task.outputs:
-        raise unknown("output", output, task.outputs)
+    output = request.output or task.outputs[0]
+    check_choice("output", output, task.outputs)
+    task.to(_device(request)).eval()
     with torch.no_grad():
-        return (
-            task.to(_device(request))
-            .eval()
-            .predict(Query(request.config.data, output, request.names_data))
-        )
+        return task.predict(Query(request.config.data, output, request.names_data))
 
 
 def measure_again(request: Request, progress: Callable[[int, int], None]) -> pd.DataFrame:
-    """The rows of geometry.csv for the checkpoint's epoch, on the run's own training windows."""
+    """Measures a checkpoint on the run's training data, and returns rows as in geometry.csv."""
     config, folder = request.config, request.folder
     task, epoch = restore(request)
     data = task.load_data(config.data_settings(), config.seed)
@@ -46,6 +44,7 @@ def measure_again(request: Request, progress: Callable[[int, int], None]) -> pd.
 
 
 def restore(request: Request) -> tuple[Task, int]:
+    """Returns the task with the requested checkpoint's weights, and that checkpoint's epoch."""
     name, folder = request.config.model["name"], request.folder
     if not request.names_model:
         check_trusted(name)
@@ -56,6 +55,7 @@ def restore(request: Request) -> tuple[Task, int]:
 
 
 def best_task(folder: RunFolder, config: RunConfig) -> Task:
+    """Returns a run's task with the weights of its best checkpoint."""
     return _task_of(read_checkpoint(folder, "best"), config)
 
 

@@ -10,7 +10,7 @@ from omegaconf import MISSING
 from torch import nn
 
 from tsrep.config.loading import typed_section
-from tsrep.errors import UsageError, unknown
+from tsrep.errors import UsageError, check_choice
 from tsrep.registry import MODELS, model_class
 from tsrep.utils.importing import code_checksum, import_code
 
@@ -19,7 +19,7 @@ _CHECKED = [*_PLAIN, *(kind | None for kind in _PLAIN)]
 
 
 def network_class(name: str) -> type[nn.Module]:
-    """A bundled model, or the user's `FILE.py:Class` or `module:Class`."""
+    """Returns the class of a bundled model, or the user's `FILE.py:Class` or `module:Class`."""
     if name in MODELS:
         return model_class(name)
     where, _, class_name = name.rpartition(":")
@@ -29,12 +29,12 @@ def network_class(name: str) -> type[nn.Module]:
         for key, value in vars(module).items()
         if isinstance(value, type) and issubclass(value, nn.Module)
     }
-    if class_name not in classes:
-        raise unknown(f"nn.Module in {where}", class_name, classes)
+    check_choice(f"nn.Module in {where}", class_name, classes)
     return classes[class_name]
 
 
 def warn_if_edited(name: str, summary: Mapping[str, Any]) -> None:
+    """Prints a warning if the file of the user's model has changed since the run began."""
     if summary and summary["model/sha256"] != code_checksum(name):
         print(f"tsrep: The file of {name} has been edited since the run began.", file=sys.stderr)
 
@@ -42,7 +42,10 @@ def warn_if_edited(name: str, summary: Mapping[str, Any]) -> None:
 def model_arguments(
     kind: type[nn.Module], model: Mapping[str, Any], supplied: tuple[str, ...]
 ) -> dict[str, Any]:
-    """`model.*`, checked, with the defaults filled in. The data decides those in `supplied`."""
+    """Checks `model.*` against the class's arguments, and returns it with their defaults.
+
+    The arguments in `supplied` are left out, since the data decides them.
+    """
     parameters = signature(kind).parameters
     fields: dict[str, tuple[Any, Any]] = {"name": (str, "")}
     if any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values()):

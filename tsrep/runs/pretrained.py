@@ -15,12 +15,17 @@ from tsrep.utils.settings import ON_WEIGHTS
 
 
 def origin_of(config: RunConfig) -> RunFolder | None:
-    """The run in `init`, which one that resumes no longer needs."""
-    resumes = config.out and RunFolder(Path(config.out).expanduser()).checkpoint("last").exists()
-    return ended_run(Path(config.init)) if config.init and not resumes else None
+    """Returns the folder in `init`, or None if there is none or this run is resuming."""
+    if config.out and RunFolder(Path(config.out).expanduser()).checkpoint("last").exists():
+        return None
+    return ended_run(Path(config.init)) if config.init else None
 
 
 def start_from(folder: RunFolder | None, config: RunConfig, task: Task, data: TaskData) -> None:
+    """Loads the best weights of the run in `folder` into the task, and notes their origin.
+
+    Without a folder the run is resuming, so only the note on its origin is restored.
+    """
     if folder is None:
         own = RunFolder(Path(str(config.out)).expanduser())
         data.provenance["init/kind"] = own.read_summary().get("init/kind")
@@ -40,7 +45,8 @@ def start_from(folder: RunFolder | None, config: RunConfig, task: Task, data: Ta
         for name, tensor in checkpoint["state_dict"].items()
         if name.startswith("network.")
     }
-    adapted = getattr(task.network, "adapted", dict)(weights)
+    adapt = getattr(task.network, "adapted", None)  # which fits the weights to other data
+    adapted = adapt(weights) if adapt else weights
     try:
         task.network.load_state_dict(task.network.state_dict() | adapted)
     except RuntimeError as error:
@@ -63,7 +69,9 @@ def start_from(folder: RunFolder | None, config: RunConfig, task: Task, data: Ta
 
 
 def ended_run(path: Path) -> RunFolder:
-    summary = (folder := RunFolder(path)).read_summary()
+    """Returns the folder that `init` names, after checking that it is a run that has ended."""
+    folder = RunFolder(path)
+    summary = folder.read_summary()
     if summary["task"] in JOBS:
         raise UsageError(f"init={path} is a job. Name one of the runs within it.")
     if summary["status"] == "unfinished":
@@ -72,7 +80,10 @@ def ended_run(path: Path) -> RunFolder:
 
 
 def _kind(folder: RunFolder) -> str:
-    """The same for runs that differ only in their seed, so that reports pool what follows them."""
+    """Returns a label that runs share if they differ only in their seed.
+
+    Reports pool the runs that start from runs with the same label.
+    """
     summary = folder.read_summary()
     settings = settings_with(ON_WEIGHTS, summary["task"], folder.read_settings())
     del settings["seed"]

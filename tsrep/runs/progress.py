@@ -38,33 +38,35 @@ class ProgressBar(Progress):
             self._line = None
 
     def begin(self, description: str, total: float) -> None:
+        """Restarts the bar for a new phase of `total` steps."""
         self.reset(self._task, description=description, total=total)
         self._show_in_notebook()
 
     def step(self) -> None:
+        """Advances the bar by one step."""
         self.advance(self._task)
         self._show_in_notebook()
 
     def measuring(self, done: int, total: int) -> None:
+        """Shows how far a measurement of geometry has come."""
         if done == 0:
             self.begin("measuring geometry", total)
         self.update(self._task, completed=done, total=total)
         self._show_in_notebook()
 
     def _show_in_notebook(self) -> None:
-        """rich's own bar would need ipywidgets there."""
+        """Updates a line of text in a notebook, where rich's own bar would need ipywidgets."""
         if not self._in_notebook or time.monotonic() - self._shown_at < _NOTEBOOK_SECONDS:
             return
         [task], self._shown_at = self.tasks, time.monotonic()
         text = {"text/plain": f"{task.description}: {task.completed:,.0f} of {task.total:,.0f}"}
-        self._line = self._line or import_module("IPython.display").display(
-            text, raw=True, display_id=True
-        )
+        if not self._line:
+            self._line = import_module("IPython.display").display(text, raw=True, display_id=True)
         self._line.update(text, raw=True)
 
 
 class RunProgress(Callback):
-    """Drives the bar, and leaves a line for each epoch or each tenth. Must follow the Recorder."""
+    """Drives the bar, and prints each epoch's scores, or every tenth if they are many and short."""
 
     def __init__(self, bar: ProgressBar, recorder: Recorder) -> None:
         self._bar, self._recorder = bar, recorder

@@ -12,13 +12,12 @@ from tsrep.folder import RunFolder
 from tsrep.probing.callback import GeometryCallback
 from tsrep.runs.tracking import Tracker
 
-_NO_GEOMETRY = geometry_table([])
-
 
 class Recorder(Callback):
-    """Must follow the GeometryCallback. Its `epoch` counts completed epochs.
+    """Collects each epoch's scores, and writes them and the geometry to the folder and W&B.
 
-    An epoch is published only once its checkpoint is saved, so that none is published twice.
+    Its `epoch` counts completed epochs. An epoch is published only once its checkpoint is saved, so
+    that none is published twice.
     """
 
     def __init__(self, folder: RunFolder, geometry: GeometryCallback | None) -> None:
@@ -29,24 +28,29 @@ class Recorder(Callback):
         self._published = 0
         self._started = time.perf_counter()
         self.earlier_seconds = 0.0
-        """Spent before this process resumed the run."""
+        """The time that the run had spent before this process resumed it."""
 
     @property
     def last_epoch(self) -> int:
+        """The latest epoch that has been recorded, or 0 before training."""
         return max(self.metrics)
 
     @property
     def diverged(self) -> bool:
+        """Whether the latest epoch has a loss or a score that is not finite."""
         return not self.is_finite(self.last_epoch)
 
     def is_finite(self, epoch: int) -> bool:
+        """Returns whether all of an epoch's recorded values are finite."""
         return all(map(math.isfinite, self.metrics[epoch].values()))
 
     @property
     def seconds(self) -> float:
+        """The time spent fitting so far, including that before the run was resumed."""
         return self.earlier_seconds + time.perf_counter() - self._started
 
     def start_clock(self) -> None:
+        """Starts counting this process's time from now."""
         self._started = time.perf_counter()
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -78,9 +82,11 @@ class Recorder(Callback):
         )
 
     def _publish(self, since: int) -> None:
+        """Rewrites the folder's tables in full, and sends W&B the epochs from `since` on."""
         table = pd.DataFrame([{"epoch": epoch} | row for epoch, row in self.metrics.items()])
-        self.folder.write_metrics(table[sorted(table.columns, key=lambda name: name.split("/")[0])])
-        geometry = inputs = _NO_GEOMETRY
+        columns = sorted(table.columns, key=lambda name: name.split("/")[0])
+        self.folder.write_table("metrics", table[columns])
+        geometry = inputs = geometry_table([])
         if self.geometry:
             geometry, inputs = self.geometry.history, self.geometry.input_row
             self.folder.write_geometry(geometry, self.geometry.histograms)

@@ -7,7 +7,7 @@ from tempfile import TemporaryFile
 
 from tsrep.config.loading import saved_config
 from tsrep.config.schema import GeometryConfig, RunConfig
-from tsrep.errors import UsageError, unknown
+from tsrep.errors import UsageError, check_choice
 from tsrep.folder import RunFolder
 from tsrep.registry import JOBS
 
@@ -22,13 +22,17 @@ MEASURE_KEYS = (
 
 @dataclass(frozen=True)
 class Request:
+    """The checked arguments of a command that uses a run's checkpoint again."""
+
     folder: RunFolder
     config: RunConfig
     checkpoint: str
     device: str | None
     out: Path | None
     names_model: bool
+    """Whether the user gave `model.name`, and so trusts that code."""
     names_data: bool
+    """Whether the user gave `data.path`."""
     output: str | None
 
 
@@ -49,10 +53,9 @@ def read_request(run: Path, given: Mapping[str, str], keys: Sequence[str]) -> Re
     own = saved_config(folder)
     keys = [key for key in keys if not key.startswith("data.") or hasattr(own.data, key[5:])]
     for key in settings:
-        if key not in keys:
-            raise unknown("key", key, keys)
-    if (checkpoint := settings.pop("checkpoint", "best")) not in ("best", "last"):
-        raise unknown("checkpoint", checkpoint, ["best", "last"])
+        check_choice("key", key, keys)
+    checkpoint = settings.pop("checkpoint", "best")
+    check_choice("checkpoint", checkpoint, ["best", "last"])
     device, out, output = (settings.pop(key, None) for key in ("device", "out", "output"))
     if "data.path" in settings and _SPELLING[0] in keys:  # a new file may be spelt in a new way
         settings = dict.fromkeys(_SPELLING, "null") | settings

@@ -13,11 +13,12 @@ from tsrep.utils.settings import ON_RECORD
 
 
 def earlier_summary(
-    folder: RunFolder,
-    config: Config,
-    provenance: Mapping[str, Any],
+    folder: RunFolder, config: Config, provenance: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The summary of the run to continue; empty if there is none."""
+    """Returns the summary of the run to continue, or an empty dict if there is none.
+
+    Raises an error if the folder holds a run that may not be continued with this config and data.
+    """
     if config.resume:
         folder.check_whole("config.yaml")
     if not (config.resume and folder.config.exists()):
@@ -44,7 +45,7 @@ def earlier_summary(
 
 
 def has_ended(folder: RunFolder, config: RunConfig, earlier: Mapping[str, Any]) -> bool:
-    """Whether the run with this `earlier_summary` has nothing left to do."""
+    """Returns whether the run has nothing left to do, given its `earlier_summary`."""
     if earlier.get("status", "unfinished") == "unfinished":
         return False
     # Resuming writes the results again, so it mends those that are damaged.
@@ -55,6 +56,7 @@ def has_ended(folder: RunFolder, config: RunConfig, earlier: Mapping[str, Any]) 
 def check_same_data(
     folder: RunFolder, summary: Mapping[str, Any], provenance: Mapping[str, Any]
 ) -> None:
+    """Raises an error if the data's checksum differs from that in the run's summary."""
     if summary["data/sha256"] != provenance["data/sha256"]:
         raise UsageError(
             f"{provenance['data/name']} has changed since the run in {folder.path} read it. "

@@ -34,15 +34,21 @@ _LIBRARIES = ("tsrep", "torch", "lightning", "torchmetrics", "numpy", "wandb")
 
 
 class Plan(NamedTuple):
+    """What checking a run's config finds out, before any training."""
+
     model: dict[str, Any]
-    """With its defaults filled in."""
+    """The model's settings, with their defaults filled in."""
     provenance: dict[str, Any]
+    """The data's name, checksum and other entries for summary.json."""
     code: str | None
     """The checksum of a user's own model."""
 
 
 def plan(config: RunConfig, *, elsewhere: bool = False) -> Plan:
-    """Makes a run's checks and nothing else. A run `elsewhere` may have other devices."""
+    """Makes all of a run's checks, without training or writing anything.
+
+    The devices are not checked for a run that will start `elsewhere`, such as on a cluster.
+    """
     config, task, data = build_task(config)
     if elsewhere:
         trainer = config.trainer | {"accelerator": "cpu", "devices": 1, "precision": None}
@@ -54,7 +60,10 @@ def plan(config: RunConfig, *, elsewhere: bool = False) -> Plan:
 
 
 def run(config: RunConfig, console: Console) -> RunFolder:
-    """Every setting is checked before the folder is made."""
+    """Trains, measures and tests a model, or resumes doing so, and returns the run's folder.
+
+    Every setting is checked before the folder is made.
+    """
     started = time.perf_counter()
     config, task, data = build_task(placed(config))
     folder = RunFolder(Path(str(config.out)))
@@ -68,7 +77,7 @@ def run(config: RunConfig, console: Console) -> RunFolder:
                 if config.report:
                     write_report(folder)
                 return folder
-            training.check_resumable()
+            training.checkpoints.check_resumable(training.trainer.max_epochs)
             warn_if_edited(config.model["name"], earlier)
             summary["wandb/id"] = wandb_id(earlier) or token_hex(4)
             _begin(folder, config, summary)
@@ -85,7 +94,7 @@ def run(config: RunConfig, console: Console) -> RunFolder:
                     scores = training.test()
                 if scores:
                     tracker.log(summary["best_epoch"], scores)
-                seconds = training.earlier_seconds + time.perf_counter() - started
+                seconds = training.recorder.earlier_seconds + time.perf_counter() - started
                 summary |= scores | {"seconds/total": seconds}
                 if "best_epoch" in summary:
                     with isolated(task.cpu().float(), config.seed):
@@ -107,6 +116,7 @@ def _begin(folder: RunFolder, config: RunConfig, summary: dict[str, Any]) -> Non
 
 @contextmanager
 def resumable(folder: RunFolder) -> Iterator[None]:
+    """Adds the command that continues the run to any exception that interrupts it."""
     try:
         yield
     except BaseException as error:
@@ -123,6 +133,7 @@ def placed(config: AnyConfig) -> AnyConfig:
 
 
 def _describe(config: RunConfig, training: Training) -> dict[str, Any]:
+    """Returns the summary of a run that is about to start."""
     task, data, device = training.task, training.data, training.device
     others = training.trainer.num_devices - 1
     summary = {

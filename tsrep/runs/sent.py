@@ -16,19 +16,21 @@ from tsrep.utils.writing import write_text
 _PAUSES = (0, 2, 4, 8, 16, 30)
 
 Sent: TypeAlias = dict[int, set[str]]
-"""The groups of scalars, by epoch."""
+"""The groups of scalars that W&B has, by epoch."""
 
 
 def group(key: str) -> str:
-    """A column's layers are always sent together."""
+    """Returns a metric's name without its layer, since a column's layers are sent together."""
     return "/".join(key.split("/")[:2])
 
 
 def part_of(run: wandb.Run) -> Path:
+    """Returns the folder that this process's part of the W&B run is written to."""
     return Path(run.dir).parent
 
 
 def on_server(run_path: str) -> Sent:
+    """Asks W&B's server which scalars it has of a run."""
     sent: Sent = {}
     for row in wandb.Api().run(run_path).scan_history(use_cache=False):
         groups = (group(key) for key, value in row.items() if value is not None)
@@ -37,7 +39,10 @@ def on_server(run_path: str) -> Sent:
 
 
 def has_arrived(sent: Sent, run_path: str) -> bool:
-    """W&B drops the rows that its server refuses, and raises nothing."""
+    """Returns whether the server shows all that was sent, waiting up to a minute for it.
+
+    W&B drops the rows that its server refuses, and raises nothing.
+    """
     for seconds in _PAUSES:
         time.sleep(seconds)
         found = on_server(run_path)
@@ -52,7 +57,10 @@ def close(part: Path, sent: Sent) -> None:
 
 
 def in_closed_parts(folder: RunFolder) -> Sent:
-    """Retires the other parts. A killed one lacks its last rows, and `wandb sync` stops at it."""
+    """Returns what the run's complete parts hold, and marks the other parts as uploaded.
+
+    A part whose process was killed lacks its last rows, and `wandb sync` would stop at it.
+    """
     sent: Sent = {}
     for part in folder.wandb.glob("*run-*-*"):
         try:
@@ -66,12 +74,12 @@ def in_closed_parts(folder: RunFolder) -> Sent:
 
 
 def retire_offline_parts(folder: RunFolder) -> None:
-    """For when the server has all that they hold."""
+    """Marks the offline parts as uploaded. Call it once the server has all that they hold."""
     for part in folder.wandb.glob("offline-run-*"):
         _retire(part)
 
 
 def _retire(part: Path) -> None:
-    """With the mark by which `wandb sync` knows a part that it has uploaded."""
+    """Leaves the mark by which `wandb sync` knows that a part has been uploaded."""
     for file in part.glob("*.wandb"):
         file.with_suffix(".wandb.synced").touch()

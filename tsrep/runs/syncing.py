@@ -1,4 +1,4 @@
-"""Brings W&B level with run folders, whatever it has of them already."""
+"""Sends W&B whatever it lacks of the runs in a folder."""
 
 import os
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from matplotlib import rc_context
 from rich.console import Console
 
 from tsrep.config.loading import split_settings
-from tsrep.errors import UsageError, unknown
+from tsrep.errors import UsageError, check_choice
 from tsrep.folder import RunFolder, locked
 from tsrep.registry import JOBS
 from tsrep.reports.axes import STYLE
@@ -18,14 +18,12 @@ from tsrep.reports.collection import find_folders
 from tsrep.reports.sections import own_sections
 from tsrep.runs.tracking import Tracker, is_logged_in, tracking, wandb_id
 
-_KEYS = ("entity", "project")
-
 
 def sync_below(root: Path, arguments: Sequence[str], console: Console) -> bool:
-    """Whether W&B is now level with every run in or below `root`."""
+    """Sends W&B what it lacks of each run in or below `root`. Returns whether all succeeded."""
     settings, folders, is_level = split_settings(arguments), find_folders(root), True
-    for key in settings.keys() - set(_KEYS):
-        raise unknown("key", key, _KEYS)
+    for key in settings:
+        check_choice("key", key, ("entity", "project"))
     # Those who run offline have this variable set, and are now asking for the server.
     with patch.dict(os.environ, WANDB_MODE="online"):
         if not is_logged_in():
@@ -41,6 +39,7 @@ def sync_below(root: Path, arguments: Sequence[str], console: Console) -> bool:
 
 
 def _sync(folder: RunFolder, settings: dict[str, str], *, is_named: bool) -> str | None:
+    """Sends what W&B lacks of one run or job, and returns a line to print, if there is one."""
     with locked(folder.path):
         summary, config = folder.read_summary(), folder.read_config()
         if (run_id := wandb_id(summary)) is None:  # a job that has only its stages in W&B
@@ -69,7 +68,7 @@ def _sync(folder: RunFolder, settings: dict[str, str], *, is_named: bool) -> str
 
 
 def send_folder(folder: RunFolder, summary: dict[str, Any], tracker: Tracker) -> None:
-    """Everything that a run or a job shows in W&B."""
+    """Gives the tracker everything that a run or a job shows in W&B."""
     if (folder.path / "metrics.csv").exists():
         rows = folder.read_metrics().set_index("epoch").iterrows()
         metrics: Any = {epoch: row.dropna().to_dict() for epoch, row in rows}

@@ -22,7 +22,7 @@ _WAIT_SECONDS = 60
 
 
 def choose_mode(requested: str) -> str:
-    """Never prompts, and asks no server."""
+    """Returns the W&B mode to use for `wandb.mode`, without prompting or asking a server."""
     if requested == "auto" and (from_environment := os.environ.get("WANDB_MODE")):
         return from_environment
     if requested in ("offline", "disabled"):
@@ -35,13 +35,17 @@ def choose_mode(requested: str) -> str:
 
 
 def is_logged_in() -> bool:
+    """Returns whether W&B has an API key, without prompting or asking a server."""
     with suppress(wandb.Error):  # a malformed key is as good as none
         return wandb.login(prompt=False, verify=False)
     return False
 
 
 def wandb_id(summary: Mapping[str, Any]) -> str | None:
-    """A run of format 1 gets another, since its own holds other measures under these names."""
+    """Returns the W&B id of the run with this summary, or None if it has none.
+
+    A run of format 1 gets a new id, since its old W&B run holds other measures under these names.
+    """
     own = summary.get("wandb/id")
     return f"{own}-2" if own and summary["format_version"] == 1 else own
 
@@ -60,9 +64,10 @@ class Tracker:
         self._sent: sent.Sent = {}
         self.url: str | None = None
         self.rows = 0
-        """How many it has sent."""
+        """The number of rows that this tracker has sent."""
 
     def start(self, config: Mapping[str, Any], run_id: str, mode: str, **settings: Any) -> None:
+        """Opens the W&B run. If that fails online, it logs offline instead."""
         self._connect(config, run_id, mode, settings)
         if self._run is None and mode == "online":
             print("tsrep: Logging to W&B offline instead.", file=sys.stderr)
@@ -70,6 +75,7 @@ class Tracker:
             self._connect(config, run_id, "offline", settings)
 
     def log(self, epoch: int, scalars: Mapping[str, float]) -> None:
+        """Sends those of an epoch's scalars that W&B does not have yet."""
         known = self._sent.setdefault(epoch, set())
         fresh = {key: value for key, value in scalars.items() if sent.group(key) not in known}
         if not fresh or not self._run or self._failed:
@@ -89,7 +95,7 @@ class Tracker:
         geometry: pd.DataFrame,
         inputs: pd.DataFrame,
     ) -> None:
-        """These epochs' scores and geometry, and then the charts if they have changed."""
+        """Sends these epochs' scores and geometry, and then the charts if they have changed."""
         if not self._run or self._failed:
             return
         before, measured = self.rows, set(geometry["epoch"]) & set(metrics)
@@ -106,20 +112,24 @@ class Tracker:
                     self._run.log({"epoch": int(geometry["epoch"].max())} | charts)
 
     def log_figure(self, name: str, figure: Figure) -> None:
+        """Sends a figure as an image, unless W&B has one of this name."""
         if self._run and not self._failed and name not in self._sent.setdefault(0, set()):
             with self._tolerated("drawing"):
                 # Given a figure, W&B fails unless pyplot happens to be imported.
-                (canvas := FigureCanvasAgg(figure)).draw()
+                canvas = FigureCanvasAgg(figure)
+                canvas.draw()
                 self._run.log({name: wandb.Image(np.asarray(canvas.buffer_rgba()))})
                 self._sent[0].add(name)
                 self.rows += 1
 
     def summarize(self, summary: Mapping[str, Any]) -> None:
+        """Copies the run's summary to W&B's, without the list of files."""
         if self._run and not self._failed:
             with self._tolerated("logging"):
                 self._run.summary.update({k: x for k, x in summary.items() if k != "files"})
 
     def finish(self, exit_code: int) -> None:
+        """Closes the W&B run, and records what was sent. If `strict`, checks that it arrived."""
         if self._run:
             with self._tolerated("finishing"):
                 part, path = sent.part_of(self._run), self._run.path
@@ -190,7 +200,7 @@ def tracking(
     strict: bool = False,
     **settings: Any,
 ) -> Iterator[Tracker]:
-    """A started tracker. Further `settings` are W&B's."""
+    """Yields a started tracker, and finishes it afterwards. Further `settings` go to W&B."""
     # Or W&B stages the charts' tables in the home folder, where they outlive a deleted run.
     with patch.dict(os.environ, WANDB_DATA_DIR=str(folder.wandb.absolute())):
         tracker, exit_code = Tracker(folder, strict=strict), 1
@@ -203,7 +213,7 @@ def tracking(
 
 
 def _profile_charts(geometry: pd.DataFrame, inputs: pd.DataFrame) -> dict[str, Any]:
-    """Each measure against depth, with a line per epoch. The input is at depth 0."""
+    """Returns a chart of each measure by depth, with a line per epoch and the input at 0."""
     charts = {}
     placed = geometry.assign(depth=geometry.groupby("epoch").cumcount() + 1)
     for column in PROFILES:

@@ -14,7 +14,7 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 
 from tsrep.config.schema import RunConfig
 from tsrep.data.sampling import epoch_seed, seed_all
-from tsrep.errors import UsageError, unknown
+from tsrep.errors import UsageError, check_choice
 from tsrep.folder import RunFolder
 from tsrep.runs.ddp import OwnProcesses
 from tsrep.runs.devices import default_accelerator
@@ -35,19 +35,20 @@ def build_trainer(
     *,
     validates: bool,
 ) -> Trainer:
+    """Checks `trainer.*`, and returns a Trainer with these callbacks for one rank of the run."""
     _check_settings(config.trainer)
-    defaults: dict[str, Any] = {
+    settings: dict[str, Any] = {
         "devices": 1,
         "num_sanity_val_steps": 0,  # the untrained model is validated in full
         "enable_model_summary": False,
     }
-    settings: dict[str, Any] = {**defaults, **config.trainer, "enable_progress_bar": False}
+    settings |= config.trainer | {"enable_progress_bar": False}  # the run draws its own bar
     if settings.get("accelerator") in (None, "auto"):
         settings["accelerator"] = default_accelerator()
     if not validates:
         settings["limit_val_batches"] = 0
     try:
-        trainer = Trainer(
+        return Trainer(
             **settings,
             callbacks=[KeepSigtermHandler(), *callbacks, ReseedEveryEpoch(config.seed)],
             logger=False,
@@ -57,11 +58,13 @@ def build_trainer(
         )
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise UsageError(f"Bad trainer setting: {error}") from error
-    return trainer
 
 
 class KeepSigtermHandler(Callback):
-    """Lightning's own handler broadcasts to the other ranks, which deadlocks in mid-step."""
+    """Puts back the SIGTERM handler that Lightning replaces.
+
+    Lightning's own broadcasts to the other ranks, which deadlocks in the middle of a step.
+    """
 
     def __init__(self) -> None:
         self._handler = signal.getsignal(signal.SIGTERM)
@@ -85,7 +88,7 @@ class ReseedEveryEpoch(Callback):
 
 @contextmanager
 def quiet_lightning() -> Iterator[None]:
-    """Hide Lightning's banners, and those of its warnings that a run's design answers."""
+    """Hides Lightning's banners, and those of its warnings that do not apply to a run."""
     logger = logging.getLogger("lightning.pytorch")
     level = logger.level
     logger.setLevel(logging.WARNING)
@@ -106,12 +109,11 @@ def quiet_lightning() -> Iterator[None]:
 
 
 def _check_settings(settings: Mapping[str, Any]) -> None:
-    allowed = sorted(signature(Trainer).parameters.keys() - _RESERVED)
+    allowed = [f"trainer.{key}" for key in sorted(signature(Trainer).parameters.keys() - _RESERVED)]
     for key in settings:
         if key in _RESERVED:
             raise UsageError(f"trainer.{key} cannot be set in a run.")
-        if key not in allowed:
-            raise unknown("key", f"trainer.{key}", (f"trainer.{name}" for name in allowed))
+        check_choice("key", f"trainer.{key}", allowed)
     for key in ("max_epochs", "max_steps", "limit_train_batches", "limit_test_batches"):
         if settings.get(key) == 0:
             raise UsageError(f"trainer.{key} must not be 0.")

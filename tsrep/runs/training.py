@@ -13,7 +13,7 @@ from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.probing.callback import GeometryCallback
 from tsrep.runs.build import geometry_arguments
-from tsrep.runs.checkpoints import Checkpoints, read_checkpoint
+from tsrep.runs.checkpoints import Checkpoints, HalveRateOnPlateau, read_checkpoint
 from tsrep.runs.progress import ProgressBar, RunProgress
 from tsrep.runs.recorder import Recorder
 from tsrep.runs.tracking import Tracker
@@ -22,7 +22,7 @@ from tsrep.tasks.base import Task
 
 
 class Training:
-    """Building one checks the settings and writes nothing."""
+    """Holds a run's Trainer and callbacks. Building one checks the settings and writes nothing."""
 
     def __init__(
         self,
@@ -34,20 +34,26 @@ class Training:
         rank: int = 0,
     ) -> None:
         self.task, self.data, self._folder = task, data, folder
+        self._bar = ProgressBar(console, enabled=config.trainer.get("enable_progress_bar", True))
         self._geometry = None
         if config.geometry.enabled and rank == 0:
             arguments = geometry_arguments(config, task, data)
             self._geometry = GeometryCallback(
                 **arguments, every=config.geometry.every, with_input=True
             )
-        self._recorder = Recorder(folder, self._geometry)
-        self._checkpoints = Checkpoints(folder, task, self._recorder, config.optim)
-        self._bar = ProgressBar(console, enabled=config.trainer.get("enable_progress_bar", True))
-        progress = RunProgress(self._bar, self._recorder)
-        callbacks: list[Callback] = [self._recorder, progress, self._checkpoints]
-        if self._geometry:
             self._geometry.progress = self._bar.measuring
-            callbacks.insert(0, self._geometry)
+        self.recorder = Recorder(folder, self._geometry)
+        self.checkpoints = Checkpoints(folder, task, self.recorder, config.optim)
+        # Lightning calls them in this order, and each needs the work of those before it:
+        # 1. GeometryCallback measures the epoch.
+        # 2. Recorder collects the epoch's scores, and publishes them with those measurements.
+        # 3. RunProgress prints the recorded scores.
+        # 4. Checkpoints judges the epoch by them, and saves the states of 1 and 2 with the weights.
+        # HalveRateOnPlateau may stand anywhere, since it reads only the scores of earlier epochs.
+        callbacks: list[Callback] = [self._geometry] if self._geometry else []
+        callbacks += [self.recorder, RunProgress(self._bar, self.recorder), self.checkpoints]
+        if plateau := config.optim.plateau:
+            callbacks.append(HalveRateOnPlateau(self.checkpoints, plateau, config.optim.min_lr))
         config = replace(config, trainer=task.trainer_defaults | config.trainer)
         self.trainer = build_trainer(config, folder, callbacks, rank, validates=data.validates)
         if self.trainer.num_devices > 1 and not list(task.parameters()):
@@ -55,16 +61,9 @@ class Training:
         data.share_among(self.trainer.num_devices, rank)
         self.device = self.trainer.strategy.root_device
 
-    @property
-    def earlier_seconds(self) -> float:
-        return self._recorder.earlier_seconds
-
-    def check_resumable(self) -> None:
-        self._checkpoints.check_resumable(self.trainer.max_epochs)
-
     def fit(self, tracker: Tracker | None) -> dict[str, Any]:
-        """Returns entries for summary.json."""
-        trainer, recorder = self.trainer, self._recorder
+        """Trains from the start or the last checkpoint, and returns entries for summary.json."""
+        trainer, recorder = self.trainer, self.recorder
         data, last = self.data, self._folder.checkpoint("last")
         recorder.tracker = tracker
         recorder.start_clock()
@@ -85,7 +84,7 @@ class Training:
             "seconds/train": recorder.seconds - measuring,
             "seconds/geometry": measuring,
         }
-        if best := self._checkpoints.best_epoch:
+        if best := self.checkpoints.best_epoch:
             scores = recorder.metrics[best].items()
             summary |= {"best_epoch": best} | {key: x for key, x in scores if "val/" in key}
             if self._geometry:  # W&B's own summary would hold the last epoch's
@@ -94,8 +93,11 @@ class Training:
         return summary
 
     def test(self) -> dict[str, float]:
-        """Leaves the task with the best weights. A run that diverged at once has no scores."""
-        if not self._checkpoints.best_epoch:
+        """Loads the best weights into the task, and returns their test scores.
+
+        There are none if the data has no test split, or if the run diverged at once.
+        """
+        if not self.checkpoints.best_epoch:
             return {}
         self.trainer.strategy.barrier()  # the first rank writes the checkpoint
         self.task.load_state_dict(read_checkpoint(self._folder, "best")["state_dict"])

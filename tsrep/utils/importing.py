@@ -11,6 +11,7 @@ from tsrep.utils.digests import sha256_of
 
 
 def import_code(where: str, key: str) -> ModuleType:
+    """Imports a `FILE.py` or a module. Errors mention `key`, the setting that named it."""
     is_file = where.endswith(".py")
     if is_file and not Path(where).is_file():
         raise UsageError(f"There is no file {where} for {key}.")
@@ -31,7 +32,10 @@ def import_code(where: str, key: str) -> ModuleType:
 
 
 def code_checksum(name: str) -> str | None:
-    """Of the file that defines `FILE.py:name` or `module:name`, once imported. Else None."""
+    """Returns the checksum of the file that defines `FILE.py:name` or `module:name`.
+
+    The code must have been imported already. Any other name gives None.
+    """
     where, _, attribute = name.rpartition(":")
     if not where:
         return None
@@ -39,7 +43,7 @@ def code_checksum(name: str) -> str | None:
     if isinstance(code := getattr(module, attribute), type):  # which may have been imported there
         module = sys.modules[code.__module__]
     file = getattr(module, "__file__", None)
-    return file and sha256_of(Path(file))
+    return sha256_of(Path(file)) if file else None
 
 
 def _module_name(where: str) -> str:

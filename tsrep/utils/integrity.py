@@ -22,6 +22,8 @@ _TEXT = (".csv", ".yaml")
 
 
 class DamagedFileError(UsageError):
+    """A run's file is missing, cut short or unreadable. The message says how to get it back."""
+
     def __init__(self, file: Path, state: str) -> None:
         remedy = "Restore it from a copy."
         if file.name in _REBUILT:
@@ -30,7 +32,10 @@ class DamagedFileError(UsageError):
 
 
 def listing(files: Iterable[Path]) -> dict[str, int | None]:
-    """Lines and not bytes, so that a file may get other line ends or a corrected path."""
+    """Returns each file's number of lines by its name, or None where it is not text.
+
+    It counts lines and not bytes, so that a file may get other line ends or a corrected path.
+    """
     return {
         file.name: file.read_bytes().count(b"\n") if file.suffix in _TEXT else None
         for file in files
@@ -38,16 +43,20 @@ def listing(files: Iterable[Path]) -> dict[str, int | None]:
 
 
 def listed(summary: Mapping[str, Any]) -> Mapping[str, int | None]:
-    """Format 1 has no list, but its summary says which files there must be."""
+    """Returns the files that a run must have, with their numbers of lines where known.
+
+    Format 1 stored no list, so there it is inferred from the rest of the summary.
+    """
     if summary["format_version"] > 1:
         return summary["files"]
-    names = ["config.yaml", *["metrics.csv"] * ("epochs" in summary)]
+    names = ["config.yaml", "metrics.csv"] if "epochs" in summary else ["config.yaml"]
     if summary.get("seconds/geometry"):
         names += ["geometry.csv", "curvatures.npz"]
     return dict.fromkeys(names)
 
 
 def check_whole(file: Path, summary: Mapping[str, Any]) -> None:
+    """Raises an error if the summary lists the file and it is missing or cut short."""
     files = listed(summary)
     if file.name not in files:
         return
@@ -64,7 +73,10 @@ def check_whole(file: Path, summary: Mapping[str, Any]) -> None:
 
 
 def _seems_whole(file: Path, summary: Mapping[str, Any]) -> bool:
-    """For format 1: a config has its last shared section, and a table all of its last epoch."""
+    """Guesses whether a text file of format 1, which stored no line counts, is complete.
+
+    A config must have its last shared section, and a table all the rows of its last epoch.
+    """
     text = file.read_bytes()
     if not text.endswith(b"\n"):
         return False
@@ -75,6 +87,7 @@ def _seems_whole(file: Path, summary: Mapping[str, Any]) -> bool:
 
 @contextmanager
 def parsing(file: Path) -> Iterator[None]:
+    """Turns a failure to read or parse the file into a `DamagedFileError`."""
     try:
         yield
     except FileNotFoundError as error:

@@ -13,7 +13,7 @@ _NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNOREC
 
 @contextmanager
 def replacing(file: Path) -> Iterator[Path]:
-    """A draft to write, which then takes the file's place."""
+    """Yields a temporary path to write to, and then moves it atomically into the file's place."""
     draft = file.with_stem(f".{file.stem}.draft")
     try:
         yield draft
@@ -29,12 +29,13 @@ def replacing(file: Path) -> Iterator[Path]:
 
 
 def write_text(file: Path, text: str) -> None:
+    """Writes the text to the file atomically, as UTF-8."""
     with replacing(file) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    """With an apostrophe before any text that a spreadsheet would run as a formula."""
+    """Returns the table as CSV, with an apostrophe before text that a spreadsheet would run."""
 
     def guarded(value: object) -> object:
         risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))

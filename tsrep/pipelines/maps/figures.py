@@ -17,22 +17,14 @@ _MAX_LEGEND_CLASSES = 30
 
 
 def maps(arrays: Mapping[str, Any]) -> Section:
-    text = (
-        f"{len(arrays['labels']):,} test series, coloured by class. The frozen map and PCA show "
-        "the classifier's features as they are; fine-tuning changes a copy of them to suit the map."
-    )
-    return Section("Maps", maps_figure(arrays), text)
-
-
-def maps_figure(arrays: Mapping[str, Any]) -> Figure:
+    """Draws the test series on each map, side by side and coloured by class."""
     labels, classes = arrays["labels"], arrays["classes"]
     shown = {title: arrays[name] for name, title in _TITLES.items() if name in arrays}
     figure = Figure(figsize=(11, 11 / len(shown) + 0.9), layout="constrained", dpi=150)
     colours, size = _colours(len(classes)), np.clip(5000 / len(labels), 1, 14)
     for place, (title, points) in enumerate(shown.items(), start=1):
-        axes = figure.add_subplot(
-            1, len(shown), place, projection="3d" if points.shape[1] == 3 else None
-        )
+        projection = "3d" if points.shape[1] == 3 else None
+        axes = figure.add_subplot(1, len(shown), place, projection=projection)
         axes.scatter(*points.T, c=colours[labels], s=size, linewidths=0, rasterized=True)  # type: ignore[misc]
         axes.set(title=title, **{f"{axis}ticks": [] for axis in "xyz"[: points.shape[1]]})
         axes.set_aspect("equal", adjustable="datalim")
@@ -44,10 +36,16 @@ def maps_figure(arrays: Mapping[str, Any]) -> Figure:
         figure.legend(
             dots, names, loc="outside lower center", ncols=columns, handletextpad=0, columnspacing=1
         )
-    return figure
+    text = (
+        f"{len(labels):,} test series, coloured by class. The frozen map and PCA show "
+        "the classifier's features as they are; fine-tuning changes a copy of them to suit the map."
+    )
+    return Section("Maps", figure, text)
 
 
 def score_tables(summary: Mapping[str, Any]) -> dict[str, TextTable]:
+    """Returns the tables of the maps' scores and of the classifier's, by title."""
+
     def rows(heading: str, titles: Mapping[str, str]) -> TextTable:
         return [
             {heading: title} | scores

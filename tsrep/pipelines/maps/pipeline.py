@@ -9,7 +9,6 @@ import torch
 from rich.console import Console
 
 from tsrep.config.loading import saved_config
-from tsrep.data.examples import ExampleData
 from tsrep.data.labelled import load_labelled
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
@@ -35,6 +34,7 @@ _CLASS_SCORES = ("accuracy", "precision", "recall", "f1")
 
 
 def run_embed(config: EmbedConfig, console: Console) -> None:
+    """Runs the stages of a map job, and then scores and draws its maps."""
     origin = ended_run(Path(str(config.init)))
     classifier = _classifier(config, origin)
     data = load_labelled(classifier.data, classifier.seed)
@@ -52,12 +52,17 @@ def run_embed(config: EmbedConfig, console: Console) -> None:
         console.print("\nScoring the maps", style="bold")
         on_gpu = torch.cuda.is_available() and config.trainer.get("accelerator") != "cpu"
         device = "cuda" if on_gpu else "cpu"
-        maps = {
+        maps: dict[str, Placing] = {
             name: _ready(runs[stage], stages[stage], device)
             for name, stage in _MAPS.items()
             if stage in runs
         }
-        summary = _score(folder, config, _ready(origin, classifier, device), maps, data)
+        summary: dict[str, Any]
+        with torch.no_grad():
+            scoring = MapScoring(_ready(origin, classifier, device), data, config.seed)
+            maps["pca"] = scoring.pca(config.map.dimensions, config.data.points)
+            summary, figure_data = scoring.scores(maps)
+        folder.write_figure_data(figure_data)
         for name, run in (("classifier", origin), ("refit", runs["refit"])):
             summary |= {f"{name}/{key}": run.read_summary()[f"test/{key}"] for key in _CLASS_SCORES}
         summary["wandb/id"] = runs["joint"].read_summary()["wandb/id"] + "-maps"
@@ -70,6 +75,7 @@ def run_embed(config: EmbedConfig, console: Console) -> None:
 
 
 def _classifier(config: EmbedConfig, origin: RunFolder) -> ClassifyConfig:
+    """Returns the classifier's config, pointed at where its data and its model are now."""
     saved = saved_config(origin)
     read_checkpoint(origin, "best")
     if not isinstance(saved, ClassifyConfig):
@@ -83,28 +89,14 @@ def _classifier(config: EmbedConfig, origin: RunFolder) -> ClassifyConfig:
 
 
 def _ready(folder: RunFolder, config: Any, device: str) -> EncoderTask:
+    """Returns a run's best task on the device, in evaluation mode."""
     task = best_task(folder, config)
     assert isinstance(task, EncoderTask)
     return task.to(device).eval()
 
 
-@torch.no_grad()
-def _score(
-    folder: RunFolder,
-    config: EmbedConfig,
-    classifier: EncoderTask,
-    maps: Mapping[str, EncoderTask],
-    data: ExampleData,
-) -> dict[str, Any]:
-    scoring = MapScoring(classifier, data, config.seed)
-    placings: dict[str, Placing] = {name: task.to(classifier.device) for name, task in maps.items()}
-    placings["pca"] = scoring.pca(config.map.dimensions, config.data.points)
-    scores, figure_data = scoring.scores(placings)
-    folder.write_figure_data(figure_data)
-    return scores
-
-
 def _publish(folder: RunFolder, config: EmbedConfig, summary: Mapping[str, Any]) -> None:
+    """Sends the job's scores and figure to W&B, as a run of their own."""
     grouped = replace(config.wandb, group=config.wandb.group or folder.path.resolve().name)
     settings, mode = asdict(replace(config, wandb=grouped)), choose_mode(config.wandb.mode)
     with tracking(settings, folder, summary["wandb/id"], mode) as tracker:

@@ -1,5 +1,6 @@
 """Scores maps on the test series, and draws the sample of them that is shown."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -21,27 +22,28 @@ _BLOCK, _NEIGHBOURS, _SHOWN = 10_000, 12, 7_500
 
 
 class MapScoring:
-    """The reference is the classifier's features before any fine-tuning."""
+    """Scores maps against the features that the classifier had before any fine-tuning."""
 
     def __init__(self, classifier: EncoderTask, data: ExampleData, seed: int) -> None:
         assert data.test is not None
         self._classifier, self._train, self._test = classifier, data.train, data.test
         self._seed, order = seed, np.random.default_rng(seed).permutation(data.test.size)
-        self.blocks = np.array_split(order, -(-len(order) // _BLOCK))
+        self.blocks = np.array_split(order, math.ceil(len(order) / _BLOCK))
         self._shown = order[:_SHOWN]
 
     def pca(self, dimensions: int, points: int | None) -> Placing:
-        """Fitted on as many training series as the maps are."""
+        """Returns a PCA baseline, fitted on as many training series as the maps are."""
         sample = np.random.default_rng(self._seed).permutation(self._train.size)[:points]
         features = self._classifier.in_batches(self._classifier.features, self._train.take(sample))
         pca = PCA(dimensions, random_state=self._seed).fit(features.double())
         return lambda batch: torch.from_numpy(pca.transform(self._classifier.features(batch).cpu()))
 
     def features(self, block: NDArray[np.int64]) -> Tensor:
+        """Returns the classifier's features of the test series with these indices."""
         return self._classifier.in_batches(self._classifier.features, self._test.take(block))
 
     def scores(self, maps: Mapping[str, Placing]) -> tuple[dict[str, float], dict[str, Any]]:
-        """Entries for summary.json, and the arrays for its figures."""
+        """Returns the maps' scores for summary.json, and the arrays for their figure."""
         apply, scores = self._classifier.in_batches, {}
         placed = {name: apply(placing, self._test) for name, placing in maps.items()}
         trust = dict.fromkeys(maps, 0.0)

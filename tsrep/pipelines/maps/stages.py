@@ -11,12 +11,15 @@ from tsrep.tasks.classify.config import ClassifyConfig
 from tsrep.tasks.maps.config import MapDataConfig, MapStageConfig
 
 _SCHEDULE = OptimConfig(decay=1, plateau=3, min_lr=1e-5, min_delta=1e-3)
-# The classifier may have been trained on another.
+# These are not taken from the classifier, which may have been trained on another machine.
 _OF_THE_MACHINE = ("accelerator", "devices", "precision")
 
 
 def stage_configs(config: EmbedConfig, classifier: ClassifyConfig) -> dict[str, RunConfig]:
-    """By folder, in order. Geometry is measured only where the classifier's layers change."""
+    """Returns each stage's config by the name of its folder, in the order that they run.
+
+    Geometry is measured only in the joint stage, where the classifier's layers change.
+    """
     job, still = RunFolder(Path(str(config.out))), replace(config.geometry, enabled=False)
     data = asdict(classifier.data) | asdict(config.data)
     data.update(epoch_steps=None, test=False)
@@ -27,7 +30,7 @@ def stage_configs(config: EmbedConfig, classifier: ClassifyConfig) -> dict[str, 
             task="map",
             stage=stage,  # type: ignore[arg-type]
             seed=config.seed,
-            init=init and str(init),  # type: ignore[arg-type]
+            init=str(init) if init else None,
             data=MapDataConfig(**data, split_seed=classifier.seed),
             model=classifier.model,
             map=config.map,

@@ -10,7 +10,10 @@ _ROUNDING = 1e-12
 
 
 def trustworthiness(points: Tensor, placed: Tensor, k: int = 12) -> float:
-    """1 at best, and about 0.5 by chance. Points at one distance share the best of their ranks."""
+    """Returns how well each point's k neighbours in `placed` rank as its neighbours in `points`.
+
+    It is 1 at best, and about 0.5 by chance. Equally distant points share the best of their ranks.
+    """
     count = len(points)
     if not 0 < k < count / 2:
         raise ValueError(f"k must be from 1 to below half of the {count} points, not {k}.")

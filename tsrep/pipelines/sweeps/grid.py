@@ -16,14 +16,14 @@ from tsrep.config.loading import (
     split_settings,
 )
 from tsrep.config.schema import RunConfig
-from tsrep.errors import UsageError, at_least, unknown
+from tsrep.errors import UsageError, at_least, check_choice
 from tsrep.folder import RunFolder
 from tsrep.registry import JOBS
 from tsrep.utils.digests import digest
 from tsrep.utils.limits import MAX_SWEEP_RUNS
 
 Settings: TypeAlias = dict[str, str]
-"""By dotted key, as they are typed on the command line."""
+"""Settings by dotted key, with their values as they are typed on the command line."""
 
 _MAX_NAME = 120
 
@@ -37,17 +37,22 @@ class Member:
 
     @property
     def folder(self) -> RunFolder:
+        """The folder that the run writes to."""
         return RunFolder(Path(str(self.config.out)))
 
 
 @dataclass(frozen=True)
 class Sweep:
+    """A sweep's runs, and how to start them."""
+
     out: Path
     members: list[Member]
     parallel: int | None
+    """The most runs at one time, if `sweep.jobs` is set."""
     slurm: dict[str, str]
     """Options for submitit. With none, the runs are local."""
     only_check: bool
+    """Whether to check the runs without starting them."""
 
 
 class _Grid(NamedTuple):
@@ -56,6 +61,7 @@ class _Grid(NamedTuple):
 
 
 def read_sweep(arguments: Sequence[str]) -> Sweep:
+    """Returns the sweep that the command's arguments and its recipe describe."""
     given = split_settings(arguments)
     recipe = given.pop("conf", None)
     written = recipe_sections(recipe, SWEEP_SECTIONS) if recipe else {}
@@ -73,13 +79,13 @@ def read_sweep(arguments: Sequence[str]) -> Sweep:
 
 
 def _by_arm(written: Settings, given: Settings) -> Iterator[list[Settings]]:
-    """For each arm its settings in layers, of which the later win."""
+    """Yields each arm's settings as a list of layers, of which the later win."""
     chosen = given.pop("grid.arm", written.pop("grid.arm", None))
     in_recipe, in_command = _take(written, "arms"), _take(given, "arms")
     names = _arm_names(in_recipe) or _arm_names(in_command)
     wanted = names if chosen is None else _axis("arm", chosen)
-    for name in {*wanted, *_arm_names(in_command)} - {*names}:
-        raise unknown("arm", name, names)
+    for name in [*wanted, *_arm_names(in_command)]:
+        check_choice("arm", name, names)
     if not names:
         yield [written, given]
     for name in wanted:
@@ -96,6 +102,7 @@ def _arm_names(arms: Settings) -> list[str]:
 
 
 def _grid(layers: Sequence[Settings], recipe: str | None) -> _Grid:
+    """Merges layers of settings into the axes that vary and the settings that are fixed."""
     axes: dict[str, list[str]] = {}
     fixed: Settings = {}
     for layer in map(dict, layers):
@@ -133,6 +140,7 @@ def _members(grid: _Grid, recipe: str | None, folder: Path) -> Iterator[Member]:
 
 
 def _take(settings: Settings, section: str) -> Settings:
+    """Removes a section's keys from the settings, and returns them without its prefix."""
     keys = [key for key in settings if key.startswith(f"{section}.")]
     return {key.removeprefix(f"{section}."): settings.pop(key) for key in keys}
 
@@ -145,6 +153,7 @@ def _axis(key: str, text: str) -> list[str]:
 
 
 def _own_settings(own: Settings) -> tuple[int | None, bool]:
+    """Returns the values of `sweep.jobs` and `sweep.check`."""
     jobs, check = own.pop("jobs", "null"), own.pop("check", "false").lower()
     if own or not (jobs == "null" or jobs.isdecimal()) or check not in ("true", "false"):
         raise UsageError(
@@ -156,7 +165,7 @@ def _own_settings(own: Settings) -> tuple[int | None, bool]:
 
 
 def _folder_name(point: Mapping[str, str]) -> str:
-    """The same whatever else the grid holds, so that a grid can grow."""
+    """Names a run's folder from its own values alone, so that a grid can grow."""
     plain = ",".join(f"{key}={value}" for key, value in point.items())
     readable = plain.replace("conf=forecast/", "conf=")
     name = re.sub(r"[^A-Za-z0-9_.,=+-]", "_", readable)[:_MAX_NAME]

@@ -20,6 +20,7 @@ def prepare(member: Member) -> list[str]:
 
 
 def log_of(member: Member) -> Path:
+    """Returns the file that a run's output is added to."""
     return member.folder.path / "log.txt"
 
 

@@ -22,7 +22,10 @@ _HEADER = b"run,key,epoch,layer,"
 
 
 def measure_below(root: Path, arguments: Sequence[str], console: Console) -> bool:
-    """Whether every run could be measured. Rows in `out` that are still right are kept."""
+    """Measures the finished runs below `root` into one table, and returns whether all succeeded.
+
+    Rows that are already in `out` and still valid are kept.
+    """
     settings = split_settings(arguments)
     pattern = settings.pop("runs", "*")
     requests, damaged = _requests(root, settings)
@@ -63,7 +66,7 @@ def measure_below(root: Path, arguments: Sequence[str], console: Console) -> boo
 def _requests(
     root: Path, settings: dict[str, str]
 ) -> tuple[dict[str, Request], dict[str, DamagedFileError]]:
-    """For the finished runs, and why the damaged ones have none."""
+    """Returns a request for each finished run, and the error of each damaged one, by name."""
     requests, damaged = {}, {}
     for folder in find_runs(root):
         name = folder.path.relative_to(root).as_posix()
@@ -80,7 +83,7 @@ def _checkpoint(request: Request) -> Path:
 
 
 def _key(request: Request) -> str:
-    """Of the checkpoint, the settings, tsrep's code and that of the user's own model."""
+    """Returns a checksum of the checkpoint, the settings, tsrep's code and the user's model."""
     files = [_checkpoint(request)]
     if source := source_of(request.config.model["name"]):
         files += [source.with_suffix(".py"), source / "__init__.py"]

@@ -9,7 +9,7 @@ from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tsrep.errors import UsageError, unknown
+from tsrep.errors import UsageError, check_choice
 from tsrep.pipelines.sweeps.grid import Member, Sweep
 from tsrep.pipelines.sweeps.launch import log_of, prepare
 from tsrep.utils.writing import write_text
@@ -21,22 +21,24 @@ _TEXTS = ("partition", "account", "qos", "mem", "gres", "constraint", "exclude")
 
 
 class Command:
+    """The callable that submitit runs on a node. It runs a command and logs its output."""
+
     def __call__(self, command: list[str], log: Path) -> None:
         with log.open("ab") as stream:
             subprocess.run(command, stdout=stream, stderr=stream, check=True)
 
     def checkpoint(self, *arguments: Any) -> Any:
-        """submitit requeues a job that has this when it is preempted or out of time."""
+        """Lets submitit requeue the job when it is preempted or out of time."""
         from submitit.helpers import DelayedSubmission
 
         return DelayedSubmission(self, *arguments)
 
 
 def slurm_options(given: Mapping[str, str]) -> dict[str, Any]:
+    """Checks `slurm.*` and that Slurm is installed, and returns the options for submitit."""
     options: dict[str, Any] = {"time": 240, "cpus_per_task": 4}
     for key, text in given.items():
-        if key not in (*_NUMBERS, *_TEXTS):
-            raise unknown("key", f"slurm.{key}", (f"slurm.{name}" for name in (*_NUMBERS, *_TEXTS)))
+        check_choice("key", f"slurm.{key}", [f"slurm.{name}" for name in (*_NUMBERS, *_TEXTS)])
         if key in _NUMBERS and not text.isdecimal():
             raise UsageError(f"slurm.{key} is a whole number, and slurm.time is in minutes.")
         options[key] = int(text) if key in _NUMBERS else text
@@ -46,7 +48,10 @@ def slurm_options(given: Mapping[str, str]) -> dict[str, Any]:
 
 
 def run_on_slurm(sweep: Sweep, members: Sequence[Member]) -> Generator[Member, None, None]:
-    """Yields each member when it has left the queue. The jobs outlive this process."""
+    """Submits the runs that are not queued yet, and yields each when it has left the queue.
+
+    The Slurm jobs outlive this process.
+    """
     record = sweep.out / ".slurm" / "jobs.json"
     ids = json.loads(record.read_text(encoding="utf-8")) if record.exists() else {}
     if (queued := _queued()) is None:
@@ -65,6 +70,7 @@ def run_on_slurm(sweep: Sweep, members: Sequence[Member]) -> Generator[Member, N
 
 
 def _submit(sweep: Sweep, members: Sequence[Member]) -> dict[str, str]:
+    """Submits the runs as one array, and returns their job ids by name."""
     try:
         from submitit import SlurmExecutor
         from submitit.core.utils import FailedJobError
@@ -77,17 +83,19 @@ def _submit(sweep: Sweep, members: Sequence[Member]) -> dict[str, str]:
         array_parallelism=sweep.parallel or _MAX_ARRAY,
         **slurm_options(sweep.slurm),
     )
+    commands, logs = list(map(prepare, members)), list(map(log_of, members))
     try:
-        submitted = executor.map_array(
-            Command(), list(map(prepare, members)), list(map(log_of, members))
-        )
+        submitted = executor.map_array(Command(), commands, logs)
     except FailedJobError as error:
         raise UsageError(f"Slurm refused the jobs: {error}") from error
     return {member.name: each.job_id for member, each in zip(members, submitted, strict=True)}
 
 
 def _queued() -> set[str] | None:
-    """None if Slurm does not answer. submitit asks sacct, which not every cluster has."""
+    """Returns the ids of the user's jobs in the queue, or None if Slurm does not answer.
+
+    submitit would ask sacct, which not every cluster has.
+    """
     command = ["squeue", "--noheader", "--array", "--format=%i", f"--user={getpass.getuser()}"]
     answer = subprocess.run(command, capture_output=True, text=True, check=False)
     return None if answer.returncode else set(answer.stdout.split())

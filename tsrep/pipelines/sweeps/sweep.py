@@ -19,7 +19,7 @@ from tsrep.runs.runner import Plan, plan
 
 
 def run_sweep(sweep: Sweep, console: Console) -> bool:
-    """Whether every run finished or, if they are only to be checked, passed."""
+    """Checks and runs a sweep. Returns whether every run finished or, if only checked, passed."""
     if sweep.slurm:
         slurm_options(sweep.slurm)
     with ProgressBar(console) as bar:
@@ -56,7 +56,7 @@ def run_sweep(sweep: Sweep, console: Console) -> bool:
 
 
 def _checked_and_ended(member: Member, plans: dict[str, Plan], *, on_cluster: bool) -> bool:
-    """Runs that differ only in their seed share a plan."""
+    """Checks a run, and returns whether it has ended. Its other seeds reuse the same plan."""
     config = member.config
     alike = as_yaml(replace(config, seed=0, out="."))
     try:
@@ -82,6 +82,7 @@ def _outcome(member: Member) -> dict[str, str]:
 
 
 def _last_words(member: Member) -> str:
+    """Returns the line of a failed run's log that most likely says why, and the log's path."""
     if not (log := log_of(member)).exists():
         return f"it never started. See {member.folder.path.parent / '.slurm'}"
     lines = log.read_text(encoding="utf-8", errors="replace").strip().splitlines()

@@ -1,5 +1,6 @@
 """What each of SMart's parts adds, on several targets and seeds."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,9 +14,8 @@ from tsrep.folder import RunFolder
 from tsrep.pipelines.transfer.ablation_tables import ablation_tables
 from tsrep.pipelines.transfer.cache import complete
 from tsrep.pipelines.transfer.config import AblationConfig
-from tsrep.pipelines.transfer.job import run_selection_job
 from tsrep.pipelines.transfer.pairs import Pair
-from tsrep.pipelines.transfer.selection import Selection
+from tsrep.pipelines.transfer.selection import Selection, run_selection_job
 from tsrep.pipelines.transfer.sets import DataSet
 from tsrep.pipelines.transfer.stages import Trial
 from tsrep.reports.terminal import print_tables
@@ -25,14 +25,18 @@ _SCORES = {"classify": ("test/accuracy",), "regress": ("test/mae", "test/baselin
 
 
 class Arm(NamedTuple):
+    """One variant of the method, on one target with one seed."""
+
     name: str
     target: DataSet
     seed: int
     sources: Sequence[DataSet] | None
+    """The other sets that it pretrains on, or None if it is trained from scratch."""
     trial: Trial
 
 
 def run_ablation(config: AblationConfig, console: Console) -> None:
+    """Trains every arm on every target and seed, and writes the labels and the test scores."""
     selection = Selection(config, config.targets)
     plans = {target: _plans_for(target, config) for target in selection.targets}
     pairs = {number: selection.pairs(number) for number in sorted(set().union(*plans.values()))}
@@ -85,11 +89,11 @@ def _check(selection: Selection, target: DataSet) -> None:
 
 
 def _fixed_arms(selection: Selection, target: DataSet, seeds: Sequence[int]) -> Iterator[Arm]:
-    """Those that need no selector. The random one draws half of the pool for each seed."""
+    """Yields the arms that need no selector. The random one draws half of the pool per seed."""
     pool = selection.groups.pool
     for seed in seeds:
         order = np.random.default_rng([seed, *target.name.encode()]).permutation(len(pool))
-        half = [pool[number] for number in sorted(order[: -(-len(pool) // 2)])]
+        half = [pool[number] for number in sorted(order[: math.ceil(len(pool) / 2)])]
         yield _arm(selection, "scratch", target, seed, None)
         yield _arm(selection, "TST", target, seed, (), weight=0.0, literal=False)
         for mode in ("RATE", "RS", "RPW"):

@@ -13,10 +13,9 @@ _SCORES = {"test/accuracy": "Test accuracy", "test/mae": "Test MAE"}
 
 
 def ablation_tables(folder: RunFolder) -> dict[str, TextTable]:
-    results, labels = (
-        folder.read_table("results", SET_COLUMNS),
-        folder.read_table("labels", SET_COLUMNS),
-    )
+    """Returns the tables of a finished ablation, by title."""
+    results = folder.read_table("results", SET_COLUMNS)
+    labels = folder.read_table("labels", SET_COLUMNS)
     tables = {
         f"{title}, mean ± standard deviation over seeds": _score_cells(results, score)
         for score, title in _SCORES.items()
@@ -56,7 +55,10 @@ def _score_cells(results: pd.DataFrame, score: str) -> TextTable:
 
 
 def _gain_cells(results: pd.DataFrame) -> TextTable:
-    """Seeds share a test split, so targets are the independent units."""
+    """Returns each arm's gain over the arm that it builds on, with an interval over targets.
+
+    Seeds share a test split, so targets are the independent units.
+    """
     # Each target counts once, under the last plan that it was run with.
     arms = results.assign(arm=results["arm"].str.partition(",")[0])
     means = arms.drop_duplicates(["target", "arm", "seed"], keep="last").groupby(["arm", "target"])

@@ -25,6 +25,7 @@ _TRIALS_PER_PROCESS = 20
 
 
 def complete(trials: Iterable[Trial], purpose: str, jobs: int, console: Console) -> None:
+    """Runs the trials that have not finished, `jobs` at a time, and prints the time left."""
     distinct = {tuple(each.out for each in trial.runs.values()): trial for trial in trials}
     pending = [t for t in distinct.values() if not all(map(_has_finished, t.runs.values()))]
     console.print(f"{purpose}: {len(distinct) - len(pending):,} cached, {len(pending):,} to train")
@@ -32,9 +33,8 @@ def complete(trials: Iterable[Trial], purpose: str, jobs: int, console: Console)
     with ProgressBar(console) as bar, closing(_as_they_end(pending, jobs)) as ending:
         bar.begin(purpose, len(pending))
         for done, trial in enumerate(ending, start=1):
-            left = timedelta(
-                seconds=round((time.monotonic() - started) * (len(pending) / done - 1))
-            )
+            seconds = (time.monotonic() - started) * (len(pending) / done - 1)
+            left = timedelta(seconds=round(seconds))
             console.print(f"  {done}/{len(pending)} {trial.name}, about {left} left")
             bar.step()
 
@@ -54,11 +54,12 @@ def _run_trial(trial: Trial) -> Trial:
                     raise UsageError(f"In {trial.name}: {error}") from error
                 # Only a pretraining's best weights are read again.
                 for name in ("last",) if config.task == "pretrain" else ("last", "best"):
-                    folder.remove_checkpoint(name)
+                    folder.checkpoint(name).unlink(missing_ok=True)
     return trial
 
 
 def _as_they_end(trials: Sequence[Trial], jobs: int) -> Generator[Trial, None, None]:
+    """Runs the trials, in worker processes if `jobs` is above 1, and yields those that end."""
     if jobs == 1 or not trials:
         yield from map(_run_trial, trials)
         return
@@ -68,7 +69,8 @@ def _as_they_end(trials: Sequence[Trial], jobs: int) -> Generator[Trial, None, N
     with TemporaryDirectory() as scratch:
         processes = []
         for number, share in enumerate(shares):
-            (file := Path(scratch, str(number))).write_bytes(pickle.dumps(share))
+            file = Path(scratch, str(number))
+            file.write_bytes(pickle.dumps(share))
             command = [sys.executable, "-m", __name__, str(file)]
             processes.append(Process(command, file.with_suffix(".log")))
         with closing(launch(processes, jobs)) as ending:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 from tsrep.config.schema import Config, check_seed
 from tsrep.data.cases.settings import CaseConfig, completed_sets
 from tsrep.data.location import Location, absolute
-from tsrep.errors import UsageError, at_least, unknown
+from tsrep.errors import UsageError, at_least, check_choice, unknown
 from tsrep.utils.dotted import dotted
 from tsrep.utils.settings import Effect, setting
 
@@ -21,44 +21,53 @@ _STAGE_KEYS = {
 
 @dataclass
 class TargetConfig(Location):
+    """The `data.*` keys of a transfer job: the target set, and how every set is prepared."""
+
     validation: float = CaseConfig.validation
+    """The share of each set's training series that is held out for validation."""
     max_length: int = CaseConfig.max_length
+    """The most steps in a series. Longer ones are averaged down."""
     target: Literal["label", "last_step"] | None = None
-    """Of the final regression."""
+    """What the final regression predicts: each series' `label`, or its `last_step`."""
 
     usual_name: ClassVar[str] = "ECG200"
 
 
 @dataclass
 class SelectorConfig:
+    """The `selector.*` keys: how the network that chooses the sources is trained."""
+
     path: str | None = None
-    """An earlier job's selector.pt, in place of training one."""
+    """An earlier job's folder or selector.pt, to use in place of training a selector."""
     plan: int = 1
+    """Which sets choose the selector's epoch: 1 for a share of the pool, 2 for `multivariate_val`,
+    and 3 for the same while also training on `multivariate_train`.
+    """
     seed: int = 0
-    """Of the labels and the selector, apart from the job's so that its seeds share them."""
+    """Seeds the labels and the selector. Jobs that differ only in their own `seed` share both."""
     sources_per_set: int | None = 6
-    """The pairs that are labelled for each set; None for all."""
+    """The number of sources that are labelled for each set; null for all."""
     validation: float = 0.3
-    """The share of the pool that chooses the selector under plan 1."""
+    """The share of the pool that chooses the selector's epoch under plan 1."""
     multivariate_train: list[str] = field(default_factory=list)
+    """Multivariate sets that the selector also trains on under plan 3, by name or path."""
     multivariate_val: list[str] = field(default_factory=list)
+    """Multivariate sets that choose the selector's epoch under plans 2 and 3, by name or path."""
 
     def complete(self) -> None:
+        """Makes the paths absolute and checks the values, once all overrides are applied."""
         self.path = absolute(self.path)
-        self.multivariate_train, self.multivariate_val = (
-            completed_sets(getattr(self, key), f"selector.{key}")
-            for key in ("multivariate_train", "multivariate_val")
-        )
+        for key in ("multivariate_train", "multivariate_val"):
+            setattr(self, key, completed_sets(getattr(self, key), f"selector.{key}"))
         self.check_plan(self.plan)
         check_seed("selector.seed", self.seed)
-        if self.sources_per_set is not None:
-            at_least(1, "selector", sources_per_set=self.sources_per_set)
+        at_least(1, "selector", sources_per_set=self.sources_per_set)
         if not 0 < self.validation < 1:
             raise UsageError(f"selector.validation is a share, not {self.validation}.")
 
     def check_plan(self, plan: int) -> None:
-        if plan not in PLANS:
-            raise unknown("plan", str(plan), map(str, PLANS))
+        """Raises an error if there is no such plan, or the sets that it needs are not listed."""
+        check_choice("plan", str(plan), list(map(str, PLANS)))
         for key in ("multivariate_val", "multivariate_train")[: plan - 1]:
             if not getattr(self, key):
                 raise UsageError(f"Plan {plan} needs sets in selector.{key}.")
@@ -66,22 +75,24 @@ class SelectorConfig:
 
 @dataclass
 class SelectionConfig(Config):
-    """What the pipeline and the ablation share."""
+    """The keys that the transfer pipeline and its ablation share."""
 
     data: TargetConfig = field(default_factory=TargetConfig)
+    """The target set, and how every set is prepared."""
     pool: list[str] = field(default_factory=list)
     """The candidate sources, by name or path."""
     related: list[str] = field(default_factory=list)
     """Patterns of names. Sets that match the same one may share series, and are kept together."""
     selector: SelectorConfig = field(default_factory=SelectorConfig)
+    """How the selector is trained."""
     pretrain: dict[str, Any] = field(default_factory=dict)
-    """Overrides of pretrain/smart."""
+    """Overrides of the recipe pretrain/smart, for every pretraining."""
     finetune: dict[str, Any] = field(default_factory=dict)
-    """Overrides of classify/tst and regress/tst."""
+    """Overrides of the recipes classify/tst and regress/tst, for every fine-tuning."""
     cache: str | None = setting(None, Effect.NONE)
-    """By default the folder `cache` beside `out`."""
+    """The folder of the runs that jobs can share; by default `cache`, beside `out`."""
     jobs: int = setting(1, Effect.NONE)
-    """Cached runs at one time."""
+    """The number of cached runs to train at one time. They share the cores, or the GPUs."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -100,28 +111,33 @@ class SelectionConfig(Config):
         for stage, allowed in _STAGE_KEYS.items():
             for key, _ in dotted(getattr(self, stage)):
                 if not key.startswith(allowed):
-                    choices = (f"{stage}.{each}{'*' * each.endswith('.')}" for each in allowed)
-                    raise unknown("key", f"{stage}.{key}", choices)
+                    shown = [f"{each}*" if each.endswith(".") else each for each in allowed]
+                    raise unknown("key", f"{stage}.{key}", (f"{stage}.{each}" for each in shown))
 
 
 @dataclass
 class TransferConfig(SelectionConfig):
+    """The keys of the job that selects sources for one target, pretrains and fine-tunes."""
+
     goals: list[str] | None = None
-    """What to fine-tune for; by default what the target's labels are for."""
+    """What to fine-tune for: `classify`, `regress` or both; by default what the labels are for."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for goal in self.goals or []:
-            if goal not in GOALS:
-                raise unknown("goal", goal, GOALS)
+            check_choice("goal", goal, GOALS)
 
 
 @dataclass
 class AblationConfig(SelectionConfig):
+    """The keys of the job that compares SMart's parts on several targets and seeds."""
+
     targets: list[str] = field(default_factory=list)
+    """The sets that every arm is tested on, by name or path."""
     seeds: list[int] = field(default_factory=lambda: [0, 1, 2])
+    """The seeds that every arm is repeated with."""
     plans: list[int] = field(default_factory=lambda: [3])
-    """For multivariate targets. The others take `selector.plan`."""
+    """The selector's plans to try on multivariate targets. The others take `selector.plan`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

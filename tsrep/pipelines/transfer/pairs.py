@@ -13,12 +13,14 @@ _SCORES = {"classify": ("val/accuracy", 1), "regress": ("val/mae", -1)}
 
 
 class Pair(NamedTuple):
+    """A source set, and a target set that pretraining on the source may help."""
+
     source: DataSet
     target: DataSet
 
 
 class Groups(NamedTuple):
-    """None of them holds an evaluated target, or a set related to one."""
+    """The sets that a selector may learn from. None is an evaluated target or related to one."""
 
     pool: list[DataSet]
     multivariate_train: list[DataSet]
@@ -26,7 +28,10 @@ class Groups(NamedTuple):
 
 
 def planned_pairs(groups: Groups, plan: int, settings: SelectorConfig) -> dict[str, list[Pair]]:
-    """For `train` and `val`. A validation set is in no training pair, in either role."""
+    """Returns the pairs that train and validate the selector, under `train` and `val`.
+
+    A validation set is in no training pair, as either source or target.
+    """
 
     def rank(*names: str) -> str:  # the same whatever else the pool holds, for the cache's sake
         return digest(repr((settings.seed, names)))
@@ -59,17 +64,21 @@ def planned_pairs(groups: Groups, plan: int, settings: SelectorConfig) -> dict[s
 
 
 class Labelling:
-    """Whether a source helps a target, on the target's validation series at equal steps."""
+    """Labels whether a source helps a target, by its validation scores after equal training."""
 
     def __init__(self, stages: Stages, seed: int) -> None:
         self._stages, self._seed = stages, seed
 
     def trials(self, pairs: Sequence[Pair]) -> list[Trial]:
+        """Returns the trials that label these pairs: each target alone, and with each source."""
         alone = [self._trial(target) for target in dict.fromkeys(pair.target for pair in pairs)]
         return alone + [self._trial(pair.target, pair.source) for pair in pairs]
 
     def row(self, pair: Pair) -> dict[str, Any]:
-        """Once its trials are complete. The source must win at every goal; a tie is no win."""
+        """Returns a pair's scores and label, once its trials are complete.
+
+        The source helps only if it wins at every goal, and a tie is no win.
+        """
         trials = {"alone": self._trial(pair.target), "with": self._trial(pair.target, pair.source)}
         row: dict[str, float] = {}
         helps = True

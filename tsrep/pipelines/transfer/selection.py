@@ -1,25 +1,34 @@
 """SMart's first three steps: a model for each set, the selector, and each candidate's score."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
 import torch
+from rich.console import Console
 from torch import Tensor
 
+from tsrep.data.notes import names
+from tsrep.folder import mark_as_cache
+from tsrep.pipelines.job import Work, run_job
 from tsrep.pipelines.transfer.config import SelectionConfig
 from tsrep.pipelines.transfer.pairs import Groups, Labelling, Pair, planned_pairs
 from tsrep.pipelines.transfer.selector import Examples, Selector, fit_selector
 from tsrep.pipelines.transfer.sets import DataSet, check_distinct, read_set, unrelated
 from tsrep.pipelines.transfer.stages import Stages, Trial
 from tsrep.runs.inference import best_task
+from tsrep.utils.digests import digest
 
 _THRESHOLD = 0.5
 
 
 class Selection:
-    """Building one reads and checks every set, and writes nothing."""
+    """Trains a selector and scores the candidate sources with it.
+
+    Building one reads and checks every set, and writes nothing.
+    """
 
     def __init__(
         self, config: SelectionConfig, targets: Sequence[str], seed: int | None = None
@@ -44,18 +53,18 @@ class Selection:
         self._head_weights = cache(self._read_head_weights)
 
     def pairs(self, plan: int) -> dict[str, list[Pair]]:
+        """Returns the selector's training and validation pairs under this plan."""
         return planned_pairs(self.groups, plan, self._settings)
 
     def own_models(self, pairs: Iterable[Pair] = ()) -> list[Trial]:
-        """Of the targets, the candidates and the sets in these pairs."""
+        """Returns the trials that pretrain on each target, candidate and paired set alone."""
         sets = [*self.targets, *self.groups.pool, *(each for pair in pairs for each in pair)]
         return list(map(self._own_model, dict.fromkeys(sets)))
 
     def trained(self, pairs: Mapping[str, Sequence[Pair]]) -> Selector:
-        """Once the pairs' trials are complete."""
-        sets = list(
-            dict.fromkeys(each for part in pairs.values() for pair in part for each in pair)
-        )
+        """Trains and returns a selector. The pairs' trials must be complete."""
+        every = [pair for part in pairs.values() for pair in part]
+        sets = list(dict.fromkeys(each for pair in every for each in pair))
         train, val = (
             Examples(
                 torch.tensor([list(map(sets.index, pair)) for pair in pairs[part]]),
@@ -69,7 +78,7 @@ class Selection:
         return Selector(network, self.seed, self.stages.pretraining_settings(), seen)
 
     def labels(self, selector: Selector, pairs: Mapping[str, Sequence[Pair]]) -> pd.DataFrame:
-        """A row per pair, with the selector's verdict beside the label."""
+        """Returns a row per pair, with the selector's verdict beside the label."""
         return pd.DataFrame(
             {"part": part} | self.labelling.row(pair) | self._verdict(selector, pair)
             for part in pairs
@@ -77,7 +86,7 @@ class Selection:
         )
 
     def scores(self, selector: Selector, target: DataSet) -> pd.DataFrame:
-        """A row per candidate, the likeliest to help first."""
+        """Returns a row per candidate with its score, the likeliest to help first."""
         table = pd.DataFrame(
             {"source": source.name} | self._verdict(selector, Pair(source, target))
             for source in self.groups.pool
@@ -85,8 +94,9 @@ class Selection:
         return table.sort_values("score", ascending=False, kind="stable")
 
     def chosen(self, scores: pd.DataFrame) -> list[DataSet]:
-        names = set(scores["source"][scores["selected"]])
-        return [each for each in self.groups.pool if each.name in names]
+        """Returns the candidates that `scores` marks as selected, in the pool's order."""
+        selected = set(scores["source"][scores["selected"]])
+        return [each for each in self.groups.pool if each.name in selected]
 
     def _verdict(self, selector: Selector, pair: Pair) -> dict[str, float | bool]:
         score = selector.chance(*map(self._head_weights, pair))
@@ -99,3 +109,17 @@ class Selection:
         trial = self._own_model(data)
         network = best_task(trial.folder("pretrain"), trial.runs["pretrain"]).network
         return network.head_weights()  # type: ignore[operator]
+
+
+def run_selection_job(
+    config: SelectionConfig, selection: Selection, work: Work, console: Console
+) -> None:
+    """Sets up the cache, and runs `work` as a job whose data is all of the selection's sets."""
+    checksums = "".join(each.checksum for each in selection.sets)
+    targets = ", ".join(each.name for each in selection.targets)
+    provenance = {"data/name": targets, "data/sha256": digest(checksums)}
+    mark_as_cache(selection.cache)
+    console.print(f"{targets} → {config.out}, cached in {selection.cache}")
+    if selection.left_out:
+        console.print(f"Left out, as a target or related to one: {names(selection.left_out)}.")
+    run_job(replace(config, model=selection.stages.model), provenance, work, console)

@@ -26,13 +26,19 @@ _MAX_EPOCHS, _PATIENCE, _BATCH_SIZE = 500, 30, 32
 
 
 class Examples(NamedTuple):
+    """The labelled pairs that the selector is trained or validated on."""
+
     pairs: Tensor
     """(pair, 2): the source's and the target's row among the sets' head weights."""
     labels: Tensor
+    """(pair,): 1 where the source helps the target, and 0 elsewhere."""
 
 
 def fit_selector(weights: Tensor, train: Examples, val: Examples, seed: int) -> SourceSelector:
-    """`weights` is (set, head, size). Keeps the epoch with the least balanced validation loss."""
+    """Trains the selector's network, and keeps the epoch with the least balanced validation loss.
+
+    `weights` holds each set's head weights, with the shape (set, head, size).
+    """
     if len(train.labels.unique()) == 1:  # validation would keep a network that answers by chance
         val = train
     with seeded(nn.Module(), seed):
@@ -64,33 +70,38 @@ def fit_selector(weights: Tensor, train: Examples, val: Examples, seed: int) -> 
 
 
 def _balanced(labels: Tensor) -> Tensor:
-    """Each pair's weight, such that the classes count equally."""
+    """Returns a weight for each pair, such that the classes count equally."""
     weights = 1 / labels.bincount()[labels]
     return weights / weights.sum()
 
 
 @dataclass(frozen=True)
 class Selector:
+    """A trained selector, with what is needed to check that another job may reuse it."""
+
     network: SourceSelector
     seed: int
     settings: dict[str, Any]
-    """Of the pretrainings whose weights it reads."""
+    """The settings of the pretrainings whose weights it reads."""
     seen: list[str]
     """The marks of the sets that it learned from."""
 
     @torch.no_grad()
     def chance(self, source: Tensor, target: Tensor) -> float:
+        """Returns the probability that the source helps the target, from their head weights."""
         return float(self.network.eval()(source[None], target[None]).softmax(1)[0, 1])
 
     def save(self, file: Path) -> None:
+        """Writes the selector to a file, atomically."""
         content = vars(self) | {"network": self.network.state_dict(), "shape": self.network.shape}
-        torch.save({"format_version": _FORMAT_VERSION} | content, saved := BytesIO())
+        saved = BytesIO()
+        torch.save({"format_version": _FORMAT_VERSION} | content, saved)
         with replacing(file) as draft:  # torch's own writer hides why a write failed
             draft.write_bytes(saved.getbuffer())
 
     @classmethod
     def load(cls, file: Path) -> Self:
-        """From the file, or from the job's folder that holds it."""
+        """Reads a selector from its file, or from the job's folder that holds it."""
         file = file / "selector.pt" if file.is_dir() else file
         try:
             content = torch.load(file, map_location="cpu", weights_only=True)
@@ -103,6 +114,7 @@ class Selector:
         return cls(network, content["seed"], content["settings"], content["seen"])
 
     def check_fits(self, settings: Mapping[str, Any], target: DataSet) -> None:
+        """Refuses other pretraining settings, or a target that the selector has learned from."""
         for key, value in settings_with(ON_WEIGHTS, "pretrain", self.settings).items():
             if settings.get(key) != value:
                 raise UsageError(

@@ -30,10 +30,13 @@ class Trial:
     runs: dict[str, RunConfig]
 
     def folder(self, task: str) -> RunFolder:
+        """Returns the folder of the trial's run for this task."""
         return RunFolder(Path(str(self.runs[task].out)))
 
 
 class Stages:
+    """Builds the configs of a job's pretrainings and fine-tunings from their recipes."""
+
     def __init__(self, config: SelectionConfig, cache: Path, example: DataSet) -> None:
         """Tries the settings on the `example`, so that mistakes show before any work."""
         self._cache, self._final_target = cache, config.data.target
@@ -56,6 +59,7 @@ class Stages:
     def pretraining(
         self, target: DataSet, sources: Sequence[DataSet], seed: int, **recurrence: Any
     ) -> PretrainConfig:
+        """Returns the config that pretrains on the target and these sources."""
         template = self._templates["pretrain"]
         listed = [each.listed for each in sorted(sources, key=lambda each: each.checksum)]
         data = replace(template.data, **target.location, sources=listed, test=False)
@@ -66,13 +70,13 @@ class Stages:
     def finetuning(
         self, goal: str, target: DataSet, init: str | None, seed: int, *, test: bool
     ) -> RunConfig:
+        """Returns the config that fine-tunes from the run in `init`, or trains from scratch."""
         template = self._templates[goal]
         data = replace(template.data, **target.location, test=test)
         if goal == "regress":
             data.target = self._final_target if test else target.regression_target
-        return replace(
-            template, seed=seed, data=data, init=init, freeze=template.freeze and bool(init)
-        )
+        freeze = template.freeze if init else False
+        return replace(template, seed=seed, data=data, init=init, freeze=freeze)
 
     def trial(
         self,
@@ -84,7 +88,10 @@ class Stages:
         test: bool = False,
         **recurrence: Any,
     ) -> Trial:
-        """In the cache. With no `sources`, not even an empty list, nothing is pretrained."""
+        """Returns a trial whose runs lie in the cache.
+
+        With empty `sources` it pretrains on the target alone, and with None not at all.
+        """
         runs: dict[str, RunConfig] = {}
         if sources is not None:
             checksums = [target.checksum, *sorted(each.checksum for each in sources)]
@@ -100,10 +107,11 @@ class Stages:
         return Trial(" + ".join([target.name, *added]), runs)
 
     def pretraining_settings(self) -> dict[str, Any]:
-        """What a selector's inputs depend on, apart from the seed."""
+        """Returns the settings that a selector's inputs depend on, apart from the seed."""
         return _settings(self._templates["pretrain"]) | {"model/sha256": self._code}
 
     def _cached(self, config: RunConfig, target: DataSet, inputs: Sequence[str]) -> RunConfig:
+        """Places a run in the cache, under a checksum of its code, its inputs and its settings."""
         code = [own_code_checksum(), self._code]
         key = json.dumps([code, inputs, _settings(config)], sort_keys=True)
         readable = re.sub(r"[^\w-]", "_", target.name)[:60]

@@ -10,6 +10,7 @@ SET_COLUMNS = ("source", "target", "sources")
 
 
 def transfer_tables(folder: RunFolder) -> dict[str, TextTable]:
+    """Returns the tables of a finished transfer job, by title."""
     tables = {
         "Test scores": score_rows(folder.read_summary()),
         "Each candidate's score": selection_cells(folder.read_table("selection", SET_COLUMNS)),
@@ -22,6 +23,7 @@ def transfer_tables(folder: RunFolder) -> dict[str, TextTable]:
 
 
 def selection_cells(scores: pd.DataFrame) -> TextTable:
+    """Returns each candidate's score, and whether it was selected, as text."""
     return [
         {
             "source": row["source"],
@@ -33,7 +35,10 @@ def selection_cells(scores: pd.DataFrame) -> TextTable:
 
 
 def selector_cells(labels: pd.DataFrame) -> TextTable:
-    """The majority guess always gives the commoner label of the training pairs."""
+    """Returns the selector's accuracy on each part of the pairs, beside a majority guess's.
+
+    The majority guess always gives the commoner label of the training pairs.
+    """
     majority = labels.query("part == 'train'")["helps"].mean() > 0.5
     cells = []
     for part, pairs in labels.groupby("part", sort=False):
@@ -54,6 +59,7 @@ def selector_cells(labels: pd.DataFrame) -> TextTable:
 
 
 def doubts(labels: pd.DataFrame) -> list[str]:
+    """Returns a warning for each part of the pairs in which all have the same label."""
     return [
         f"All {part} pairs have one label, so the selector's scores cannot be trusted. "
         "Use a larger pool, or sets with more validation series."
