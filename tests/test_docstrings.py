@@ -42,3 +42,8 @@ def test_the_help_explains_every_key(recipe):
     keys = keys_of(recipe, {})
     assert "geometry.points" in [key.name for key in keys]
     assert [k.name for k in keys if not k.meaning and not k.name.startswith("trainer.")] == []
+
+
+def test_the_help_gives_the_values_that_a_run_would_have():
+    values = {key.name: key.value for key in keys_of("embed/tsne", {"joint.patience": "9"})}
+    assert [values[f"joint.{key}"] for key in ("lr", "patience")] == ["0.001", "9"]

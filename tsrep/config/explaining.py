@@ -47,7 +47,7 @@ def _keys(schema: Any, values: Mapping[str, Any], prefix: str) -> Iterator[Key]:
         given = values.get(field.name, default)
         section = schema.model_schema if name == "model" else field.type
         if is_dataclass(section):
-            yield from _keys(section, values.get(field.name) or {}, f"{name}.")
+            yield from _keys(section, default | given, f"{name}.")
         elif name == "model":
             yield from _model_keys(given)
         elif name == "trainer":

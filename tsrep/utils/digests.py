@@ -22,4 +22,4 @@ def own_code_checksum() -> str:
 
     Saved results are keyed by it, since the version number does not change with every edit.
     """
-    return digest("".join(map(sha256_of, sorted(Path(__file__).parent.rglob("*.py")))))
+    return digest("".join(map(sha256_of, sorted(Path(__file__).parents[1].rglob("*.py")))))
