@@ -24,7 +24,9 @@ def write_run(
     layers=("encoder", "decoder", "head"),
     status="finished",
     sha256="0" * 64,
+    unmeasured=(),
 ):
+    """Writes a run of three epochs. The columns in `unmeasured` are NaN throughout."""
     random, folder = np.random.default_rng([horizon, seed]), RunFolder(path)
     path.mkdir(parents=True)
     config = {
@@ -57,6 +59,10 @@ def write_run(
                 | {"id": dimension, "id_distinct": 12 - dimension, "id_MLE": dimension + 1}
                 | {"curvature_x_radius": 3 * mapc, "curvature_se": 0.01, "radius": 2.0}
                 | {"mapc": mapc, "mapc_flat": 0.8 * mapc}
+                | {"probe": 0.2 + epoch / 10 + random.random() / 5, "probe_se": 0.02}
+                | {"rank": 3 * dimension, "cka_start": 1 - epoch * (1 + random.random()) / 10}
+                | {"cka_previous": 0.6 + random.random() / 4}
+                | dict.fromkeys(unmeasured, np.nan)
             )
             counts[epoch, layer] = np.histogram(mapc * random.lognormal(size=999), EDGES)[0]
     if rows:

@@ -47,21 +47,26 @@ def test_neighbourhoods_are_compared_within_each_layer():
         rows(str(x), **{"knn4/mapc": x, "svd4/mapc": [3 * x, x**2, 1 / x, x]}) for x in (1, 2, 4)
     )
     table = tables.neighbourhoods(tested)
-    np.testing.assert_allclose(table[["ratio", "spearman"]].T, [[3, 2, 0.25, 1], [1, 1, -1, 1]])
+    expected = [[3, 2, 0.25, 1], [3, 1, 1 / 16, 1], [3, 4, 1, 1]]
+    np.testing.assert_allclose(table[["ratio", "lowest", "highest"]].T, expected)
 
 
 def test_a_correlation_over_horizons_need_not_hold_within_them():
-    others = ["knn4/mapc", "svd4/mapc", "knn4/mapc_flat", "radius", "untrained/mapc"]
+    others = ["knn4/mapc", "svd4/mapc", "knn4/mapc_flat", "radius"]
+    before = ["untrained/mapc", "untrained/mapc_flat", "untrained/radius"]
     tested = pd.concat(
         [
-            rows(f"{horizon} {seed}", horizon=horizon, dim=4, score=horizon - seed).assign(
-                mapc=horizon + seed, **dict.fromkeys(others, 100 - horizon + seed)
-            )
-            for horizon in (10, 20, 40)
+            rows(f"{horizon} {seed}", horizon=horizon, score=horizon - seed, mapc=horizon + seed)
+            .assign(**dict.fromkeys(others, 100 - horizon + seed))
+            .assign(**dict.fromkeys(before, 2 * horizon - seed))
+            for horizon in (10, 20, 40, 80)
             for seed in range(3)
         ],
         ignore_index=True,
     )
-    tested = tested.assign(**{f"{source}/dim": 4 for source in ("knn4", "svd4", "untrained")})
-    table = tables.correlations_with_error(tested).droplevel(tables.GROUP).filter(like="r_")
-    np.testing.assert_allclose(table.loc[["mapc", "svd4/mapc"]], [[1, -1], [-1, -1]])
+    tested = tested.assign(**dict.fromkeys(["dim", "knn4/dim", "svd4/dim"], 4))
+    table = tables.correlations_with_error(tested).droplevel(tables.GROUP)
+    kinds = ["r_over_horizons", "r_within_horizons", "untrained_r_within_horizons"]
+    np.testing.assert_allclose(table.loc[["mapc", "svd4/mapc"], kinds], [[1, -1, 1], [-1, -1, 1]])
+    assert table.filter(like="r_").notna().sum(axis=1).tolist() == [12] * 6
+    assert table.loc["knn4/mapc_flat", "untrained"] == "mapc_flat"

@@ -38,12 +38,10 @@ def measured_again(root: Path, name: str) -> pd.DataFrame:
 
 def main(root: Path) -> None:
     collection = collect(root)
-    tested = collection.tested
+    tested = collection.tested_and_untrained
     for name in MEASUREMENTS:
         if name != "paper" or tested["run"].str.startswith("arm=full,").any():
             tested = tested.join(measured_again(root, name), on=["run", "layer"])
-    untrained = collection.geometry.query("epoch == 0").set_index(["run", "layer"])
-    tested = tested.join(untrained.add_prefix("untrained/"), on=["run", "layer"])
 
     results = {
         "profiles": tables.profiles(tested),

@@ -9,7 +9,11 @@ from experiments.findings.tables import geometric_mean
 from tsrep.reports.axes import label_layers, log_axis, panel_grid
 from tsrep.reports.correlations import last_layers
 
-_PROFILES = {"id": "id", "id_distinct": "id_distinct", "knn4/mapc": "mapc at d = 4 (dotted: flat)"}
+_PROFILES = {
+    "id": "dimension (paper's)",
+    "id_distinct": "intrinsic dimension",
+    "knn4/mapc": "MAPC at d = 4 (dotted: flat)",
+}
 
 
 def overview(tested: pd.DataFrame, settling: pd.DataFrame) -> Figure:
@@ -34,9 +38,9 @@ def overview(tested: pd.DataFrame, settling: pd.DataFrame) -> Figure:
     for axes in profiles[:2]:
         axes.set_ylim(bottom=0)
     log_axis(profiles[-1], "y")
-    error.set(title="runs, and horizons' means", xlabel="last layer's mapc", ylabel="test MSE")
-    epochs.set(title="id's distance from the last epoch", xlabel="epoch", ylabel="%")
-    neighbourhoods.set(title="mapc at d = 4, by run and layer", xlabel="knn", ylabel="svd")
+    error.set(title="runs, and horizons' means", xlabel="last layer's MAPC", ylabel="test MSE")
+    epochs.set(title="dimension (paper's)", xlabel="epoch", ylabel="distance from the last (%)")
+    neighbourhoods.set(title="MAPC at d = 4, by run and layer", xlabel="knn", ylabel="svd")
     span = tested["knn4/mapc"].agg(["min", "max"])
     neighbourhoods.plot(span, span, color="grey", linewidth=1)
     log_axis(neighbourhoods, "x")

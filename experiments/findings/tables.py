@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tsrep.reports.correlations import correlations
+from tsrep.reports.correlations import KINDS, columns_of, correlations
 
 GROUP = ["variant", "data"]
 # Ratios of two estimates have a standard error near 3%.
@@ -16,6 +16,7 @@ _PROFILES = (
     *("id", "id_distinct", "untrained/id", "paper/id", "paper/id_distinct"),
     *("mapc", "knn4/mapc", "knn4/mapc_flat", "svd4/mapc", "untrained/mapc", "paper/mapc"),
 )
+_READINGS = ("mapc", "knn4/mapc", "svd4/mapc", "knn4/mapc_flat", "radius", "knn4/mapc × radius")
 
 
 def profiles(tested: pd.DataFrame) -> pd.DataFrame:
@@ -47,16 +48,26 @@ def profiles(tested: pd.DataFrame) -> pd.DataFrame:
 
 
 def correlations_with_error(tested: pd.DataFrame) -> pd.DataFrame:
-    """The report's, for each way to read the last layer's curvature, and for its radius."""
-    measures = ("mapc", "knn4/mapc", "svd4/mapc", "knn4/mapc_flat", "radius", "untrained/mapc")
-    readings = {name: tested[name] for name in measures}
-    readings["knn4/mapc × radius"] = tested["knn4/mapc"] * tested["radius"]
+    """The report's, for each way to read the last layer's curvature, and for its radius.
+
+    The untrained model was measured only with the run's own settings, so `untrained` names the
+    reading of it that stands beside each measure.
+    """
+    tested = tested.copy()
+    tested["knn4/mapc × radius"] = tested["knn4/mapc"] * tested["radius"]
+    tested["untrained/mapc × radius"] = tested["untrained/mapc"] * tested["untrained/radius"]
     found = {}
-    for name, each in readings.items():
-        source, slash, _ = name.rpartition("/")
-        found[name] = correlations(tested.assign(mapc=each, dim=tested[f"{source}{slash}dim"]))
+    for name in _READINGS:
+        source, slash, untrained = name.rpartition("/")
+        readings = {
+            "mapc": tested[name],
+            "dim": tested[f"{source}{slash}dim"],
+            "untrained/mapc": tested[f"untrained/{untrained}"],
+        }
+        found[name] = correlations(tested.assign(**readings), ["mapc"]).assign(untrained=untrained)
     table = pd.concat(found, names=["measure"]).droplevel(1)
-    columns = ["runs", "horizons", "dims", "r_over_horizons", "r_within_horizons"]
+    numbers = [column for kind in KINDS for column in columns_of(kind)]
+    columns = ["runs", "horizons", "dims", "untrained", *numbers, "reason"]
     return table[table["horizons"] > 1].set_index(GROUP, append=True)[columns]
 
 
@@ -95,15 +106,15 @@ def thickness(tested: pd.DataFrame, source: str = "") -> pd.DataFrame:
 
 
 def neighbourhoods(tested: pd.DataFrame) -> pd.DataFrame:
-    """`svd` over `knn` at one dimension, and whether they rank a layer's runs alike."""
-
-    def compared(rows: pd.DataFrame) -> "pd.Series[float]":
-        knn, svd = rows["knn4/mapc"], rows["svd4/mapc"]
-        rank = knn.rank().corr(svd.rank()) if len(rows) > 2 else math.nan
-        return pd.Series({"ratio": geometric_mean(svd / knn), "spearman": rank, "runs": len(rows)})
-
+    """`svd` over `knn` at one dimension, with its range over a layer's runs."""
     both = tested.dropna(subset=["knn4/mapc", "svd4/mapc"])
-    return pd.DataFrame(both.groupby([*GROUP, "depth", "layer"]).apply(compared))
+    both = both.assign(ratio=both["svd4/mapc"] / both["knn4/mapc"])
+    return both.groupby([*GROUP, "depth", "layer"]).agg(
+        ratio=("ratio", geometric_mean),
+        lowest=("ratio", "min"),
+        highest=("ratio", "max"),
+        runs=("run", "count"),
+    )
 
 
 def geometric_mean(values: "pd.Series[float]") -> float:

@@ -3,9 +3,12 @@ import re
 
 import pytest
 
+from tests.folders import write_run
 from tests.running import run
 from tests.wandb_history import read_history, read_summary_keys
 from tsrep.cli import main
+from tsrep.folder import RunFolder
+from tsrep.runs.dashboard import build_workspace
 
 workspaces = pytest.importorskip("wandb_workspaces.workspaces")
 
@@ -44,7 +47,21 @@ def test_every_panel_shows_keys_that_a_run_logs(logged, tmp_path):
         "geometry/mapc/encoder.0.season1",
         "last_layer/mapc",
         "profiles/id_table",
+        "geometry/probe/projection",
+        "geometry/cka_start/projection",
+        "last_layer/rank",
+        "profiles/cka_previous_table",
     }
+
+
+def test_only_measured_columns_get_panels_and_none_is_hidden_on_a_further_page(tmp_path):
+    write_run(tmp_path / "old", unmeasured=["probe", "rank"])
+    sections = build_workspace([RunFolder(tmp_path / "old")], "lab", "mine", "view").sections
+    assert [len(section.panels) for section in sections] == [2, 6, 6, 7, 7, 7]
+    for section in sections:
+        layout = section.layout_settings
+        assert layout.columns <= 4
+        assert layout.columns * layout.rows >= len(section.panels)
 
 
 def test_the_workspace_is_saved_to_the_runs_project_only_when_online(logged, monkeypatch, capsys):

@@ -42,6 +42,12 @@ class Collection:
         """The rows of `geometry` at each run's best epoch, which is the one that was tested."""
         return self.geometry[self.geometry["epoch"] == self.geometry["best_epoch"]]
 
+    @property
+    def tested_and_untrained(self) -> pd.DataFrame:
+        """`tested`, with the same run's and layer's columns at epoch 0 as `untrained/COLUMN`."""
+        untrained = self.geometry[self.geometry["epoch"] == 0].set_index(["run", "layer"])
+        return self.tested.join(untrained.add_prefix("untrained/"), on=["run", "layer"])
+
     def tidy(self) -> pd.DataFrame:
         """Returns a row per run and layer at the tested epoch. A run without geometry has one."""
         layers = self.tested.drop(columns=["epoch", *self.runs.columns.drop("run")])

@@ -1,6 +1,8 @@
-"""The paper's figures for one variant of a model, with a row or panel for each data set."""
+"""The figures of one variant of a model. Each function returns the pages of one PDF file.
 
-from collections.abc import Iterator
+Profiles have a page for each data set, and the other figures a panel for each.
+"""
+
 from typing import Any
 
 import numpy as np
@@ -9,39 +11,43 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tsrep.columns import LEADING, PROFILES, label_of
-from tsrep.reports.axes import (
-    draw_histograms,
-    epoch_label,
-    epoch_style,
-    label_layers,
-    log_axis,
-    panel_grid,
-    shared_legend,
-)
-from tsrep.reports.collection import NO_HORIZON, Collection
+from tsrep.columns import PROFILES
+from tsrep.reports.axes import draw_histograms, epoch_label, epoch_style
+from tsrep.reports.collection import Collection
 from tsrep.reports.correlations import last_layers
+from tsrep.reports.layout import Sheet
+from tsrep.reports.profile_panels import (
+    draw_band,
+    horizon_name,
+    measures_in,
+    profile_sheet,
+    scale_panels,
+    title_of,
+)
 
 
-def profiles(tested: pd.DataFrame, inputs: pd.DataFrame) -> Figure:
+def profiles(
+    tested: pd.DataFrame, inputs: pd.DataFrame, width: float | None = None
+) -> list[Figure]:
     """Draws each measure against depth at the tested epoch, with a line per horizon."""
-    figure, colours = _figure_of_rows(tested), _colours(tested["horizon"])
-    for axes, measure, rows in _rows_of_measures(figure, tested):
-        for horizon, runs in rows.groupby("horizon"):
-            mean = _band(axes, runs, measure, color=colours[horizon], label=_named(horizon))
-            if measure == "mapc":
-                flat = runs.groupby("depth")["mapc_flat"].mean()
-                axes.plot(flat, ":", color=colours[horizon], linewidth=1)
-                axes.plot(mean[_fit_varies(runs)], "s", color=colours[horizon], fillstyle="none")
-        if pd.notna(start := inputs.loc[inputs["run"].isin(rows["run"]), measure].mean()):
-            axes.axhline(start, color="black", linewidth=0.8, linestyle="--", label="input")
-    last = figure.axes[-1]
-    last.plot([], [], ":", color="black", label="mapc_flat")
-    last.plot([], [], "s", color="black", fillstyle="none", label="d varies")
-    return _finished(figure)
+    figures, colours = [], _colours(tested["horizon"])
+    for rows in _measured_sets(tested):
+        sheet, panels = profile_sheet(rows, width)
+        for measure, axes in panels.items():
+            for horizon, runs in rows.groupby("horizon"):
+                colour = colours[horizon]
+                mean = draw_band(axes, runs, measure, color=colour, label=horizon_name(horizon))
+                if measure == "mapc":
+                    _qualify_mapc(axes, runs, mean, colour)
+            if pd.notna(start := inputs.loc[inputs["run"].isin(rows["run"]), measure].mean()):
+                axes.axhline(start, color="black", linewidth=0.8, linestyle="--", label="input")
+            sheet.name_layers(axes, _layers(rows))
+        scale_panels(panels)
+        figures.append(sheet.finish(rows["data"].iloc[0]))
+    return figures
 
 
-def epochs(geometry: pd.DataFrame) -> Figure:
+def epochs(geometry: pd.DataFrame, width: float | None = None) -> list[Figure]:
     """Draws each measure against depth at the shortest horizon, with a line per epoch.
 
     Only epochs that every seed has are drawn, so that no line moves because a seed dropped out.
@@ -49,38 +55,44 @@ def epochs(geometry: pd.DataFrame) -> Figure:
     geometry = _shortest_horizon(geometry)
     seeds = geometry.groupby(["data", "epoch"])["seed"].transform("nunique")
     geometry = geometry[seeds == geometry.groupby("data")["seed"].transform("nunique")]
-    figure, every = _figure_of_rows(geometry), sorted(geometry["epoch"].unique().tolist())
-    for axes, measure, rows in _rows_of_measures(figure, geometry, with_horizon=True):
-        lines = rows.groupby(["epoch", "depth"])[measure].mean().unstack(0)
-        for epoch in map(int, lines.columns):
-            style = epoch_style(epoch, every[-1])
-            axes.plot(lines[epoch], label=epoch_label(epoch, every), **style)
-    return _finished(figure)
+    figures = []
+    for rows in _measured_sets(geometry):
+        sheet, panels = profile_sheet(rows, width)
+        every = sorted(rows["epoch"].unique().tolist())
+        for measure, axes in panels.items():
+            lines = rows.groupby(["epoch", "depth"])[measure].mean().unstack(0)
+            for epoch in every:
+                style = epoch_style(epoch, every[-1])
+                axes.plot(lines[epoch], label=epoch_label(epoch, every), **style)
+            sheet.name_layers(axes, _layers(rows))
+        scale_panels(panels)
+        figures.append(sheet.finish(title_of(rows)))
+    return figures
 
 
-def error_against_curvature(tested: pd.DataFrame) -> Figure | None:
+def error_against_curvature(tested: pd.DataFrame, width: float | None = None) -> list[Figure]:
     """Draws each run's test score against its last layer's MAPC, if any run has both."""
     if (last := last_layers(tested)).empty:
-        return None
-    figure, colours = panel_grid(last["data"].nunique()), _colours(tested["horizon"])
-    for axes, (data, rows) in zip(figure.axes, last.groupby("data"), strict=True):
+        return []
+    sheet, colours = Sheet(last["data"].nunique(), width), _colours(tested["horizon"])
+    for axes, (data, rows) in zip(sheet.panels, last.groupby("data"), strict=True):
         for horizon, runs in rows.groupby("horizon"):
-            style = {"color": colours[horizon], "label": _named(horizon), "alpha": 0.8}
+            style = {"color": colours[horizon], "label": horizon_name(horizon), "alpha": 0.8}
             axes.plot(runs["mapc"], runs["score"], "o", markersize=4, **style)
-        first = rows.iloc[0]
-        axes.set(
-            title=data, xlabel=f"{label_of('mapc')} of {first['layer']}", ylabel=first["score_name"]
-        )
-    return _finished(figure)
+        score = rows["score_name"].iloc[0].replace("/", " ").replace("mse", "MSE")
+        axes.set(title=data, xlabel=f"{PROFILES['mapc'].in_words} of the last layer", ylabel=score)
+    return [sheet.finish()]
 
 
-def histograms(collection: Collection, tested: pd.DataFrame) -> Figure | None:
+def histograms(
+    collection: Collection, tested: pd.DataFrame, width: float | None = None
+) -> list[Figure]:
     """Draws each layer's curvatures, pooled over runs at the shortest horizon, if there are any."""
     if (tested := _shortest_horizon(tested).dropna(subset="mapc")).empty:
-        return None
-    figure = panel_grid(tested["data"].nunique())
+        return []
+    sheet = Sheet(tested["data"].nunique(), width)
     layers = list(tested.sort_values("depth")["layer"].unique())
-    for axes, (data, rows) in zip(figure.axes, tested.groupby("data"), strict=True):
+    for axes, (_, rows) in zip(sheet.panels, tested.groupby("data"), strict=True):
         totals: dict[str, Any] = {}
         for (run, epoch), _ in rows.groupby(["run", "epoch"]):
             own = collection.folder(str(run)).read_histograms()
@@ -88,58 +100,39 @@ def histograms(collection: Collection, tested: pd.DataFrame) -> Figure | None:
                 # As shares, since a fit's number of curvatures depends on its d.
                 totals[layer] = totals.get(layer, 0) + np.divide(counts, sum(counts))
         draw_histograms(axes, own.edges, totals, layers)
-        axes.set_title(_title(data, rows))
-    return _finished(figure)
+        axes.set_title(title_of(rows))
+    return [sheet.finish()]
 
 
-def estimators(tested: pd.DataFrame) -> Figure | None:
+def estimators(tested: pd.DataFrame, width: float | None = None) -> list[Figure]:
     """Draws the further estimators of dimension beside TwoNN, if any were measured."""
     tested = _shortest_horizon(tested).dropna(axis=1, how="all")
     further = list(tested.filter(regex="^id_(?!se$|distinct)").columns)
     if not further or "id" not in tested:
-        return None
-    figure = panel_grid(tested["data"].nunique(), height=3.4)
+        return []
+    sheet = Sheet(tested["data"].nunique(), width)
     colours = colormaps["tab10" if len(further) <= 10 else "tab20"]
-    for axes, (data, rows) in zip(figure.axes, tested.groupby("data"), strict=True):
-        _band(axes, rows, "id", color="black", label="TwoNN (paper's)")
+    for axes, (_, rows) in zip(sheet.panels, tested.groupby("data"), strict=True):
+        draw_band(axes, rows, "id", color="black", label="TwoNN (paper's)")
         for number, name in enumerate(further):
-            _band(axes, rows, name, color=colours(number), label=name.removeprefix("id_"))
-        axes.set(title=_title(data, rows), ylabel="intrinsic dimension")
-        _label(axes, rows)
-    return _finished(figure)
+            draw_band(axes, rows, name, color=colours(number), label=name.removeprefix("id_"))
+        axes.set(title=title_of(rows), ylabel="intrinsic dimension")
+        sheet.name_layers(axes, _layers(rows))
+    return [sheet.finish()]
 
 
-def _measures(table: pd.DataFrame) -> list[str]:
-    return [name for name in PROFILES if name not in LEADING or table[name].notna().any()]
+def _measured_sets(table: pd.DataFrame) -> list[pd.DataFrame]:
+    return [rows for _, rows in table.groupby("data") if measures_in(rows)]
 
 
-def _figure_of_rows(table: pd.DataFrame) -> Figure:
-    columns = len(_measures(table))
-    return panel_grid(columns * table["data"].nunique(), columns)
-
-
-def _rows_of_measures(
-    figure: Figure, table: pd.DataFrame, *, with_horizon: bool = False
-) -> Iterator[tuple[Axes, str, pd.DataFrame]]:
-    """Titles and yields each panel, with its measure and its data set's rows."""
-    panels = iter(figure.axes)
-    for data, rows in table.groupby("data"):
-        for measure in _measures(table):
-            axes = next(panels)
-            axes.set(title=_title(data, rows) if with_horizon else data, ylabel=label_of(measure))
-            _label(axes, rows)
-            yield axes, measure, rows
-
-
-def _band(axes: Axes, runs: pd.DataFrame, column: str, **style: Any) -> "pd.Series[float]":
-    """Draws the mean over seeds with their range as a band, and returns the mean."""
-    by_depth = runs.groupby("depth")[column]
-    mean = by_depth.mean()
-    axes.plot(mean, marker="o", markersize=3, linewidth=1.3, **style)
-    axes.fill_between(
-        mean.index, by_depth.min(), by_depth.max(), color=style["color"], alpha=0.15, linewidth=0
-    )
-    return mean
+def _qualify_mapc(axes: Axes, runs: pd.DataFrame, mean: "pd.Series[float]", colour: Any) -> None:
+    """Draws what else explains a MAPC: that of a flat cloud, and a change in the fit."""
+    if (flat := runs.groupby("depth")["mapc_flat"].mean()).notna().any():
+        axes.plot(flat, ":", color=colour, linewidth=1)
+        axes.plot([], [], ":", color="black", label="MAPC of a flat cloud")
+    if (varies := _fit_varies(runs)).any():
+        axes.plot(mean[varies], "s", color=colour, fillstyle="none")
+        axes.plot([], [], "s", color="black", fillstyle="none", label="fitted d varies")
 
 
 def _fit_varies(runs: pd.DataFrame) -> "pd.Series[bool]":
@@ -152,27 +145,11 @@ def _shortest_horizon(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["horizon"] == table.groupby("data")["horizon"].transform("min")]
 
 
-def _title(data: object, rows: pd.DataFrame) -> str:
-    return ", ".join(filter(None, [str(data), _named(rows["horizon"].iloc[0])]))
-
-
-def _named(horizon: object) -> str | None:
-    return None if horizon == NO_HORIZON else f"horizon {horizon}"
-
-
-def _label(axes: Axes, rows: pd.DataFrame) -> None:
-    label_layers(axes, rows.groupby("depth")["layer"].first().tolist(), first=1)
+def _layers(rows: pd.DataFrame) -> list[str]:
+    return rows.groupby("depth")["layer"].first().tolist()
 
 
 def _colours(horizons: "pd.Series[int]") -> dict[Any, Any]:
     ordered = sorted(horizons.unique())
     shades = colormaps["plasma"](np.linspace(0, 0.85, len(ordered)))
     return dict(zip(ordered, shades, strict=True))
-
-
-def _finished(figure: Figure) -> Figure:
-    for axes in figure.axes:
-        if axes.get_ylabel() == label_of("mapc"):
-            log_axis(axes, "y")
-    shared_legend(figure)
-    return figure

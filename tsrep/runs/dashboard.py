@@ -1,19 +1,25 @@
 """The W&B workspace for a set of runs, from the names that they log."""
 
+import math
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 import wandb
-from tsrep.columns import PROFILES, label_of
+from tsrep.columns import PROFILES
 from tsrep.config.loading import split_settings
 from tsrep.errors import UsageError, check_choice
 from tsrep.folder import RunFolder
 from tsrep.registry import TASKS
 from tsrep.reports.collection import find_runs
+from tsrep.reports.profile_panels import measures_in
 from tsrep.runs.tracking import choose_mode
 from tsrep.utils.writing import write_text
+
+_COLUMNS = 4
 
 
 def publish_dashboard(root: Path, arguments: Sequence[str]) -> str:
@@ -61,31 +67,41 @@ def build_workspace(runs: Sequence[RunFolder], entity: str, project: str, name: 
             query={"summaryTable": {"tableKey": f"profiles/{column}_table"}},
             chart_name="wandb/lineseries/v0",
             chart_fields={field: field for field in ("step", "lineKey", "lineVal")},
-            chart_strings={"title": f"{label_of(column)} across layers", "xname": "layer"},
+            chart_strings={"title": _words(column), "xname": "layer"},
         )
 
     def against(score: str, column: str) -> Any:
         x, y = panels.SummaryMetric(f"last_layer/{column}"), panels.SummaryMetric(score)
-        title = f"{score} against the last layer's {label_of(column)}"
+        title = f"last layer's {_words(column)}"
         return panels.ScatterPlot(title=title, x=x, y=y)
 
-    def section(title: str, content: list[Any], columns: int = 3) -> Any:
-        layout = workspaces.SectionLayoutSettings(columns=columns, rows=1)
-        return workspaces.Section(name=title, panels=content, is_open=True, layout_settings=layout)
+    def section(title: str, content: list[Any], *, is_open: bool = True) -> Any:
+        rows = math.ceil(len(content) / _COLUMNS)  # all of them, or W&B would hide some on pages
+        layout = workspaces.SectionLayoutSettings(columns=_COLUMNS, rows=rows)
+        return workspaces.Section(
+            name=title, panels=content, is_open=is_open, layout_settings=layout
+        )
 
     scores = sorted({TASKS[run.read_summary()["task"]].score for run in runs} - {""})
     validation = [score.replace("test/", "val/") for score in scores]
+    geometry = pd.concat(run.read_geometry() for run in runs)
     sections = [section("Scores", list(map(line, ["train/loss", *validation])))]
-    if layers := dict.fromkeys(layer for run in runs for layer in run.read_geometry()["layer"]):
-        across = [against(score, column) for score in scores for column in PROFILES]
-        sections.append(section("Across runs", across, len(PROFILES)))
-        sections.append(section("Profiles", list(map(profile, PROFILES)), len(PROFILES)))
-    for layer in layers:
-        measures = [line(f"geometry/{column}/{layer}", label_of(column)) for column in PROFILES]
-        lines = [*map(line, validation), *measures]
-        sections.append(section(f"Layer {layer}", lines, len(lines)))
+    if measures := measures_in(geometry):
+        sections.append(section("Profiles", list(map(profile, measures))))
+        for score in scores:
+            across = [against(score, column) for column in measures]
+            sections.append(section(f"{score} across runs", across))
+    for layer, rows in geometry.groupby("layer", sort=False):
+        if measures := measures_in(rows):
+            own = [line(f"geometry/{column}/{layer}", _words(column)) for column in measures]
+            lines = [*map(line, validation), *own]
+            sections.append(section(f"Layer {layer}", lines, is_open=False))
     try:
         settings = workspaces.WorkspaceSettings(x_axis="epoch", max_runs=50)
         return workspaces.Workspace(entity, project, name, sections, settings)
     except ValueError as error:
         raise UsageError(f"W&B does not accept this workspace: {error}") from error
+
+
+def _words(column: str) -> str:
+    return str(PROFILES[column].in_words)
