@@ -6,13 +6,25 @@ from tsrep.errors import UsageError
 from tsrep.utils.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from tsrep.api.comparing import compare
     from tsrep.api.plotting import plot
     from tsrep.api.results import Run
     from tsrep.api.running import load, run
     from tsrep.probing.callback import GeometryCallback
+    from tsrep.probing.exporting import activations
     from tsrep.probing.measurement import measure
 
-__all__ = ["GeometryCallback", "Run", "UsageError", "load", "measure", "plot", "run"]
+__all__ = [
+    "GeometryCallback",
+    "Run",
+    "UsageError",
+    "activations",
+    "compare",
+    "load",
+    "measure",
+    "plot",
+    "run",
+]
 
 # Loaded on first use, so that the command line starts without torch.
 __getattr__ = lazy_exports(
@@ -20,6 +32,8 @@ __getattr__ = lazy_exports(
     {
         "GeometryCallback": "tsrep.probing.callback",
         "Run": "tsrep.api.results",
+        "activations": "tsrep.probing.exporting",
+        "compare": "tsrep.api.comparing",
         "load": "tsrep.api.running",
         "measure": "tsrep.probing.measurement",
         "plot": "tsrep.api.plotting",

@@ -1,6 +1,7 @@
 """The `tsrep` command. Each command imports what it needs, so that help and mistakes are quick."""
 
 import os
+import re
 import signal
 import sys
 import textwrap
@@ -14,8 +15,8 @@ from typing import TYPE_CHECKING
 
 from tsrep.api.running import load, run
 from tsrep.api.session import new_console
-from tsrep.config.loading import split_settings
-from tsrep.errors import DivergedWarning, UsageError, lack_behind
+from tsrep.config.loading import split_list, split_settings
+from tsrep.errors import DivergedWarning, UsageError, check_choice, lack_behind
 from tsrep.utils.interrupts import Interrupted, interruptible
 
 if TYPE_CHECKING:
@@ -39,6 +40,18 @@ _MEASURE_EXAMPLES = """\
 examples:
   tsrep measure runs/a geometry.points=500000 out=result.csv
   tsrep measure runs/grid geometry.dim=4 'runs=*seed=0' out=result.csv
+"""
+_ACTIVATIONS_EXAMPLES = """\
+examples:
+  tsrep activations runs/a out=pooled.npz
+  tsrep activations runs/a out=tokens.npz pool=none split=test 'geometry.layers=[encoder.*]'
+"""
+_COMPARE_EXAMPLES = """\
+examples:
+  tsrep compare runs/a runs/b out=cka.csv
+  tsrep compare runs/a runs/a 'checkpoint=[0,best]' out=cka.csv
+
+The figure is saved beside the table, as cka.pdf.
 """
 _SWEEP_EXAMPLES = """\
 examples:
@@ -114,14 +127,19 @@ def _parser() -> ArgumentParser:
             "measure a run again, or every run below a folder",
             _MEASURE_EXAMPLES,
         ),
+        (_activations, "save a run's activations", _ACTIVATIONS_EXAMPLES),
     ):
         again = add(command, purpose, examples)
         again.add_argument("folder", type=Path, metavar="RUN")
         again.add_argument("settings", nargs="*", metavar="key=value")
+    comparing = add(_compare, "compare the layers of two runs or epochs by CKA", _COMPARE_EXAMPLES)
+    comparing.add_argument("folders", type=Path, nargs=2, metavar="RUN")
+    comparing.add_argument("settings", nargs="*", metavar="key=value")
     sweep = add(_sweep, "run a grid, here or on Slurm", _SWEEP_EXAMPLES)
     sweep.add_argument("settings", nargs="*", metavar="key=value")
     report = add(_report, "write the report on a run, or on every run below a folder")
     report.add_argument("folder", type=Path, metavar="DIR")
+    report.add_argument("settings", nargs="*", metavar="key=value", help="width=INCHES")
     dashboard = add(_dashboard, "create a W&B workspace for the runs in or below a folder")
     dashboard.add_argument("folder", type=Path, metavar="DIR")
     dashboard.add_argument(
@@ -181,6 +199,39 @@ def _measure(options: Namespace) -> int:
     return 0
 
 
+def _activations(options: Namespace) -> int:
+    settings = split_settings(options.settings)
+    check_choice("pool", pool := settings.pop("pool", "mean"), ["mean", "none"])
+    if not settings.get("out"):
+        raise UsageError("Name the file to write with out=FILE.npz.")
+    load(options.folder).activations(pool="mean" if pool == "mean" else None, settings=settings)
+    print(f"Wrote {settings['out']}", file=sys.stderr)
+    return 0
+
+
+def _compare(options: Namespace) -> int:
+    from tsrep.api.comparing import compare
+    from tsrep.reports.similarity import save_cka_figure
+    from tsrep.runs.request import check_out
+    from tsrep.utils.writing import as_csv, write_text
+
+    settings = split_settings(options.settings)
+    chosen = settings.pop("checkpoint", "best")
+    checkpoints = split_list("checkpoint", chosen) if chosen.startswith("[") else [chosen] * 2
+    if len(checkpoints) != 2:
+        raise UsageError("checkpoint= takes one for both runs, or one for each as [0,best].")
+    if out := settings.pop("out", None):
+        check_out(Path(out).expanduser(), ".csv")
+    first, second = map(load, options.folders)
+    table = compare(first, second, checkpoints=checkpoints, settings=settings)
+    if out:
+        write_text(Path(out).expanduser(), as_csv(table.reset_index()))
+        names = [f"{path}, {each}" for path, each in zip(options.folders, checkpoints, strict=True)]
+        save_cka_figure(table, names, Path(out).expanduser().with_suffix(".pdf"))
+    _deliver(table.reset_index(), out)
+    return 0
+
+
 def _sweep(options: Namespace) -> int:
     from tsrep.pipelines.sweeps.grid import read_sweep
 
@@ -237,14 +288,28 @@ def _report(options: Namespace) -> int:
     from tsrep.reports.collection import collect
     from tsrep.reports.overview import write_overview
 
+    settings = split_settings(options.settings)
+    for key in settings:
+        check_choice("key", key, ["width"])
+    width = _inches(settings["width"]) if settings else None
     if RunFolder(options.folder).is_run():
+        if width:
+            raise UsageError(
+                "width= is for the PDF figures of a folder of runs: name the one above."
+            )
         print(load(options.folder).report())
     else:
         collection = collect(options.folder)
         for line in collection.left_out:
             print(f"Left out {line}", file=sys.stderr)
-        print(write_overview(collection))
+        print(write_overview(collection, width))
     return 0
+
+
+def _inches(text: str) -> float:
+    if not re.fullmatch(r"\d+(\.\d+)?", text) or not 2.5 <= float(text) <= 20:
+        raise UsageError(f"width is in inches, from 2.5 to 20, not {text}.")
+    return float(text)
 
 
 def _deliver(table: "pd.DataFrame", out: str | None) -> None:

@@ -23,6 +23,8 @@ class Column:
     """
     label: str | None = None
     """What a reader sees it called. A column with a label is shown and drawn against depth."""
+    in_words: str | None = None
+    """What an axis calls it."""
     error: tuple[str, ...] = ()
     """The columns whose product is its standard error."""
     chosen: tuple[str, ...] = ()
@@ -39,6 +41,7 @@ COLUMNS = (
         "time kept apart.",
         function=f"{_ESTIMATES}:distinct_dimension",
         label="id_distinct",
+        in_words="intrinsic dimension",
         error=("id_distinct_se",),
         chosen=("stride",),
     ),
@@ -47,6 +50,7 @@ COLUMNS = (
         "curvature_x_radius",
         "`curvature` × `radius`, which does not depend on the layer's scale: 1 on a sphere.",
         label="curvature × radius",
+        in_words="curvature × radius",
         error=("curvature_se", "radius"),
         chosen=("curvature_dim",),
     ),
@@ -59,10 +63,41 @@ COLUMNS = (
     Column("curvature_se", "Its standard error on this series."),
     Column("radius", "The root-mean-square distance of the points from their mean."),
     Column(
+        "probe",
+        "How well a linear read-out of the layer does the task on held-out windows: accuracy for "
+        "classes, and 1 − MSE / MSE of the mean for values.",
+        label="probe",
+        in_words="score of a linear probe",
+        error=("probe_se",),
+    ),
+    Column("probe_se", "Its standard error over those windows."),
+    Column(
+        "rank",
+        "The effective rank, from 1 for points on a line to `width` for an even spread. It shows a "
+        "collapse, which the dimension does not.",
+        function=f"{_ESTIMATES}:rank",
+        label="rank",
+        in_words="effective rank",
+    ),
+    Column(
+        "cka_start",
+        "The similarity of the layer to itself before training, by linear CKA: 1 for the same up "
+        "to rotation and scale, and 0 for unrelated.",
+        label="cka_start",
+        in_words="CKA with the untrained layer",
+    ),
+    Column(
+        "cka_previous",
+        "The same with the measured layer before it. The first layer is compared with the input.",
+        label="cka_previous",
+        in_words="CKA with the layer before",
+    ),
+    Column(
         "id",
         "The paper's intrinsic dimension, of every point of every window.",
         function=f"{_ESTIMATES}:papers_dimension",
         label="id (paper's)",
+        in_words="dimension (paper's)",
         error=("id_se",),
         is_papers=True,
     ),
@@ -71,6 +106,7 @@ COLUMNS = (
         "mapc",
         "The paper's mean absolute principal curvature.",
         label="mapc (paper's)",
+        in_words="MAPC (paper's)",
         error=("mapc_se",),
         chosen=("dim", "neighbors"),
         is_papers=True,
@@ -98,6 +134,8 @@ PROFILES = {column.name: column for column in COLUMNS if column.label}
 """The columns that are drawn against depth."""
 LEADING = tuple(name for name, column in PROFILES.items() if not column.is_papers)
 """Those of them to draw conclusions from."""
+SHAPE = ("id_distinct", "curvature_x_radius")
+"""The two that are drawn unless others are asked for."""
 TYPES = {"epoch": "int64", "layer": "str"} | {column.name: column.dtype for column in COLUMNS}
 
 FORMAT_1_PREFIX = "format1_"

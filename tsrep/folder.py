@@ -34,7 +34,14 @@ _LATER_KEYS = {
     "optim.plateau": None,
     "optim.min_lr": 0.0,
 }
-_RESULTS = ("metrics.csv", "geometry.csv", "input.csv", "curvatures.npz", "exhibits.npz")
+_RESULTS = (
+    "metrics.csv",
+    "geometry.csv",
+    "input.csv",
+    "curvatures.npz",
+    "layers.npz",
+    "exhibits.npz",
+)
 _OWN = ("config.yaml", *_RESULTS, "summary.json", "checkpoints", "report.html", "wandb")
 
 
@@ -223,11 +230,30 @@ class RunFolder:
 
     def read_figure_data(self) -> dict[str, dict[str, Any]]:
         """Returns the arrays behind a task's own figures, by kind of figure and then by part."""
-        figure_data: dict[str, dict[str, Any]] = {}
-        for name, array in self._read_arrays("exhibits.npz").items():
-            kind, _, part = name.partition("/")
-            figure_data.setdefault(kind, {})[part] = array
-        return figure_data
+        return self._read_groups("exhibits.npz")
+
+    def write_pictures(self, arrays: Mapping[str, Any]) -> None:
+        """Saves the arrays behind the pictures of the layers, as `read_pictures` describes them."""
+        if arrays:
+            with replacing(self.path / "layers.npz") as draft:
+                np.savez_compressed(draft, **arrays)
+
+    def read_pictures(self) -> dict[str, dict[str, Any]]:
+        """Returns the arrays behind the pictures of the layers. Any group may be absent.
+
+        - `before` and `after` have, by layer, (points, 2) along the layer's two principal axes, for
+          the untrained model and the best checkpoint. Each window gives one point.
+        - `colour` has `classes` or `values`, with one for each of those points.
+        - `cka` has `layers`, and `values` between each two of them at the best checkpoint.
+        """
+        return self._read_groups("layers.npz")
+
+    def _read_groups(self, file: str) -> dict[str, dict[str, Any]]:
+        groups: dict[str, dict[str, Any]] = {}
+        for name, array in self._read_arrays(file).items():
+            group, _, part = name.partition("/")
+            groups.setdefault(group, {})[part] = array
+        return groups
 
     def _read_arrays(self, name: str) -> dict[str, Any]:
         with self._reading(name) as file:
@@ -278,6 +304,11 @@ class RunFolder:
                 f"formats 1 to {FORMAT_VERSION}. Upgrade tsrep."
             )
         return summary
+
+
+def kept_epoch(epoch: int) -> str:
+    """Returns the name of the checkpoint in which `keep_epochs` saves an epoch's weights."""
+    return f"epoch-{epoch}"
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from experiments.benchmarks.timing import DEVICE, timed
 from experiments.benchmarks.trained import trained_task
 from tsrep.columns import PROFILES, standard_error
 from tsrep.config.loading import load_config
-from tsrep.probing.measurement import measure_rows
+from tsrep.probing.measurement import measure_layers
 from tsrep.probing.rows import history_table
 from tsrep.probing.settings import MeasureSettings
 from tsrep.runs.runner import run
@@ -75,7 +75,9 @@ def _measure(points: int) -> pd.DataFrame:
     """As the callback does at the end of an epoch."""
     task, _ = trained_task()
     settings = MeasureSettings(moments=task.moments, points=points)
-    return history_table([(1, measure_rows(settings, task.network, _batches(), task, flat=False))])
+    return history_table(
+        [(1, measure_layers(settings, task.network, _batches(), task, flat=False).rows)]
+    )
 
 
 def _batches() -> Iterator[Any]:

@@ -191,3 +191,30 @@ def test_a_diverged_run_warns_and_is_returned(tmp_path):
     with pytest.warns(DivergedWarning):
         run = tsrep.run("forecast/dlinear", settings, data=own_table(), out=tmp_path)
     assert run.summary["status"] == "diverged"
+
+
+def test_steps_are_read_by_their_numbers_and_predictions_fit_the_frame(tmp_path):
+    table = labelled(80, 0).assign(label=np.arange(80) % 2, t2=lambda t: 9.0 * t["label"])
+    settings = QUICK | {"geometry.enabled": False}
+    run = tsrep.run("classify/mlp", settings, data=table[:50], out=tmp_path)
+    new = table[50:]
+    predicted = run.predict(new)
+    assert (predicted["prediction"] == new["label"]).mean() > 0.8
+    pd.testing.assert_frame_equal(run.predict(new[sorted(new.columns)]), predicted)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda run: tsrep.run("quickstart", own_table()), "as data="),
+        (lambda run: tsrep.run(own_table()), "is a recipe"),
+        (lambda run: tsrep.run("quickstart", {"horizon": 3}), "data.horizon"),
+        (lambda run: tsrep.run("classify/mlp", data=(labelled(9, 0),) * 3), "train, test"),
+        (lambda run: tsrep.plot(run), "row per layer"),
+        (lambda run: run.predict(own_table().drop(columns="temp")), "read the DataFrame"),
+    ],
+)
+def test_an_ordinary_mistake_says_what_to_do(trained, tmp_path, monkeypatch, mistake, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(tsrep.UsageError, match=message):
+        mistake(trained)

@@ -40,7 +40,7 @@ def test_each_class_gives_its_share_and_keeps_a_series(seed):
     sizes = np.random.default_rng(seed).integers([1, 2, 4, 8], [3, 6, 12, 30])
     labels = np.repeat(list("abcd"), sizes)
     cases = Cases.from_arrays(np.arange(len(labels))[:, None], labels)
-    kept, held = hold_out(cases, 0.2, seed)
+    kept, held = map(cases.take, hold_out(cases, 0.2, seed))
     assert sorted(x[0, 0] for x in [*kept.series, *held.series]) == list(range(len(labels)))
     assert set(kept.labels) == set("abcd")
     assert len(held) == round(0.2 * len(labels))
@@ -49,7 +49,8 @@ def test_each_class_gives_its_share_and_keeps_a_series(seed):
 
 
 def test_twenty_series_validate_on_both_classes():
-    assert Counter(hold_out(noise(20), 0.2, 0)[1].labels) == {"0": 2, "1": 2}
+    cases = noise(20)
+    assert Counter(cases.take(hold_out(cases, 0.2, 0)[1]).labels) == {"0": 2, "1": 2}
 
 
 def test_a_frame_scales_interpolates_pads_and_cuts():

@@ -47,7 +47,7 @@ def test_a_recipe_has_the_published_number_of_parameters(name, overrides, expect
 @every_model
 def test_in_evaluation_a_window_feels_neither_its_batch_nor_the_random_state(name):
     model, (past, calendar) = build(name), inputs(32)
-    layers = [*model.probes, "forecast"]
+    layers = [*model.probes, "forecast"]  # a module through which the result passes last
     together = outputs(model, past, calendar, layers=layers)
     torch.manual_seed(99)
     alone = outputs(model, past[5:6], calendar[5:6], layers=layers)
@@ -74,11 +74,11 @@ def test_any_shape_trains_and_every_layer_knows_its_moments(name, shape):
     forecast = model.train()(*batch)
     assert forecast.shape == (2, shape.horizon, shape.channels)
     assert forecast.isfinite().all()
-    everything = ["*", "*.*", "*.*.*"] if name != "dlinear" else ["*"]
-    if hasattr(model, "decoder"):
-        everything.append("*.*.*.*")
+    depth = max(layer.count(".") for layer, _ in model.named_modules()) + 1
+    everything = [".".join("*" * parts) for parts in range(1, min(depth, 4) + 1)]
     for layer, output in outputs(model.eval(), *batch, layers=everything).items():
-        assert model.moments(layer, torch.tensor([0, 9])).shape == output.shape[:-1], layer
+        moments = model.moments(layer, torch.tensor([0, 9]))
+        assert moments is None or moments.shape == output.shape[:-1], layer
 
 
 @every_model

@@ -119,7 +119,7 @@ def test_averaged_weights_are_the_ones_measured(order):
     # The module is left with the average.
     expected = measure(module, batches, LAYERS, forward=lambda model, batch: model.net(batch[0]))
     last = callback.history.query("epoch == 2").drop(columns="epoch").reset_index(drop=True)
-    pd.testing.assert_frame_equal(last, expected)
+    pd.testing.assert_frame_equal(last.assign(cka_start=float("nan")), expected)
 
 
 class Crops(Dataset):

@@ -21,7 +21,7 @@ SETTINGS = (
 )
 FILES = (
     *("config.yaml", "summary.json", "metrics.csv", "geometry.csv", "input.csv"),
-    *("curvatures.npz", "checkpoints/best.ckpt", "checkpoints/last.ckpt"),
+    *("curvatures.npz", "layers.npz", "checkpoints/best.ckpt", "checkpoints/last.ckpt"),
 )
 
 

@@ -1,5 +1,6 @@
 """Saves DataFrames as the files that a task reads, so that a run can be resumed and measured."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from tsrep.data.cases.cases import as_label
 from tsrep.errors import UsageError
 from tsrep.folder import FRAME_NAME, RunFolder
 from tsrep.registry import entry
@@ -33,9 +35,14 @@ def saved_for_now(data: Frames, task: str) -> Iterator[Path]:
             _as_table(data).to_parquet(file)
         else:
             parts = data if isinstance(data, tuple) else (data,)
+            if len(parts) > 2:
+                raise UsageError("Give (train, test). data.validation holds out a share of train.")
             for name, part in zip(("TRAIN", "TEST"), parts, strict=False):
                 np.savez(file.with_stem(f"{FRAME_NAME}_{name}"), **_as_arrays(part))
-        yield file
+        try:
+            yield file
+        except UsageError as error:  # the user has never seen this file
+            raise UsageError(str(error).replace(str(file), "the DataFrame")) from error
 
 
 @contextmanager
@@ -67,6 +74,19 @@ def kept_in(folder: RunFolder, data: Frames, task: str) -> Iterator[None]:
                     each.rmdir()
 
 
+def like_the_frames(table: pd.DataFrame, given: object, folder: RunFolder) -> pd.DataFrame:
+    """Gives predictions the index of the `given` frame, and the labels' types of the run's own."""
+    if isinstance(given, pd.DataFrame) and "series" in table and len(table) == len(given):
+        table = table.set_axis(given.index)
+    own = folder.data / f"{FRAME_NAME}_TRAIN.npz"
+    if own.exists() and table.columns.str.startswith("p(").any():  # a classifier's
+        with np.load(own) as arrays:
+            originals = {as_label(str(label)): label for label in arrays["y"].tolist()}
+        for name in table.columns.intersection(["prediction", _LABEL]):
+            table[name] = [originals.get(text, text) for text in table[name]]
+    return table
+
+
 def _as_table(data: Frames) -> pd.DataFrame:
     """Returns a table with a row per step, whose index has become a column if it means anything."""
     if not isinstance(data, pd.DataFrame | pd.Series):
@@ -90,6 +110,8 @@ def _as_arrays(data: object) -> dict[str, Any]:
     if not isinstance(data, pd.DataFrame):
         raise UsageError("data must be a DataFrame with a row per series, or a (train, test) pair.")
     steps = data.drop(columns=_LABEL, errors="ignore")
+    if steps.empty:
+        raise UsageError("The DataFrame has no steps. Give them and the labels in one table.")
     # Steps are named alike, as 0, 1, … or t0, t1, …. Any other column would be read as one.
     stems = steps.columns.astype(str).str.replace(r"\d+", "", regex=True)
     is_step = (stems == stems.value_counts().index[0]) & [d.kind in "iuf" for d in steps.dtypes]
@@ -98,6 +120,11 @@ def _as_arrays(data: object) -> dict[str, Any]:
             f"The column {steps.columns[~is_step][0]!r} does not look like a step of the series. "
             f"Give a row per series, a numbered column per step, and any labels as {_LABEL!r}."
         )
+    # By their numbers, since sorting the names as text would put t10 before t2.
+    numbers = [list(map(int, re.findall(r"\d+", str(name)))) for name in steps.columns]
+    is_falling = numbers == sorted(numbers, reverse=True)  # as in lag3, lag2, lag1
+    if not is_falling:
+        steps = steps.iloc[:, sorted(range(len(numbers)), key=numbers.__getitem__)]
     arrays: dict[str, Any] = {"x": steps.to_numpy(np.float64, na_value=np.nan)[..., None]}
     if _LABEL in data:
         if data[_LABEL].isna().any():

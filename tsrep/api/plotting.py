@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from tsrep.columns import LEADING, geometry_table
+from tsrep.columns import SHAPE, geometry_table
 from tsrep.errors import UsageError, unknown
 from tsrep.reports.axes import STYLE
 from tsrep.reports.figures import profiles
@@ -47,7 +47,9 @@ def plot(
         >>> [axes.get_title() for axes in tsrep.plot(table).axes]
         ['id_distinct', 'curvature × radius']
     """
-    columns = [columns] if isinstance(columns, str) else columns or LEADING
+    if not isinstance(table, pd.DataFrame) or "layer" not in table:
+        raise UsageError("Give a table with a row per layer, such as a run's `geometry`.")
+    columns = [columns] if isinstance(columns, str) else columns or SHAPE
     for name in columns:
         if name not in table.select_dtypes("number"):
             raise unknown("column", name, map(str, table.select_dtypes("number")))

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,13 +15,22 @@ from tsrep.api.session import as_typed, guest, new_console
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.reports.tables import closing_tables
-from tsrep.runs.request import MEASURE_KEYS, PREDICT_KEYS, Request, final_run, read_request
+from tsrep.runs.request import (
+    ACTIVATION_KEYS,
+    MEASURE_KEYS,
+    PREDICT_KEYS,
+    Request,
+    final_run,
+    read_request,
+)
 from tsrep.utils.writing import as_csv, write_text
 
 # torch and matplotlib are imported where they are needed, so that reading results is quick.
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from torch import nn
+
+    from tsrep.probing.exporting import Activations, Pool
 
 
 class Run:
@@ -93,6 +103,8 @@ class Run:
         with ExitStack() as stack:
             if isinstance(data, str | PathLike):
                 given["data.path"] = data
+            elif isinstance(data, tuple):
+                raise UsageError("Give one DataFrame to predict.")
             elif data is not None:
                 task = final_run(self.folder).read_summary()["task"]
                 given["data.path"] = stack.enter_context(frames.saved_for_now(data, task))
@@ -103,22 +115,29 @@ class Run:
             prediction = predict(request)
         for note in prediction.notes:
             print(note, file=sys.stderr)
-        return _delivered(prediction.table, request)
+        return frames.like_the_frames(_delivered(prediction.table, request), data, self.folder)
 
     def measure(
-        self, checkpoint: str = "best", settings: Mapping[str, Any] | None = None, **geometry: Any
+        self,
+        checkpoint: str | int = "best",
+        split: str = "train",
+        settings: Mapping[str, Any] | None = None,
+        **geometry: Any,
     ) -> pd.DataFrame:
-        """Measures a checkpoint again, on the run's training windows.
+        """Measures a checkpoint again, on the run's own data.
 
         Args:
-            checkpoint: "best" or "last".
+            checkpoint: "best", "last", or the number of an epoch that `keep_epochs` has kept.
+            split: "train", "val" or "test".
             settings: Further keys of `tsrep measure`, such as `device` or `out`.
             **geometry: The `geometry.*` keys to change, such as `points=200_000`.
 
         Returns:
             A row per layer, with the columns of `geometry`.
         """
-        given = {"checkpoint": checkpoint, **(settings or {})}
+        given = {"checkpoint": checkpoint, "split": split, **(settings or {})}
+        if isinstance(geometry.get("layers"), str):
+            geometry["layers"] = [geometry["layers"]]
         given |= {f"geometry.{key}": value for key, value in geometry.items()}
         with self._request(given, MEASURE_KEYS) as request:
             from tsrep.runs.inference import measure_again
@@ -126,6 +145,40 @@ class Run:
 
             with ProgressBar(new_console(stderr=True)) as bar:
                 return _delivered(measure_again(request, bar.measuring), request)
+
+    def activations(
+        self,
+        layers: Sequence[str] | None = None,
+        pool: "Pool" = "mean",
+        split: str = "train",
+        checkpoint: str | int = "best",
+        settings: Mapping[str, Any] | None = None,
+    ) -> "Activations":
+        """Returns the layers' outputs for every window of a split, in order and without padding.
+
+        Args:
+            layers: Patterns over the network's module names. By default the measured layers.
+            pool: "mean" gives a row for each window, the mean of its tokens. None gives each token.
+            split: "train", "val" or "test".
+            checkpoint: "best", "last", or the number of an epoch that `keep_epochs` has kept.
+            settings: Further keys of `tsrep activations`. With `out`, they stream into that .npz
+                file and are not held in memory, and the dict that is returned is empty.
+
+        Returns:
+            A dict from each layer's name to a (samples, width) tensor. Its attribute `rows` has a
+            table for each layer, with each sample's `time` or `series`, and any `label`.
+        """
+        given = {"checkpoint": checkpoint, "split": split, **(settings or {})}
+        if layers is not None:
+            given["geometry.layers"] = [layers] if isinstance(layers, str) else layers
+        with self._request(given, ACTIVATION_KEYS, ".npz") as request:
+            from tsrep.probing.exporting import Activations
+            from tsrep.runs.exporting import export_run, write_activations
+
+            if request.out:
+                write_activations(request, pool)
+                return Activations()
+            return Activations.gathered(partial(export_run, request, pool))
 
     def plot(self, columns: Sequence[str] | None = None) -> "Figure":
         """Draws the geometry against depth, with a line per epoch and the input before them.
@@ -161,8 +214,10 @@ class Run:
         return render("summary.html", path=self.path, summary=self.summary, tables=tables)
 
     @contextmanager
-    def _request(self, settings: Mapping[str, Any], keys: Sequence[str]) -> Iterator[Request]:
-        request = read_request(self.path, as_typed(settings), keys)
+    def _request(
+        self, settings: Mapping[str, Any], keys: Sequence[str], suffix: str = ".csv"
+    ) -> Iterator[Request]:
+        request = read_request(self.path, as_typed(settings), keys, suffix)
         with guest():
             yield request
 

@@ -57,6 +57,8 @@ def run(
         >>> run.predict().shape
         (7, 2)
     """
+    if not isinstance(recipe, str | PathLike | None):
+        raise UsageError("The first argument is a recipe, such as 'forecast/dlinear'.")
     is_path = isinstance(data, str | PathLike)
     named = {
         "conf": recipe,

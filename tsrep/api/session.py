@@ -13,6 +13,7 @@ from unittest.mock import patch
 
 from rich.console import Console
 
+from tsrep.errors import UsageError
 from tsrep.utils.dotted import dotted
 from tsrep.utils.interrupts import Interrupted, interruptible
 
@@ -32,6 +33,8 @@ def new_console(*, stderr: bool = False, quiet: bool = False) -> Console:
 
 def as_typed(settings: Mapping[str, Any] | None) -> dict[str, str]:
     """Returns dotted or nested settings as they would be typed on the command line."""
+    if not isinstance(settings, Mapping | None):
+        raise UsageError("Give settings as a dict, such as {'seed': 1}, and a DataFrame as data=.")
 
     def text(value: Any) -> str:
         if isinstance(value, type):

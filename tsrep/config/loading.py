@@ -192,6 +192,9 @@ def _check_keys(schema: Any, values: Mapping[str, Any], prefix: str) -> None:
     kinds = {name: kind for name, kind in hints if get_origin(kind) is not ClassVar}
     for key, value in values.items():
         if key not in kinds:
+            for section, kind in kinds.items():
+                if is_dataclass(kind) and key in get_type_hints(kind):
+                    raise unknown("key", f"{prefix}{key}", [f"{prefix}{section}.{key}"])
             raise unknown("key", f"{prefix}{key}", (prefix + name for name in kinds))
         kind = kinds[key]
         if (is_dataclass(kind) or get_origin(kind) is dict) and not isinstance(value, dict):

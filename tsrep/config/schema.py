@@ -159,6 +159,8 @@ class RunConfig(Config):
     """The optimiser, its schedule and early stopping."""
     init: str | None = None
     """A run whose best checkpoint gives the network its first weights."""
+    keep_epochs: bool = setting(False, Effect.COVERAGE)
+    """Whether to keep the weights of every measured epoch, for `checkpoint=EPOCH`."""
 
     def data_settings(self) -> Any:
         """Returns the settings that the task loads its data from."""

@@ -3,7 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from lightning import LightningDataModule
+from numpy.typing import NDArray
+from torch import Tensor
 
 from tsrep.utils.plain import to_plain
 
@@ -41,6 +45,34 @@ class TaskData(LightningDataModule):
         """Makes the loaders give only this rank's share of each batch, with no change in scores."""
         raise NotImplementedError
 
-    def probe_batches(self) -> Iterable[Any]:
-        """Returns the training data to measure on, in one seeded order."""
+    def index(self, split: str) -> pd.DataFrame:
+        """Returns a row for each window of "train", "val" or "test", which says what it is."""
         raise NotImplementedError
+
+    def batches(self, split: str, order: NDArray[np.int64]) -> Iterable[Any]:
+        """Returns these rows of a split's `index` as batches, whose size is fixed."""
+        raise NotImplementedError
+
+    def probe_batches(self, split: str = "train") -> Iterable[Any]:
+        """Returns a split's windows to measure on, in one seeded order."""
+        raise NotImplementedError
+
+    def times_at(self, moments: NDArray[np.int64]) -> NDArray[Any] | None:
+        """Returns the times of the rows that a task's `moments` give, if the data has times."""
+        return None
+
+    def targets(self, batch: Any) -> Tensor:
+        """Returns what a probe predicts for each window."""
+        raise NotImplementedError
+
+    def probing(self, split: str) -> dict[str, Any]:
+        """Returns the `targets` and `validation` with which `tsrep.measure` probes this split.
+
+        The network has learned the training targets, so a probe on those is scored on validation
+        windows, and there is none without them.
+        """
+        if split != "train":
+            return {"targets": self.targets}
+        if not self.validates:
+            return {}
+        return {"targets": self.targets, "validation": self.probe_batches("val")}

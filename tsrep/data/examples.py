@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 from torch.utils.data import DataLoader
 
 from tsrep.data.base import TaskData
@@ -65,9 +67,15 @@ class ExampleData(TaskData):
     def test_dataloader(self) -> DataLoader[Any]:
         return _in_batches(self.test)
 
-    def probe_batches(self) -> Iterable[Any]:
-        order = np.random.default_rng(self.seed).permutation(self.train.size)
-        return _in_batches(self.train, order)
+    def batches(self, split: str, order: NDArray[np.int64]) -> Iterable[Any]:
+        return _in_batches(getattr(self, split), order)
+
+    def probe_batches(self, split: str = "train") -> Iterable[Any]:
+        size = getattr(self, split).size
+        return self.batches(split, np.random.default_rng(self.seed).permutation(size))
+
+    def targets(self, batch: Any) -> Tensor:
+        return batch.target
 
 
 def loader(gather: Callable[[Any], Any], keys: EpochDraws | Sequence[Any]) -> DataLoader[Any]:

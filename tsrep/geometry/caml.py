@@ -83,7 +83,12 @@ def _add_fits(fits: Fits, cloud: Cloud, rows: Tensor, nearest: Tensor) -> None:
 
 
 def flat_mapc(
-    points: Points | Cloud, dim: int, *, seed: int = 0, search: SearchName = "auto"
+    points: Points | Cloud,
+    dim: int,
+    *,
+    neighbors: int = NEIGHBORS,
+    seed: int = 0,
+    search: SearchName = "auto",
 ) -> Mapc:
     """Returns the MAPC of a Gaussian cloud of equal size and covariance.
 
@@ -91,7 +96,7 @@ def flat_mapc(
     """
     cloud = Cloud.of(points)
     twin = cloud if cloud.reason else _gaussian_twin(cloud, seed)
-    return mapc(twin, dim, seed=seed, search=search)
+    return mapc(twin, dim, neighbors=neighbors, seed=seed, search=search)
 
 
 def check_dim_rule(rule: DimRule) -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from tsrep.errors import UsageError
 from tsrep.geometry.cloud import Cloud
 from tsrep.geometry.folds import Fold, deal
 from tsrep.geometry.moments import Moments
@@ -55,31 +56,44 @@ class _Fit(NamedTuple):
     sound: Tensor
 
 
+class _Patches(NamedTuple):
+    """The patches of a cloud that could be fitted, in units of its radius."""
+
+    rows: Tensor
+    """Their queries' rows in the cloud."""
+    squares: Tensor
+    """⟨H₁, H₂⟩ / d."""
+    spreads: Tensor
+    influences: Tensor
+    """What each block of points adds to each square."""
+    dim: int
+    memory: float
+
+
+def patch_curvatures(
+    cloud: Cloud, moments: Moments | None, queries: int, seed: int
+) -> tuple[Tensor, Tensor]:
+    """Returns the rows of the queries whose patch could be fitted, and each patch's curvature."""
+    if reason := _obstacle(cloud, moments):
+        raise UsageError(f"The curvature cannot be estimated: {reason}.")
+    found = _fitted_patches(cloud, moments, queries, seed)
+    sizes = found.squares.abs()
+    return found.rows, (sizes / (1 + sizes * found.spreads)).sqrt().copysign(
+        found.squares
+    ) / cloud.radius
+
+
 def cross_fitted(cloud: Cloud, moments: Moments | None, seed: int) -> Bend:
     """Estimates √(Σ‖H‖² / d) over the normals' Hessians H. The patches' shape gives d."""
-    if cloud.reason:
-        return Bend(reason=cloud.reason)
-    if len(moments or cloud) < MIN_POINTS:
-        return Bend(reason=f"fewer than {MIN_POINTS} distinct {'moments' if moments else 'points'}")
-    if cloud.width == 1:
-        return Bend(reason="dimension 1 leaves no normal at width 1")
-
-    with full_precision():
-        (framing, *fitting), memory = deal(cloud, moments, seed)
-        size = len(framing.points)
-        queries = random_subset(size, _QUERIES, seed, cloud.points.device)
-        neighbors = max(_LEAST_NEIGHBORS, round(_PATCH_SHARE * size))
-        frames = frames_of(framing, queries, min(neighbors, size))
-        dim = frames.tangents.shape[1]
-        if neighbors < 3 * unknowns(dim):
-            neighbors = 3 * unknowns(dim)
-            frames = frames_of(framing, queries, min(neighbors, size), dim)
-        products, spreads, influences = _products(fitting, frames, neighbors)
-
-    if len(products) < _LEAST_FITTED_SHARE * len(queries):
+    if reason := _obstacle(cloud, moments):
+        return Bend(reason=reason)
+    rows, squares, spreads, influences, dim, memory = _fitted_patches(
+        cloud, moments, _QUERIES, seed
+    )
+    if len(rows) < _LEAST_FITTED_SHARE * _QUERIES:
         lacking = "few patches recur at other times" if moments else "the clusters are too small"
         return Bend(dim=dim, reason=lacking)
-    square, error = _trimmed_mean(products / dim, influences / dim)
+    square, error = _trimmed_mean(squares, influences)
     error = math.hypot(error, _MEMORY_ERROR * memory)
     spread = float(spreads.median())
 
@@ -100,8 +114,35 @@ def cross_fitted(cloud: Cloud, moments: Moments | None, seed: int) -> Bend:
     return Bend(root(square) / cloud.radius, stderr / cloud.radius, dim)
 
 
-def _products(folds: list[Fold], frames: Frames, neighbors: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Returns each well-fitted patch's ⟨H₁, H₂⟩, its spread, and each block's influence on it."""
+def _obstacle(cloud: Cloud, moments: Moments | None) -> str | None:
+    """Returns why no patch can be fitted, if so."""
+    if cloud.reason:
+        return cloud.reason
+    if len(moments or cloud) < MIN_POINTS:
+        return f"fewer than {MIN_POINTS} distinct {'moments' if moments else 'points'}"
+    return "dimension 1 leaves no normal at width 1" if cloud.width == 1 else None
+
+
+def _fitted_patches(cloud: Cloud, moments: Moments | None, count: int, seed: int) -> _Patches:
+    with full_precision():
+        (framing, *fitting), memory = deal(cloud, moments, seed)
+        size = len(framing.points)
+        queries = random_subset(size, count, seed, cloud.points.device)
+        neighbors = max(_LEAST_NEIGHBORS, round(_PATCH_SHARE * size))
+        frames = frames_of(framing, queries, min(neighbors, size))
+        dim = frames.tangents.shape[1]
+        if neighbors < 3 * unknowns(dim):
+            neighbors = 3 * unknowns(dim)
+            frames = frames_of(framing, queries, min(neighbors, size), dim)
+        sound, products, spreads, influences = _products(fitting, frames, neighbors)
+    rows = framing.rows[queries][sound]
+    return _Patches(
+        rows, products[sound] / dim, spreads[sound], influences[sound] / dim, dim, memory
+    )
+
+
+def _products(folds: list[Fold], frames: Frames, neighbors: int) -> list[Tensor]:
+    """Returns whether each patch is sound, its ⟨H₁, H₂⟩, its spread and each block's influence."""
     patches = [patches_of(fold, frames, neighbors) for fold in folds]
     blocks = 1 + max(int(fold.blocks.max()) for fold in folds)
     count, width = frames.centres.shape
@@ -121,9 +162,8 @@ def _products(folds: list[Fold], frames: Frames, neighbors: int) -> tuple[Tensor
         sound = first.sound & second.sound
         product = (first.hessians * second.hessians).sum((1, 2))
         spread = (first.spread + second.spread) / 2
-        parts.append((product[sound], spread[sound], torch.cat(influences, dim=1)[sound]))
-    products, spreads, by_blocks = (torch.cat(field).double() for field in zip(*parts, strict=True))
-    return products, spreads, by_blocks
+        parts.append((sound, product.double(), spread, torch.cat(influences, dim=1).double()))
+    return [torch.cat(field) for field in zip(*parts, strict=True)]
 
 
 def _fit(points: Tensor, patches: Patches, centres: Tensor, tangents: Tensor) -> _Fit:

@@ -31,6 +31,8 @@ class Fold(NamedTuple):
     """Centred on the cloud's mean, in units of its radius."""
     narrow: Tensor
     """The same points, projected on the cloud's main axes."""
+    rows: Tensor
+    """Each point's row in the cloud."""
     clusters: Tensor
     blocks: Tensor
     """Each point's block: the round of the deal in which it was handed out."""
@@ -59,7 +61,7 @@ def deal(cloud: Cloud, moments: Moments | None, seed: int) -> tuple[list[Fold], 
         rounds = min(_ROUNDS_WITHOUT_TIMES, 1 + len(points) // (len(_ROUND) * _LEAST_RUN))
     runs = runs * (rounds * len(_ROUND)) // len(points)
     folds, blocks = runs.new_tensor(_ROUND)[runs % len(_ROUND)], runs // len(_ROUND)
-    whole = Fold(points, narrow, cluster_labels(narrow), blocks)
+    whole = Fold(points, narrow, rows, cluster_labels(narrow), blocks)
     return [Fold(*(field[folds == n] for field in whole)) for n in range(3)], memory
 
 

@@ -9,8 +9,9 @@ from pickle import UnpicklingError
 from typing import Any
 
 import pandas as pd
+import torch
 from lightning import Callback, LightningModule, Trainer
-from torch import nn
+from torch import Tensor, nn
 
 from tsrep.columns import geometry_scalars, in_current_format
 from tsrep.errors import UsageError
@@ -24,11 +25,13 @@ from tsrep.probing.generators import seeded_generators
 from tsrep.probing.hooks import Mask
 from tsrep.probing.isolation import isolated, seeded
 from tsrep.probing.layers import INPUT, select_layers
-from tsrep.probing.measurement import EXTRA_INPUT, Forward, Progress, measure_rows
+from tsrep.probing.measurement import EXTRA_INPUT, Forward, Progress, measure_layers
 from tsrep.probing.rows import Row, history_table
 from tsrep.probing.settings import MeasureSettings, Neighborhood
-from tsrep.probing.training import as_in_training, training_sample
+from tsrep.probing.similarity import similarity
+from tsrep.probing.training import as_in_training, training_sample, validation_sample
 from tsrep.probing.weights import ValidatedWeights, weights_from
+from tsrep.probing.windows import Targets
 
 
 class GeometryCallback(Callback):
@@ -55,6 +58,10 @@ class GeometryCallback(Callback):
             steps are inferred from how the windows overlap.
         mask: `mask(batch, layer)` gives (batch, time), True for real steps and False for padding.
             By default it follows the padding, attention or observed mask that modules are given.
+        targets: `targets(batch)` gives what `probe` predicts for each window: a class as a whole
+            number, or any shape of floating-point values. Without it there is no `probe`.
+        validation: A list or DataLoader to score `probe` on. By default a sample of the validation
+            set. If there is none, or `batches` is given, it is cross-validated within the batches.
         every: The number of epochs from one measurement to the next.
         with_input: Whether to measure the model's input too, once, as `input_row`.
         points: The number of points in each layer's cloud.
@@ -70,7 +77,6 @@ class GeometryCallback(Callback):
         progress: If set, `progress(done, total)` is called as each measurement advances.
 
     Examples:
-        >>> import torch
         >>> class Model(LightningModule):
         ...     def __init__(self):
         ...         super().__init__()
@@ -101,6 +107,8 @@ class GeometryCallback(Callback):
         forward: Forward | None = None,
         moments: Moments | None = None,
         mask: Mask | None = None,
+        targets: Targets | None = None,
+        validation: Iterable[Any] | None = None,
         every: int = 1,
         with_input: bool = False,
         points: int = 50_000,
@@ -112,12 +120,13 @@ class GeometryCallback(Callback):
     ) -> None:
         if every < 1:
             raise UsageError(f"every must be at least 1, not {every}.")
-        if isinstance(batches, Iterator):
-            raise UsageError("batches is read at every epoch: give a list or a DataLoader.")
+        if isinstance(batches, Iterator) or isinstance(validation, Iterator):
+            raise UsageError("The batches are read at every epoch: give a list or a DataLoader.")
         self._settings = MeasureSettings(
             layers=layers,
             moments=moments,
             mask=mask,
+            targets=targets,
             points=points,
             dim=dim,
             neighborhood=neighborhood,
@@ -126,7 +135,9 @@ class GeometryCallback(Callback):
             seed=seed,
         )
         self._model, self._batches, self._forward, self._every = model, batches, forward, every
-        self._with_input = with_input
+        self._with_input, self._validation = with_input, validation
+        self._start: dict[str, Tensor] = {}
+        self._pictures: dict[str, Any] = {}
         self._input: Row | None = None
         self._validated = ValidatedWeights()
         self._fitting = False
@@ -157,6 +168,11 @@ class GeometryCallback(Callback):
         }
         return Histograms(BIN_EDGES, counts)
 
+    @property
+    def pictures(self) -> dict[str, Any]:
+        """The arrays behind the pictures of the layers, as `RunFolder.read_pictures` describes."""
+        return self._pictures
+
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._fitting = stage == "fit"
         self._step, self._validated = None, ValidatedWeights()
@@ -164,7 +180,7 @@ class GeometryCallback(Callback):
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.global_step == 0:
             self._rows, self._epoch_ending_at, self.seconds = {}, {}, 0.0
-            self._input = None
+            self._input, self._start, self._pictures = None, {}, {}
             self._measure(trainer, epoch=0, step=0, weights=None, flat=True)
 
     def on_validation_batch_start(
@@ -201,6 +217,12 @@ class GeometryCallback(Callback):
         return {
             "rows": self._rows,
             "input": self._input,
+            "start": self._start,
+            "before": {
+                name: torch.from_numpy(points)
+                for name, points in self._pictures.items()
+                if name.startswith("before/")
+            },
             "epochs": self._epoch_ending_at,
             "seconds": self.seconds,
         }
@@ -212,7 +234,8 @@ class GeometryCallback(Callback):
                 epoch: {layer: in_current_format(row) for layer, row in rows.items()}
                 for epoch, rows in state_dict["rows"].items()
             }
-            self._input = state_dict.get("input")
+            self._input, self._start = state_dict.get("input"), state_dict.get("start", {})
+            self._pictures = {name: x.numpy() for name, x in state_dict.get("before", {}).items()}
             self._epoch_ending_at, self.seconds = state_dict["epochs"], state_dict["seconds"]
 
     def _measure(
@@ -233,25 +256,38 @@ class GeometryCallback(Callback):
         batches = training_sample(trainer, seed) if self._batches is None else self._batches
         known = self._rows.get(epoch)
         source = trainer.train_dataloader if self._batches is None else self._batches
+        validation = self._validation
+        if validation is None and self._batches is None and self._settings.targets:
+            validation = validation_sample(trainer, seed)
         with weights_from(module, weights), isolated(module, seed), ExitStack() as stack:
-            stack.enter_context(seeded_generators(source, seed))
+            stack.enter_context(seeded_generators([source, validation], seed))
             if self._forward is None:
                 stack.enter_context(dry_run(module))
                 self._step = self._step or StepRunner(select_layers(model, self._settings.layers))
                 forward: Callable[[Any], object] = partial(self._step, module)
             else:
                 forward = partial(self._forward, model)
-            rows = measure_rows(
+            rows, grams, pictures = measure_layers(
                 self._settings,
                 model,
                 as_in_training(trainer, batches),
                 forward,
                 flat=flat,
+                validation=None
+                if validation is None
+                else partial(as_in_training, trainer, validation),
+                start=self._start,
                 with_input=self._with_input and self._input is None and known is None,
                 known=known,
                 progress=self.progress,
             )
         self._input, self._rows[epoch] = rows.pop(EXTRA_INPUT, self._input), rows
+        if epoch == 0:
+            self._start = grams
+            for name, gram in grams.items():
+                rows[name]["cka_start"] = similarity(gram, gram)
+        for name, array in pictures.items():
+            self._pictures[name.replace("clouds/", "after/" if epoch else "before/", 1)] = array
         with seeded(module, seed):  # a logger may draw random numbers too
             self._log(trainer, epoch, step, only_flat=known is not None)
         self.seconds += time.perf_counter() - started

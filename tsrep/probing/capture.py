@@ -1,6 +1,6 @@
 """Collects each chosen layer's cloud from forward passes."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice, tee
@@ -16,6 +16,7 @@ from tsrep.probing.isolation import HALF
 from tsrep.probing.outputs import Output, UnreadableOutputError, first_tensor
 from tsrep.probing.reservoir import Reservoir
 from tsrep.probing.timeline import Timeline
+from tsrep.probing.windows import Targets, WindowSample
 from tsrep.utils.limits import MAX_CLOUD_BYTES
 
 # (batch, layer) -> each point's step in its series, or None to have it worked out.
@@ -25,7 +26,7 @@ MIN_WINDOWS = 256
 
 
 @dataclass
-class Activations:
+class LayerSample:
     """A sample of one layer's points. Equal seeds make its reservoirs keep the same rows."""
 
     points: Reservoir
@@ -68,7 +69,7 @@ class Activations:
             else:
                 self.moments.add(output.without_padding(output.per_point(moments, "moments")))
         except UnreadableOutputError as error:
-            self.timeless = str(error)
+            self.timeless = f"{error}; give moments=" if moments is None else str(error)
         if self.moments.seen and self.places.seen:
             self.timeless = "moments are given for only some of the batches"
 
@@ -100,10 +101,11 @@ def capture(
     batches: Iterator[Any],
     first: Pass,
     moments: Moments | None,
+    targets: Targets | None,
     points: int,
     seed: int,
-) -> Iterator[dict[str, Activations]]:
-    """Yields each group's clouds, from as many batches as give the first layer `points` points.
+) -> Iterator[tuple[dict[str, LayerSample], WindowSample]]:
+    """Yields each group's clouds and windows, from as many batches as give `points` points.
 
     `first` is the first batch's pass, and is used up. Each group's dict is emptied to make room for
     the next.
@@ -115,18 +117,20 @@ def capture(
     # Batches are kept only if a later group needs them: together they can outweigh the clouds.
     streams = tee(batches, len(groups)) if len(groups) > 1 else [batches]
     for group, stream in zip(groups, streams, strict=True):
-        timeline = Timeline()
-        layers = {name: Activations(sample(), sample(), sample(), timeline) for name in group}
+        windows = WindowSample(targets)
+        layers = {
+            name: LayerSample(sample(), sample(), sample(), windows.timeline) for name in group
+        }
         decides = count is None
         for number, batch in enumerate(islice(stream, count), start=1):
             if number == 1:
                 outputs, inputs = {name: first.outputs.pop(name) for name in group}, first.inputs
             else:
                 outputs, inputs = hooks.run(batch, layers)
-            timeline.add(inputs)
+            given = _moments(hooks, moments, batch, outputs)
+            windows.add(batch, outputs, inputs, _any_given(given))
             for name, output in outputs.items():
-                given = moments(batch, hooks.public_name(name)) if moments else None
-                layers[name].add(output, _windows(batch, inputs), given)
+                layers[name].add(output, _windows(batch, inputs), given[name])
             leader = next((layer for layer in layers.values() if not layer.reason), None)
             if leader is None:
                 break
@@ -134,8 +138,35 @@ def capture(
                 count = number
                 if leader.points.seen >= points and leader.windows >= MIN_WINDOWS:
                     break
-        yield layers
+        yield layers, windows
         layers.clear()
+
+
+def capture_windows(
+    hooks: ActivationHooks,
+    batches: Iterable[Any],
+    names: Collection[str],
+    moments: Moments | None,
+    targets: Targets,
+) -> WindowSample:
+    """Returns only the windows of these layers, from as many batches as a probe is scored on."""
+    windows = WindowSample(targets)
+    for batch in batches:
+        outputs, inputs = hooks.run(batch, names)
+        windows.add(batch, outputs, inputs, _any_given(_moments(hooks, moments, batch, outputs)))
+        if windows.count >= MIN_WINDOWS:
+            break
+    return windows
+
+
+def _moments(
+    hooks: ActivationHooks, moments: Moments | None, batch: Any, names: Iterable[str]
+) -> dict[str, Tensor | None]:
+    return {name: moments(batch, hooks.public_name(name)) if moments else None for name in names}
+
+
+def _any_given(moments: Mapping[str, Tensor | None]) -> Tensor | None:
+    return next((each for each in moments.values() if each is not None), None)
 
 
 def _windows(batch: Any, inputs: Output | str) -> int | None:

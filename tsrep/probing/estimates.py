@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from tsrep.geometry import Cloud, IntrinsicDimension, intrinsic_dimension
+from tsrep.geometry import Cloud, IntrinsicDimension, effective_rank, intrinsic_dimension
 from tsrep.geometry.crossfit import cross_fitted
 from tsrep.geometry.moments import Moments, Times
 from tsrep.geometry.search import SearchName
@@ -16,7 +16,10 @@ class Layer:
     """One layer's cloud, with everything else that its columns are measured from."""
 
     cloud: Cloud
-    """Its `points` are (N, width): distinct, finite and on the model's device."""
+    """Its `points` are (N, width): distinct, finite and on the model's device.
+
+    If they are too few or too alike for most measures, its `reason` says so.
+    """
     times: Times | None
     """The step in its series of each point, before cleaning. None if they are independent."""
     timeless: str | None
@@ -62,3 +65,8 @@ def curvature(layer: Layer) -> dict[str, Any]:
 def papers_dimension(layer: Layer) -> dict[str, Any]:
     """Measures `id`."""
     return {"id": layer.twonn.value, "id_se": layer.twonn.stderr, "reason": layer.twonn.reason}
+
+
+def rank(layer: Layer) -> dict[str, Any]:
+    """Measures `rank`."""
+    return {"rank": effective_rank(layer.cloud, seed=layer.seed)}

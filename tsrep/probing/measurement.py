@@ -1,27 +1,30 @@
 """Measures a model once: it runs the forward passes, and then every layer's estimators."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain, islice
-from typing import Any, TypeAlias
+from itertools import chain, islice, pairwise
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 import torch
 from lightning.fabric.utilities.apply_func import move_data_to_device
-from torch import nn
+from torch import Tensor, nn
 
 from tsrep.errors import UsageError
 from tsrep.geometry.caml import DimRule
 from tsrep.geometry.search import SearchName
-from tsrep.probing.capture import Moments, capture, fitting_in_memory
+from tsrep.probing.capture import Moments, capture, capture_windows, fitting_in_memory
 from tsrep.probing.generators import seeded_generators
 from tsrep.probing.hooks import ActivationHooks, Mask, Pass
 from tsrep.probing.isolation import isolated, widened
 from tsrep.probing.layers import INPUT, names_input, select_layers
 from tsrep.probing.perturbed import first_windows, perturbed_curvatures
-from tsrep.probing.rows import Row, add_flat, add_mapc, describe, history_table
+from tsrep.probing.probes import probe
+from tsrep.probing.rows import Row, add_flat, add_mapc, add_probe, describe, history_table
 from tsrep.probing.settings import MeasureSettings, Neighborhood
+from tsrep.probing.similarity import grams_of, pictures_of, similarities, similarity
+from tsrep.probing.windows import BEFORE_LAYERS, Targets, WindowSample
 
 # (model, batch) -> anything: runs the model on one batch.
 Forward: TypeAlias = Callable[[Any, Any], object]
@@ -32,18 +35,34 @@ EXTRA_INPUT = "<input>"
 """The row that `with_input` adds. No layer can have this name."""
 
 
-def measure_rows(
+class Measurement(NamedTuple):
+    """What one measurement of a model gives."""
+
+    rows: dict[str, Row]
+    grams: dict[str, Tensor]
+    """Each layer's Gram matrix, by which a later measurement is compared with this one."""
+    pictures: dict[str, Any]
+    """Only where `flat` is asked for: the arrays that `pictures_of` gives, and the CKA map."""
+
+
+def measure_layers(
     settings: MeasureSettings,
     model: nn.Module,
     batches: Iterable[Any],
     forward: Callable[[Any], object],
     *,
     flat: bool,
+    validation: Callable[[], Iterable[Any]] | None = None,
+    start: Mapping[str, Tensor] | None = None,
     with_input: bool = False,
     known: dict[str, Row] | None = None,
     progress: Progress | None = None,
-) -> dict[str, Row]:
-    """Measures a row for each layer. Rows that are `known` for these weights are only completed."""
+) -> Measurement:
+    """Measures a row for each layer. Rows that are `known` for these weights are only completed.
+
+    `validation` gives the batches that probes are scored on, and `start` has the untrained model's
+    Gram matrices.
+    """
     inputs = [INPUT] if names_input(model, settings.layers) else []
     if with_input:
         inputs.append(EXTRA_INPUT)
@@ -52,7 +71,9 @@ def measure_rows(
     )
     report = progress or (lambda done, total: None)
     report(0, len(hooks.layers) + 1)
-    rows, done = known or {}, 0
+    rows = known or {}
+    grams: dict[str, Tensor] = {}
+    pictures: dict[str, Any] = {}
     with isolated(model, settings.seed):
         stream: Iterator[Any] = map(widened, batches)
         windows: list[Any] = []
@@ -61,24 +82,59 @@ def measure_rows(
         head = list(islice(stream, 1))
         first = _first_pass(hooks, head, settings)
         order, stream = list(first.outputs), chain(head, stream)
-        for clouds in capture(
-            hooks, stream, first, settings.moments, settings.points, settings.seed
+        layers = [name for name in order if name != EXTRA_INPUT]
+        for clouds, sample in capture(
+            hooks, stream, first, settings.moments, settings.targets, settings.points, settings.seed
         ):
+            grams |= grams_of(sample, [BEFORE_LAYERS, *clouds])
             if not known:
                 plans = {}
                 for name in clouds:
-                    done += 1
-                    report(done, len(order) + 1)
+                    report(len(rows) + 1, len(order) + 1)
                     rows[name], plan = describe(clouds[name], settings)
                     if plan:
                         plans[name] = plan
                 for name, fitted in perturbed_curvatures(hooks, windows, plans, settings).items():
                     add_mapc(rows[name], fitted)
+                readable = {name: rows[name] for name in clouds if not clouds[name].reason}
+                _add_probes(readable, hooks, sample, validation, settings)
             if flat:
+                pictures |= pictures_of(sample, [name for name in layers if name in clouds])
                 for name in clouds:
                     add_flat(rows[name], clouds[name], settings)
+    if not known:
+        _add_similarities({name: rows[name] for name in layers}, grams, start or {})
+    grams = {name: grams[name] for name in layers if name in grams}
+    if flat and grams:
+        pictures |= {"cka/layers": list(grams), "cka/values": similarities(grams, grams)}
     report(len(rows) + 1, len(rows) + 1)
-    return {name: rows[name] for name in order}
+    return Measurement({name: rows[name] for name in order}, grams, pictures)
+
+
+def _add_probes(
+    rows: Mapping[str, Row],
+    hooks: ActivationHooks,
+    sample: WindowSample,
+    validation: Callable[[], Iterable[Any]] | None,
+    settings: MeasureSettings,
+) -> None:
+    if settings.targets is None or not rows:
+        return
+    held_out = None
+    if validation:
+        batches = map(widened, validation())
+        held_out = capture_windows(hooks, batches, rows, settings.moments, settings.targets)
+    for name, row in rows.items():
+        add_probe(row, probe(name, sample, held_out))
+
+
+def _add_similarities(
+    rows: Mapping[str, Row], grams: Mapping[str, Tensor], start: Mapping[str, Tensor]
+) -> None:
+    for before, name in pairwise([BEFORE_LAYERS, *rows]):
+        rows[name]["cka_start"] = similarity(start.get(name), grams.get(name))
+        if (before, name) != (BEFORE_LAYERS, INPUT):
+            rows[name]["cka_previous"] = similarity(grams.get(before), grams.get(name))
 
 
 def check_model(
@@ -94,15 +150,22 @@ def _first_pass(hooks: ActivationHooks, batches: Iterable[Any], settings: Measur
     """Runs the first batch, and checks that it reaches the chosen layers."""
     for batch in batches:
         first = hooks.run(batch)
-        if silent := [name for name in hooks.layers if name not in first.outputs]:
-            message = f"These layers never ran: {', '.join(silent)}."
-            named = settings.layers is not None or hasattr(hooks.model, "probes")
-            if named or len(silent) == len(hooks.layers):
-                raise UsageError(f"{message} Check that the forward pass calls them.")
-            # Blocks that were chosen for the user may belong to another path, such as inference.
-            warnings.warn(f"{message} They are not measured.", stacklevel=4)
+        check_all_ran(hooks, first.outputs, settings.layers)
         return first
     raise UsageError("There are no batches to measure on.")
+
+
+def check_all_ran(
+    hooks: ActivationHooks, ran: Collection[str], layers: Sequence[str] | None
+) -> None:
+    """Refuses a named layer that a forward pass has not reached, and warns of a default one."""
+    if silent := [name for name in hooks.layers if name not in ran]:
+        message = f"These layers never ran: {', '.join(silent)}."
+        named = layers is not None or hasattr(hooks.model, "probes")
+        if named or len(silent) == len(hooks.layers):
+            raise UsageError(f"{message} Check that the forward pass calls them.")
+        # Blocks that were chosen for the user may belong to another path, such as inference.
+        warnings.warn(f"{message} They are not measured.", stacklevel=5)
 
 
 def measure(
@@ -113,6 +176,8 @@ def measure(
     forward: Forward | None = None,
     moments: Moments | None = None,
     mask: Mask | None = None,
+    targets: Targets | None = None,
+    validation: Iterable[Any] | None = None,
     points: int = 50_000,
     dim: DimRule = "round",
     neighborhood: Neighborhood = "knn",
@@ -140,6 +205,10 @@ def measure(
             steps are inferred from how the windows overlap.
         mask: `mask(batch, layer)` gives (batch, time), True for real steps and False for padding.
             By default it follows the padding, attention or observed mask that modules are given.
+        targets: `targets(batch)` gives what `probe` predicts for each window: a class as a whole
+            number, or any shape of floating-point values. Without it there is no `probe`.
+        validation: The shuffled batches to score `probe` on. Give them if the model was trained on
+            the targets of `batches`. By default it is cross-validated within `batches`.
         points: The number of points in each layer's cloud.
         dim: The dimension of `mapc`'s fit, or "round" or "ceil" to take it from `id`.
         neighborhood: "knn" fits `mapc` to the nearest points, and "svd" to perturbed copies of the
@@ -163,11 +232,11 @@ def measure(
           layer  width  id_distinct
         0     0      8          2.0
     """
-    device = next((tensor.device for tensor in model.parameters()), torch.device("cpu"))
     settings = MeasureSettings(
         layers=layers,
         moments=moments,
         mask=mask,
+        targets=targets,
         points=points,
         dim=dim,
         neighborhood=neighborhood,
@@ -175,21 +244,46 @@ def measure(
         search=search,
         seed=seed,
     )
-    with seeded_generators(batches, seed):
-        on_device, run = _on_device(batches, device), partial(forward or _call, model)
-        rows = measure_rows(settings, model, on_device, run, flat=True, progress=progress)
-    return history_table([(0, rows)]).drop(columns="epoch")
+    return measure_with(settings, model, batches, forward, validation, progress=progress)
 
 
-def _call(model: nn.Module, batch: Any) -> object:
+def measure_with(
+    settings: MeasureSettings,
+    model: nn.Module,
+    batches: Iterable[Any],
+    forward: Forward | None,
+    validation: Iterable[Any] | None,
+    *,
+    start: Mapping[str, Tensor] | None = None,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """Does the work of `measure`. With the untrained model's Gram matrices it fills `cka_start`."""
+    with seeded_generators([batches, validation], settings.seed):
+        measured = measure_layers(
+            settings,
+            model,
+            on_device_of(model, batches),
+            partial(forward or call_model, model),
+            flat=True,
+            validation=None if validation is None else partial(on_device_of, model, validation),
+            start=start,
+            progress=progress,
+        )
+    return history_table([(0, measured.rows)]).drop(columns="epoch")
+
+
+def call_model(model: nn.Module, batch: Any) -> object:
+    """Runs a model on a batch, as is done where no `forward` is given."""
     try:
         return model(batch)
     except (TypeError, AttributeError) as error:
-        error.add_note("measure() called model(batch). Say how to call it with forward=.")
+        error.add_note("tsrep called model(batch). Say how to call it with forward=.")
         raise
 
 
-def _on_device(batches: Iterable[Any], device: torch.device) -> Iterable[Any]:
+def on_device_of(model: nn.Module, batches: Iterable[Any]) -> Iterator[Any]:
+    """Yields each batch on the model's device."""
+    device = next((tensor.device for tensor in model.parameters()), torch.device("cpu"))
     # A generator function starts a DataLoader, which draws a random number, only once isolated.
     for batch in batches:
         yield move_data_to_device(batch, device)

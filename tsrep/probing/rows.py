@@ -11,8 +11,9 @@ from tsrep.columns import COLUMNS, TYPES, blank_row, geometry_table
 from tsrep.geometry import Cloud, estimate_dimension
 from tsrep.geometry.caml import first_dim, flat_mapc, mapc
 from tsrep.geometry.fits import Fits, Mapc
-from tsrep.probing.capture import Activations
+from tsrep.probing.capture import LayerSample
 from tsrep.probing.estimates import Layer
+from tsrep.probing.probes import Score
 from tsrep.probing.settings import MeasureSettings
 
 # Plain Python values only, so that rows can be kept in a checkpoint.
@@ -21,7 +22,7 @@ Row: TypeAlias = dict[str, Any]
 _SAME_RADIUS = 0.02
 
 
-def describe(layer: Activations, settings: MeasureSettings) -> tuple[Row, Fits | None]:
+def describe(layer: LayerSample, settings: MeasureSettings) -> tuple[Row, Fits | None]:
     """Measures a layer's cloud, and returns its row and any `svd` fits that remain to be made."""
     row = blank_row() | {"windows": layer.windows, "reason": layer.reason or "", "histogram": None}
     if layer.reason:
@@ -42,16 +43,15 @@ def describe(layer: Activations, settings: MeasureSettings) -> tuple[Row, Fits |
         other = estimate_dimension(cloud, name, seed=seed, search=search)
         row |= {f"id_{name}": other.value, f"points_{name}": other.used}
         _add_reason(row, other.reason, f"id_{name}")
-    if cloud.reason:
-        return row, None
 
-    measured = Layer(cloud, None if layer.timeless else layer.times(), layer.timeless, seed, search)
+    times = None if layer.timeless or cloud.reason else layer.times()
+    measured = Layer(cloud, times, layer.timeless, seed, search)
     for column in COLUMNS:
         if column.function:
             _add_values(row, column.name, resolve_name(column.function)(measured))
 
     papers = measured.twonn
-    if isinstance(settings.dim, str) and papers.reason:
+    if cloud.reason or (isinstance(settings.dim, str) and papers.reason):
         return row, None
     if settings.neighborhood == "svd":
         return row, Fits(first_dim(settings.dim, papers), cloud.width, len(cloud))
@@ -69,6 +69,12 @@ def _add_values(row: Row, column: str, values: Mapping[str, Any]) -> None:
     row |= {name: x.item() if hasattr(x, "item") else x for name, x in numbers.items()}
 
 
+def add_probe(row: Row, score: Score) -> None:
+    """Fills in `probe`."""
+    row |= {"probe": score.value, "probe_se": score.stderr}
+    _add_reason(row, score.reason, "probe")
+
+
 def add_mapc(row: Row, fitted: Mapc) -> None:
     """Fills in `mapc` and the columns that describe its fit."""
     row |= {
@@ -82,7 +88,7 @@ def add_mapc(row: Row, fitted: Mapc) -> None:
     _add_reason(row, fitted.reason, "mapc")
 
 
-def add_flat(row: Row, layer: Activations, settings: MeasureSettings) -> None:
+def add_flat(row: Row, layer: LayerSample, settings: MeasureSettings) -> None:
     """Fills in `mapc_flat`, at the dimension that `mapc` was measured with."""
     if not math.isfinite(row["mapc"]):
         return

@@ -11,6 +11,7 @@ from tsrep.geometry.estimators import check_estimator
 from tsrep.geometry.search import SearchName
 from tsrep.probing.capture import Moments
 from tsrep.probing.hooks import Mask
+from tsrep.probing.windows import Targets
 from tsrep.utils.limits import MAX_POINTS
 
 Neighborhood: TypeAlias = Literal["knn", "svd"]
@@ -23,6 +24,7 @@ class MeasureSettings:
     layers: Sequence[str] | None = None
     moments: Moments | None = None
     mask: Mask | None = None
+    targets: Targets | None = None
     points: int
     dim: DimRule = "round"
     neighborhood: Neighborhood = "knn"

@@ -12,13 +12,16 @@ from torch import Tensor
 
 from tsrep.probing.outputs import Output, UnreadableOutputError
 from tsrep.probing.overlap import window_starts
+from tsrep.probing.tokens import input_shape, token_axes
 
 _MATCHED_CHANNELS = 8
+_CHANCE_OVERLAP = 0.2
+_KEPT_ANSWERS = 4
 _LEAST_TOKENS = 5
 _LEAST_PAIRS, _MOST_PAIRS = 30, 1000
 _CLEARLY_NEARER = 0.9
 
-# Every epoch measures the same windows, so the latest answer is kept, by their digest.
+# Every epoch measures the same windows, so the latest answers are kept, by their digest.
 _latest_starts: dict[bytes, NDArray[np.int64]] = {}
 
 
@@ -28,35 +31,32 @@ class Timeline:
     def __init__(self) -> None:
         self.count = 0
         self._batches: list[Tensor] = []
-        self._latest: Tensor | None = None
+        self._latest: Output | str = ""
 
     def add(self, inputs: Output | str) -> None:
         """Records the input windows of the next batch."""
-        self._latest = None
+        self._latest = inputs
         if isinstance(inputs, Output):
-            values = inputs.values
-            self._latest = values[..., None] if values.ndim == 2 else values.flatten(2)
-            stride = math.ceil(self._latest.shape[2] / _MATCHED_CHANNELS)
-            self._batches.append(self._latest[..., ::stride].to("cpu", torch.float32, copy=True))
+            values = inputs.values.reshape(input_shape(inputs))
+            stride = math.ceil(values.shape[2] / _MATCHED_CHANNELS)
+            self._batches.append(values[..., ::stride].to("cpu", torch.float32, copy=True))
             self.count += len(values)
 
     def places(self, output: Output) -> Tensor:
         """Returns the window and time token of each point of the latest batch, as (points, 2)."""
-        steps = output.values.shape[:-1]
-        if self._latest is None or steps[0] % len(self._latest) or not output.axes_are_clear:
-            raise UnreadableOutputError("its points cannot be traced to windows; give moments=")
-        size, length, channels = self._latest.shape
-        # A model may fold channels or steps into the batch axis.
-        shape = (size, steps[0] // size, *steps[1:])
-        tokens = [axis for axis in range(1, len(shape)) if shape[axis] > 1]
-        in_time = [axis for axis in tokens if shape[axis] == length]
-        if not in_time:
-            in_time = [axis for axis in tokens if shape[axis] != channels]
-        points = torch.arange(steps.numel())
-        window, token = self.count - size + points // math.prod(shape[1:]), torch.zeros_like(points)
-        if in_time:
-            token = points // math.prod(shape[in_time[-1] + 1 :]) % shape[in_time[-1]]
-        return torch.stack([window, token], dim=1).to(output.values.device)
+        if isinstance(self._latest, str):
+            raise UnreadableOutputError("its points cannot be traced to windows")
+        axes = token_axes(output, self._latest)
+        points = torch.arange(math.prod(axes), device=output.values.device)
+        window = self.count - axes.windows + points // math.prod(axes[1:])
+        return torch.stack([window, points // axes.inner % axes.tokens], dim=1)
+
+    def overlapping_starts(self) -> NDArray[np.int64] | None:
+        """Returns each window's first row, or None if no more overlap than may by chance."""
+        if not self._batches:
+            return None
+        gaps = np.diff(np.unique(self._starts))
+        return self._starts if (gaps < self._length).sum() > _CHANCE_OVERLAP * self.count else None
 
     def times(self, points: Tensor, places: Tensor) -> NDArray[np.int64] | None:
         """Returns each point's row in the series, or None if each is a series of its own."""
@@ -82,7 +82,8 @@ class Timeline:
         values = torch.cat(list(padded)).nan_to_num(0, 0, 0).numpy()
         key = hashlib.sha256(repr(values.shape).encode() + values.data).digest()
         if key not in _latest_starts:
-            _latest_starts.clear()
+            if len(_latest_starts) == _KEPT_ANSWERS:
+                del _latest_starts[next(iter(_latest_starts))]
             # Far enough for the tokens of any forecast to end before the next series begins.
             _latest_starts[key] = window_starts(values, spacing=1000 * length)
         return _latest_starts[key]

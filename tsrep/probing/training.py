@@ -35,6 +35,16 @@ def training_sample(trainer: Trainer, seed: int) -> Iterator[Any]:
         yield batch
 
 
+def validation_sample(trainer: Trainer, seed: int) -> DataLoader[Any] | None:
+    """Returns the first validation set in a seeded order, or None if there is none to sample."""
+    if trainer.val_dataloaders is None or not trainer.enable_validation:
+        return None
+    loader = CombinedLoader(trainer.val_dataloaders).flattened[0]
+    if not isinstance(loader, DataLoader) or isinstance(loader.dataset, IterableDataset):
+        return None
+    return _shuffled(loader, seed)
+
+
 def _shuffled(loader: DataLoader[Any], seed: int) -> DataLoader[Any]:
     random, collate = np.random.default_rng(seed), loader.collate_fn
     if loader.batch_size is None and loader.batch_sampler is not None:

@@ -69,7 +69,9 @@ def _limited_parameters() -> Iterator[None]:
         raise
 
 
-def geometry_arguments(config: RunConfig, task: Task, data: TaskData) -> dict[str, Any]:
+def geometry_arguments(
+    config: RunConfig, task: Task, data: TaskData, split: str = "train"
+) -> dict[str, Any]:
     """Returns the arguments of `GeometryCallback` and `measure` for this run.
 
     They are tried on one batch, so that mistakes show at once.
@@ -84,11 +86,15 @@ def geometry_arguments(config: RunConfig, task: Task, data: TaskData) -> dict[st
     check_model(
         MeasureSettings(**settings), task.network, [_trial_batch(data)], task.forward_network
     )
-    return settings | {
-        "model": task.network,
-        "batches": data.probe_batches(),
-        "forward": task.forward_network,
-    }
+    return (
+        settings
+        | data.probing(split)
+        | {
+            "model": task.network,
+            "batches": data.probe_batches(split),
+            "forward": task.forward_network,
+        }
+    )
 
 
 def _trial_batch(data: TaskData) -> Any:

@@ -11,9 +11,10 @@ from lightning.pytorch.callbacks import Checkpoint
 
 from tsrep.config.schema import OptimConfig
 from tsrep.errors import UsageError
-from tsrep.folder import RunFolder
+from tsrep.folder import RunFolder, kept_epoch
 from tsrep.runs.recorder import Recorder
 from tsrep.tasks.base import Task
+from tsrep.utils.writing import replacing
 
 
 def read_checkpoint(folder: RunFolder, name: str) -> dict[str, Any]:
@@ -151,3 +152,31 @@ class HalveRateOnPlateau(Callback):
             rates = schedule.get_last_lr()
             for group, rate in zip(schedule.optimizer.param_groups, rates, strict=True):
                 group["lr"] = max(rate * 0.5**halvings, min(rate, self._min_lr))
+
+
+class KeepEpochs(Callback):
+    """Saves the weights of the untrained model, and of every so-manyth epoch."""
+
+    def __init__(self, folder: RunFolder, every: int) -> None:
+        self._folder, self._every = folder, every
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.global_step == 0 and trainer.is_global_zero:
+            self._save(pl_module, 0)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if (trainer.current_epoch + 1) % self._every == 0 and trainer.is_global_zero:
+            self._save(pl_module, trainer.current_epoch + 1)
+
+    def _save(self, task: LightningModule, epoch: int) -> None:
+        # Numbered as Lightning does, which has no number for the untrained model.
+        checkpoint = {
+            "epoch": epoch - 1,
+            "state_dict": task.state_dict(),
+            "hyper_parameters": dict(task.hparams),
+        }
+        task.on_save_checkpoint(checkpoint)
+        file = self._folder.checkpoint(kept_epoch(epoch))
+        file.parent.mkdir(exist_ok=True)
+        with replacing(file) as draft, draft.open("wb") as stream:
+            torch.save(checkpoint, stream)

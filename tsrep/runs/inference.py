@@ -5,12 +5,16 @@ from typing import Any
 
 import pandas as pd
 import torch
+from torch import Tensor
 
 from tsrep.config.inheritance import check_trusted
 from tsrep.config.schema import RunConfig
+from tsrep.data.base import TaskData
 from tsrep.errors import UsageError, check_choice
 from tsrep.folder import RunFolder
-from tsrep.probing.measurement import measure
+from tsrep.probing.callback import GeometryCallback
+from tsrep.probing.measurement import measure_with
+from tsrep.probing.settings import MeasureSettings
 from tsrep.registry import task_class
 from tsrep.runs.build import geometry_arguments
 from tsrep.runs.checkpoints import epoch_of, read_checkpoint
@@ -25,22 +29,37 @@ def predict(request: Request) -> Prediction:
     task, _ = restore(request)
     output = request.output or task.outputs[0]
     check_choice("output", output, task.outputs)
-    task.to(_device(request)).eval()
+    task.to(device_of(request)).eval()
     with torch.no_grad():
         return task.predict(Query(request.config.data, output, request.names_data))
 
 
 def measure_again(request: Request, progress: Callable[[int, int], None]) -> pd.DataFrame:
-    """Measures a checkpoint on the run's training data, and returns rows as in geometry.csv."""
+    """Measures a checkpoint on a split of the run's data, and returns rows as in geometry.csv."""
+    task, data, epoch = restore_with_data(request)
+    arguments = geometry_arguments(request.config, task, data, request.split)
+    model, batches, forward = (arguments.pop(key) for key in ("model", "batches", "forward"))
+    validation = arguments.pop("validation", None)
+    # Only the training windows have been measured for the untrained model.
+    start = _start_grams(request) if request.split == "train" else None
+    settings = MeasureSettings(**arguments)
+    task.to(device_of(request))
+    table = measure_with(
+        settings, model, batches, forward, validation, start=start, progress=progress
+    )
+    table.insert(0, "epoch", epoch)
+    return table
+
+
+def restore_with_data(request: Request) -> tuple[Task, TaskData, int]:
+    """Returns the task, the run's own data, and the checkpoint's epoch."""
     config, folder = request.config, request.folder
     task, epoch = restore(request)
     data = task.load_data(config.data_settings(), config.seed)
     check_same_data(folder, folder.read_summary(), data.provenance)
-    arguments = geometry_arguments(config, task, data)
-    task.to(_device(request))
-    table = measure(**arguments, progress=progress)
-    table.insert(0, "epoch", epoch)
-    return table
+    if not {"train": True, "val": data.validates, "test": data.tests}[request.split]:
+        raise UsageError(f"This run has no split={request.split}.")
+    return task, data, epoch
 
 
 def restore(request: Request) -> tuple[Task, int]:
@@ -52,6 +71,15 @@ def restore(request: Request) -> tuple[Task, int]:
     task = _task_of(checkpoint, request.config)
     warn_if_edited(name, folder.read_summary())
     return task, epoch_of(checkpoint)
+
+
+def _start_grams(request: Request) -> dict[str, Tensor] | None:
+    """Returns the untrained model's Gram matrices, which a kept epoch does not hold."""
+    name = request.checkpoint if request.checkpoint in ("best", "last") else "last"
+    if not request.folder.checkpoint(name).exists():
+        return None
+    states = read_checkpoint(request.folder, name)["callbacks"]
+    return states.get(GeometryCallback.__qualname__, {}).get("start")
 
 
 def best_task(folder: RunFolder, config: RunConfig) -> Task:
@@ -69,7 +97,8 @@ def _task_of(checkpoint: dict[str, Any], config: RunConfig) -> Task:
     return task
 
 
-def _device(request: Request) -> torch.device:
+def device_of(request: Request) -> torch.device:
+    """Returns the device that is asked for, or else a GPU if there is one."""
     try:
         device = torch.device(request.device or ("cuda" if torch.cuda.is_available() else "cpu"))
         return torch.empty(0, device=device).device

@@ -91,6 +91,8 @@ class Recorder(Callback):
             geometry, inputs = self.geometry.history, self.geometry.input_row
             self.folder.write_geometry(geometry, self.geometry.histograms)
             self.folder.write_input(inputs)
+            if since == 0:  # they change only at the start and the end
+                self.folder.write_pictures(self.geometry.pictures)
         self._published = self.last_epoch + 1
         if self.tracker:
             recent = {epoch: row for epoch, row in self.metrics.items() if epoch >= since}

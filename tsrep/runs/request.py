@@ -1,4 +1,4 @@
-"""The arguments of `tsrep predict` and `tsrep measure`, over a run's own config."""
+"""The arguments of the commands that use a checkpoint again, over a run's own config."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -8,14 +8,17 @@ from tempfile import TemporaryFile
 from tsrep.config.loading import saved_config
 from tsrep.config.schema import GeometryConfig, RunConfig
 from tsrep.errors import UsageError, check_choice
-from tsrep.folder import RunFolder
+from tsrep.folder import RunFolder, kept_epoch
 from tsrep.registry import JOBS
 
 _COMMON = ("out", "checkpoint", "device", "model.name", "data.path", "data.root")
 _SPELLING = ("data.time_format", "data.day_first", "data.decimal")
 PREDICT_KEYS = (*_COMMON, "output", "data.name", "data.time_column", "data.horizon", *_SPELLING)
+ACTIVATION_KEYS = (*_COMMON, "split", "geometry.layers")
+COMPARE_KEYS = tuple(key for key in ACTIVATION_KEYS if key != "out")
 MEASURE_KEYS = (
     *_COMMON,
+    "split",
     *(f"geometry.{f.name}" for f in fields(GeometryConfig) if f.name not in ("enabled", "every")),
 )
 
@@ -27,6 +30,8 @@ class Request:
     folder: RunFolder
     config: RunConfig
     checkpoint: str
+    """The name of its file, without the suffix."""
+    split: str
     device: str | None
     out: Path | None
     names_model: bool
@@ -47,15 +52,17 @@ def final_run(folder: RunFolder) -> RunFolder:
     return RunFolder(folder.path / summary["final_run"])
 
 
-def read_request(run: Path, given: Mapping[str, str], keys: Sequence[str]) -> Request:
+def read_request(
+    run: Path, given: Mapping[str, str], keys: Sequence[str], suffix: str = ".csv"
+) -> Request:
     """Checks the given settings, of which only `keys` are allowed, and lays them over the run's."""
     folder, settings = final_run(RunFolder(run)), dict(given)
     own = saved_config(folder)
     keys = [key for key in keys if not key.startswith("data.") or hasattr(own.data, key[5:])]
     for key in settings:
         check_choice("key", key, keys)
-    checkpoint = settings.pop("checkpoint", "best")
-    check_choice("checkpoint", checkpoint, ["best", "last"])
+    checkpoint = _checkpoint_name(folder, settings.pop("checkpoint", "best"))
+    check_choice("split", split := settings.pop("split", "train"), ["train", "val", "test"])
     device, out, output = (settings.pop(key, None) for key in ("device", "out", "output"))
     if "data.path" in settings and _SPELLING[0] in keys:  # a new file may be spelt in a new way
         settings = dict.fromkeys(_SPELLING, "null") | settings
@@ -63,18 +70,35 @@ def read_request(run: Path, given: Mapping[str, str], keys: Sequence[str]) -> Re
     config = saved_config(folder, settings)
     file = Path(out).expanduser() if out else None
     if file:
-        _check_out(file, [config.data.path, own.data.path])
+        check_out(file, suffix, [config.data.path, own.data.path])
     names_model, names_data = "model.name" in settings, "data.path" in settings
-    return Request(folder, config, checkpoint, device, file, names_model, names_data, output)
+    return Request(folder, config, checkpoint, split, device, file, names_model, names_data, output)
 
 
-def _check_out(file: Path, data_files: Sequence[str | None]) -> None:
+def _checkpoint_name(folder: RunFolder, given: str) -> str:
+    """Returns the checkpoint that holds "best", "last" or the epoch of this number."""
+    if not given.isdecimal():
+        check_choice("checkpoint", given, ["best", "last", "an epoch's number"])
+        return given
+    summary, epoch = folder.read_summary(), int(given)
+    if folder.checkpoint(kept := kept_epoch(epoch)).exists():
+        return kept
+    if name := {summary.get("epochs"): "last", summary.get("best_epoch"): "best"}.get(epoch):
+        return name
+    raise UsageError(
+        f"There is no {folder.checkpoint(kept)}. A run keeps the weights of every measured epoch "
+        "only with keep_epochs=true."
+    )
+
+
+def check_out(file: Path, suffix: str, data_files: Sequence[str | None] = ()) -> None:
+    """Refuses a file that is of the wrong kind, cannot be written, or belongs to a run."""
     is_data = any(path and Path(path).resolve() == file.resolve() for path in data_files)
     around = filter(RunFolder.is_run, map(RunFolder, file.resolve().parents))
     if is_data or any(folder.owns(file) for folder in around):
         raise UsageError(f"out={file} would overwrite a run's data or one of its files.")
-    if file.suffix.lower() != ".csv" or file.is_dir():
-        raise UsageError(f"out= must name a .csv file, not {file}.")
+    if file.suffix.lower() != suffix or file.is_dir():
+        raise UsageError(f"out= must name a {suffix} file, not {file}.")
     try:  # now, and not after the work
         file.parent.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=file.parent).close()

@@ -13,7 +13,7 @@ from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.probing.callback import GeometryCallback
 from tsrep.runs.build import geometry_arguments
-from tsrep.runs.checkpoints import Checkpoints, HalveRateOnPlateau, read_checkpoint
+from tsrep.runs.checkpoints import Checkpoints, HalveRateOnPlateau, KeepEpochs, read_checkpoint
 from tsrep.runs.progress import ProgressBar, RunProgress
 from tsrep.runs.recorder import Recorder
 from tsrep.runs.tracking import Tracker
@@ -51,6 +51,8 @@ class Training:
         # 4. Checkpoints judges the epoch by them, and saves the states of 1 and 2 with the weights.
         # HalveRateOnPlateau may stand anywhere, since it reads only the scores of earlier epochs.
         callbacks: list[Callback] = [self._geometry] if self._geometry else []
+        if config.keep_epochs:  # before Checkpoints, or a kill could leave an epoch without it
+            callbacks.append(KeepEpochs(folder, config.geometry.every))
         callbacks += [self.recorder, RunProgress(self._bar, self.recorder), self.checkpoints]
         if plateau := config.optim.plateau:
             callbacks.append(HalveRateOnPlateau(self.checkpoints, plateau, config.optim.min_lr))

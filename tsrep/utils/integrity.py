@@ -17,7 +17,7 @@ from yaml import YAMLError
 from tsrep.errors import UsageError
 
 # All of these follow from last.ckpt.
-_REBUILT = ("metrics.csv", "geometry.csv", "input.csv", "curvatures.npz")
+_REBUILT = ("metrics.csv", "geometry.csv", "input.csv", "curvatures.npz", "layers.npz")
 _TEXT = (".csv", ".yaml")
 
 

@@ -1,13 +1,14 @@
 """Takes the validation series out of a training file."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tsrep.data.cases.cases import Cases
 from tsrep.errors import UsageError
 
 
-def hold_out(cases: Cases, share: float, seed: int) -> tuple[Cases, Cases]:
-    """Splits the cases into training and validation cases, stratified by label.
+def hold_out(cases: Cases, share: float, seed: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Returns the indices of the training and the validation cases, stratified by label.
 
     Each class, or range of values, gives its share. A class always keeps a series to train on.
     """
@@ -26,4 +27,4 @@ def hold_out(cases: Cases, share: float, seed: int) -> tuple[Cases, Cases]:
         )
     # Evenly spaced through the classes, so that no class gives more than one above its share.
     held = order[((np.arange(count) + random.random()) * len(order) / max(1, count)).astype(int)]
-    return cases.take(np.setdiff1d(np.arange(len(cases)), held)), cases.take(np.sort(held))
+    return np.setdiff1d(np.arange(len(cases)), held), np.sort(held)

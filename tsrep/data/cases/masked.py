@@ -1,14 +1,15 @@
 """The data module for masked pretraining, on one set or several."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from tsrep.data.cases.archive import find_listed, find_set
 from tsrep.data.cases.batches import Batch
-from tsrep.data.cases.cases import Cases
+from tsrep.data.cases.cases import Cases, in_order
 from tsrep.data.cases.masks import draw_masks
 from tsrep.data.cases.module import CaseData, inputs
 from tsrep.data.cases.scaler import SeriesScaler
@@ -45,6 +46,15 @@ class PretrainingData(CaseData):
 
     def learn(self, fitted: Cases, whole: Cases) -> None:
         self._sources: list[Batch] = []
+        labels = in_order(whole.labels or [])
+        are_classes = whole.kind == "classes" or (
+            whole.kind == "integers" and 2 * len(labels) <= len(whole)
+        )
+        self._classes = {label: n for n, label in enumerate(labels)} if are_classes else None
+
+    def probing(self, split: str) -> dict[str, Any]:
+        """Pretraining never sees the labels, so a probe is cross-validated on any split's own."""
+        return {} if getattr(self, split).target is None else {"targets": self.targets}
 
     def add_sources(self, sources: Sequence[Cases]) -> None:
         """Adds further sets to train on, each standardised on its own."""
@@ -53,7 +63,7 @@ class PretrainingData(CaseData):
             self.metadata.source_channels.append(cases.channels)
 
     def prepared(self, cases: Cases, part: str) -> Batch:
-        batch = super().prepared(cases, part)
+        batch = super().prepared(cases, part)._replace(target=self._labels(cases))
         random = np.random.default_rng([self.seed, 1 + PARTS.index(part)])
         while True:  # a tiny set may draw a mask that leaves nothing to score
             masked = self._masked(batch, random)
@@ -68,6 +78,14 @@ class PretrainingData(CaseData):
 
     def set_sizes(self) -> list[int]:
         return [each.size for each in (self.train, *self._sources)]
+
+    def _labels(self, cases: Cases) -> Tensor | None:
+        """Returns (case, 1): the classes or values that only probes read."""
+        if not cases.labels:
+            return None
+        if self._classes is not None:
+            return torch.tensor([[self._classes.get(label, -1)] for label in cases.labels])
+        return None if cases.kind == "classes" else torch.tensor([[float(x)] for x in cases.labels])
 
     def _masked(self, batch: Batch, random: np.random.Generator) -> Batch:
         hidden = torch.from_numpy(draw_masks(batch.values.shape, self.settings.mask, random))

@@ -36,7 +36,12 @@ class CaseData(ExampleData):
         self, train: Cases, test: Cases | None = None, settings: Any = None, seed: int = 0
     ) -> None:
         super().__init__(settings or self.settings_class(), seed)
-        fitted, held = hold_out(train, self.settings.validation, seed)
+        kept, held_out = hold_out(train, self.settings.validation, seed)
+        fitted, held = train.take(kept), train.take(held_out)
+        whole = numbered(train, {})
+        self._index = {"train": whole.iloc[kept], "val": whole.iloc[held_out]}
+        if test:
+            self._index["test"] = numbered(test, {})
         self.scaler = SeriesScaler.fitted(fitted.series, self.settings.max_length)
         lengths = {len(without_padding(each)) for each in train.series}
         self.metadata = CaseMetadata(self.scaler, min(lengths) if len(lengths) == 1 else None)
@@ -55,6 +60,9 @@ class CaseData(ExampleData):
         checksum = files.checksum(test=settings.test)
         data.provenance = {"data/name": files.name, "data/sha256": checksum}
         return data
+
+    def index(self, split: str) -> pd.DataFrame:
+        return self._index[split].reset_index(drop=True)
 
     def learn(self, fitted: Cases, whole: Cases) -> None:
         """Adds the task's own fields to `metadata`.

@@ -5,6 +5,7 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 
 from tsrep.data.cases.metadata import BookLabelling, CaseMetadata
@@ -60,6 +61,10 @@ class BookData(ExampleData):
         ]
         checksum = digest(" ".join(self._checksums))
         self.provenance = {"data/name": books.name, "data/sha256": checksum}
+
+    def index(self, split: str) -> pd.DataFrame:
+        windows = getattr(self, split)
+        return pd.DataFrame(windows.places | {"label": np.array(CLASSES)[windows.target.numpy()]})
 
     def _read(self, file: Path) -> Book:
         book = _read_book(file, self._labelling)

@@ -89,7 +89,12 @@ def _key(request: Request) -> str:
         files += [source.with_suffix(".py"), source / "__init__.py"]
     checksums = [sha256_of(file) for file in files if file.is_file()]
     # The letter keeps a spreadsheet from reading it as a number.
-    return "k" + digest(repr((own_code_checksum(), checksums, request.config.geometry)))[:12]
+    return (
+        "k"
+        + digest(repr((own_code_checksum(), checksums, request.config.geometry, request.split)))[
+            :12
+        ]
+    )
 
 
 def _rows_by_key(file: Path) -> dict[str, pd.DataFrame]:

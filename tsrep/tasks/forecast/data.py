@@ -1,12 +1,14 @@
 """A series' training, validation and test windows, as the forecasting benchmarks cut them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 from torch.utils.data import DataLoader
 
 from tsrep.data.base import TaskData
@@ -20,6 +22,8 @@ from tsrep.tasks.forecast.windows import ForecastBatch, ForecastMetadata, Window
 
 # Fixed, so that the measured windows do not depend on the training batch size.
 _PROBE_BATCH_SIZE = 32
+# In units of the training rows' spread. A nearly constant lookback would blow its future up.
+_LEAST_SPREAD = 0.1
 
 
 class ForecastData(TaskData):
@@ -78,7 +82,7 @@ class ForecastData(TaskData):
         whole_batches = len(self._train) - len(self._train) % (size * self._devices)
         share = slice(self._rank, whole_batches, self._devices)
         shuffle = EpochShuffle(len(self._train), self.seed, share)
-        return self._loader(self._train, batch_size=size, sampler=shuffle)
+        return self._loader(self._train, self._gather, batch_size=size, sampler=shuffle)
 
     def val_dataloader(self) -> DataLoader[int]:
         return self._scored_once(self._val)
@@ -86,14 +90,56 @@ class ForecastData(TaskData):
     def test_dataloader(self) -> DataLoader[int]:
         return self._scored_once(self._test)
 
-    def probe_batches(self) -> Iterable[ForecastBatch]:
-        """Returns every input that lies within the training rows, in one order for all horizons.
+    def index(self, split: str) -> pd.DataFrame:
+        """A window's `time` is that of its last input step."""
+        ends = self._measured(split) + self.metadata.lookback - 1
+        return pd.DataFrame({"time": self.times_at(ends)})
 
-        A probe never sees `future`, so it does not matter where that ends.
-        """
+    def batches(self, split: str, order: NDArray[np.int64]) -> Iterable[ForecastBatch]:
+        return self._to_measure(split, self._measured(split)[order])
+
+    def probe_batches(self, split: str = "train") -> Iterable[ForecastBatch]:
+        """The training windows come in one order for all horizons."""
+        random = np.random.default_rng(self.seed)
+        if split != "train":
+            return self._to_measure(split, random.permutation(self._measured(split)))
         count = self.series.split.train - self._cutter.lookback + 1
-        starts = self._cutter.with_input(np.random.default_rng(self.seed).permutation(count))
-        return self._loader(starts, batch_size=_PROBE_BATCH_SIZE)
+        return self._to_measure(split, self._cutter.with_input(random.permutation(count)))
+
+    def times_at(self, moments: NDArray[np.int64]) -> NDArray[Any]:
+        """A series without times counts its steps from 1."""
+        if self.series.times is None:
+            return moments + 1
+        return self.series.times.to_numpy()[moments.clip(max=len(self.series.times) - 1)]
+
+    def targets(self, batch: ForecastBatch) -> Tensor:
+        """The future is standardised by its own lookback, since many models remove the level."""
+        spread, mean = torch.std_mean(batch.past, dim=1, keepdim=True, correction=0)
+        targets = (batch.future - mean) / spread.clamp(min=_LEAST_SPREAD)
+        is_scored = [column in self.metadata.targets for column in self.metadata.columns]
+        return targets.where(torch.tensor(is_scored, device=targets.device), torch.nan)
+
+    def _measured(self, split: str) -> NDArray[np.int64]:
+        """Returns the first rows of a split's windows. For training, any input within it counts."""
+        if split != "train":
+            return self._val if split == "val" else self._test
+        return self._cutter.with_input(
+            np.arange(self.series.split.train - self._cutter.lookback + 1)
+        )
+
+    def _to_measure(self, split: str, starts: NDArray[np.int64]) -> DataLoader[int]:
+        def gather(starts: list[int]) -> ForecastBatch:
+            batch = self._cutter.gather(starts)
+            if split == "train":  # whose last windows' futures lie in the later splits
+                rows = (
+                    batch.start[:, None]
+                    + self._cutter.lookback
+                    + torch.arange(self._cutter.horizon)
+                )
+                batch.future[rows >= self.series.split.train] = torch.nan
+            return batch
+
+        return self._loader(starts, gather, batch_size=_PROBE_BATCH_SIZE)
 
     def _starts(self, part: str, first_target: int, stop: int) -> NDArray[np.int64]:
         """Returns the first rows of the usable windows whose targets lie in these rows.
@@ -122,7 +168,7 @@ class ForecastData(TaskData):
         """
         evened = np.append(starts, (~starts[:1]).repeat(-len(starts) % self._devices))
         share = evened[self._rank :: self._devices]
-        return self._loader(share, batch_size=self.batch_size // self._devices)
+        return self._loader(share, self._gather, batch_size=self.batch_size // self._devices)
 
     def _gather(self, starts: list[int]) -> ForecastBatch:
         windows = self._cutter.gather([max(start, ~start) for start in starts])
@@ -130,11 +176,16 @@ class ForecastData(TaskData):
             windows.future[-1] = torch.nan
         return windows
 
-    def _loader(self, starts: NDArray[np.int64], **options: Any) -> DataLoader[int]:
+    def _loader(
+        self,
+        starts: NDArray[np.int64],
+        gather: Callable[[list[int]], ForecastBatch],
+        **options: Any,
+    ) -> DataLoader[int]:
         # With a generator of its own, a loader leaves the global random state alone.
         return DataLoader(
             starts,  # type: ignore[arg-type]
-            collate_fn=self._gather,
+            collate_fn=gather,
             generator=torch.Generator(),
             **options,
         )

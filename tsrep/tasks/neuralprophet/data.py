@@ -4,8 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from torch import Tensor
 
 from tsrep.data.examples import ExampleData
 from tsrep.data.notes import names
@@ -18,7 +22,7 @@ from tsrep.tasks.neuralprophet.normalizing import normalization
 from tsrep.tasks.neuralprophet.settings import ProphetSettings
 from tsrep.tasks.neuralprophet.sources import load_panel
 from tsrep.tasks.neuralprophet.terms import as_days, choose_terms, days_of
-from tsrep.tasks.neuralprophet.windows import Rows, WindowSet
+from tsrep.tasks.neuralprophet.windows import ProphetBatch, Rows, WindowSet
 
 
 class ProphetData(ExampleData):
@@ -72,6 +76,19 @@ class ProphetData(ExampleData):
         """
         usual = 2 ** (2 + int(1.5 * math.log10(self.train.size)))
         return self.settings.batch_size or min(usual, 4096, self.train.size)
+
+    def index(self, split: str) -> pd.DataFrame:
+        """A window's `time` is that of its first target."""
+        windows = getattr(self, split)
+        rows, firsts = windows.rows, windows.firsts.numpy()
+        series = {"series": rows.names[rows.owner[firsts]]} if self.metadata.id_column else {}
+        return pd.DataFrame(series | {"time": self.times_at(firsts)})
+
+    def times_at(self, moments: NDArray[np.int64]) -> NDArray[Any]:
+        return self.train.rows.times.to_numpy()[moments]
+
+    def targets(self, batch: ProphetBatch) -> Tensor:
+        return batch.future
 
     def _cuts(self, panel: Panel) -> list[float]:
         """Returns the times at which the three splits stop, counting only rows with a value."""
