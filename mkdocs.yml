@@ -29,7 +29,7 @@ nav:
   - index.md
   - tutorial.md
   - glossary.md
-  - Using it: [runs.md, python.md, data.md, series.md, sweeps.md, adding-a-model.md]
-  - The measures: [geometry.md, reading.md, paper.md, study.md]
+  - Using it: [runs.md, report.md, python.md, data.md, series.md, sweeps.md, adding-a-model.md]
+  - The measures: [layers.md, geometry.md, reading.md, paper.md, study.md]
   - The methods: [forecasting.md, models.md, neuralprophet.md, tst.md, smart.md, classifiers.md, maps.md]
   - Reference: [api.md, performance.md, architecture.md]
