@@ -7,7 +7,7 @@ import torch
 
 from experiments.clouds import cube, noisy, rotated, smooth_series, sphere
 from tests.running import run
-from tsrep import measure
+from tsrep import activations, compare, measure
 from tsrep.cli import main
 from tsrep.geometry import curvature, intrinsic_dimension, nearest_neighbors
 from tsrep.geometry.caml import flat_mapc
@@ -141,3 +141,23 @@ def test_a_map_and_neuralprophet_train_on_the_gpu(tmp_path):
         for device in ("cuda", "cpu")
     )
     assert gpu.read_summary()["test/mse"] == pytest.approx(cpu.read_summary()["test/mse"], rel=0.05)
+
+
+@pytest.mark.parametrize("are_classes", [True, False])
+def test_probes_cka_and_activations_equal_the_cpus(are_classes):
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Linear(3, 16), torch.nn.GELU())
+    x = torch.from_numpy(smooth_series(3, steps=2000)).unfold(0, 32, 1).mT[torch.randperm(1900)]
+    y = (x[:, -1, 0] > 0).long() if are_classes else x[:, 24:]
+    batches = list(zip(x[:, :24].split(100), y.split(100), strict=True))
+    settings = {"layers": ["*"], "forward": lambda model, batch: model(batch[0])}
+
+    def on(device):
+        table = measure(model.to(device), batches, targets=lambda batch: batch[1], **settings)
+        return (
+            table[["probe", "rank", "cka_previous"]].to_numpy(),
+            compare(model, model, batches, **settings).to_numpy(),
+            activations(model, batches, pool=None, **settings)["1"].numpy(),
+        )
+
+    torch.testing.assert_close(on("cuda"), on("cpu"), rtol=0.01, atol=1e-4)

@@ -3,6 +3,7 @@
 import resource
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import islice
 from multiprocessing import get_context
 from tempfile import TemporaryDirectory
@@ -16,6 +17,7 @@ from experiments.benchmarks.timing import DEVICE, timed
 from experiments.benchmarks.trained import trained_task
 from tsrep.columns import PROFILES, standard_error
 from tsrep.config.loading import load_config
+from tsrep.probing.capture import MIN_WINDOWS
 from tsrep.probing.measurement import measure_layers
 from tsrep.probing.rows import history_table
 from tsrep.probing.settings import MeasureSettings
@@ -31,7 +33,8 @@ def against_forward_passes() -> Iterator[str]:
     """One epoch's default measurement of Autoformer at width 512."""
     task, _ = trained_task()
     seconds, table = timed(lambda: _measure(50_000))
-    batches = list(islice(_batches(), table["windows"].max() // 32))
+    batches = list(islice(_batches("train"), table["windows"].max() // 32))
+    batches += islice(_batches("val"), MIN_WINDOWS // 32)
     with torch.no_grad():
         bare, _ = timed(lambda: [task.eval()(batch) for batch in batches])
     yield f"{seconds:.1f} s against {bare:.1f} s: {seconds / bare:.2f}×"
@@ -45,7 +48,7 @@ def share_of_a_run() -> Iterator[str]:
     total, measuring = summary["seconds/total"], summary["seconds/geometry"]
     yield f"{measuring:.1f} s of {total:.0f} s: {measuring / total:.1%}"
     yield f"test MSE: {summary['test/mse']:.4f}"
-    for column in PROFILES:
+    for column in (name for name, each in PROFILES.items() if each.error):
         errors = standard_error(geometry, column) / geometry[column]
         yield f"median standard error of {column}: {errors.median():.1%}"
 
@@ -73,13 +76,19 @@ def _time_and_memory(points: int) -> tuple[float, int]:
 
 def _measure(points: int) -> pd.DataFrame:
     """As the callback does at the end of an epoch."""
-    task, _ = trained_task()
-    settings = MeasureSettings(moments=task.moments, points=points)
-    return history_table(
-        [(1, measure_layers(settings, task.network, _batches(), task, flat=False).rows)]
-    )
-
-
-def _batches() -> Iterator[Any]:
     task, data = trained_task()
-    return (task.transfer_batch_to_device(batch, DEVICE, 0) for batch in data.probe_batches())
+    settings = MeasureSettings(moments=task.moments, targets=data.targets, points=points)
+    measured = measure_layers(
+        settings,
+        task.network,
+        _batches("train"),
+        task,
+        flat=False,
+        validation=partial(_batches, "val"),
+    )
+    return history_table([(1, measured.rows)])
+
+
+def _batches(split: str) -> Iterator[Any]:
+    task, data = trained_task()
+    return (task.transfer_batch_to_device(batch, DEVICE, 0) for batch in data.probe_batches(split))
