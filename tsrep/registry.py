@@ -41,6 +41,8 @@ class Entry(NamedTuple):
     """A module with a function for each kind of figure in its report. It imports no torch."""
     score: str = "test/mse"
     """What reports compare its runs by, or "" if they have no test."""
+    baseline: str = "the naive baseline"
+    """What its findings call the source of `test/baseline_*`."""
     reads_table: bool = False
     """Whether its data is a table with a row per step, and not a set of separate series."""
     tables: str | None = None
@@ -54,6 +56,8 @@ TASKS = {
         "tsrep.tasks.forecast.config:ForecastConfig",
         "tsrep.tasks.forecast.task:ForecastTask",
         FORECASTERS,
+        figures="tsrep.tasks.forecast.figures",
+        baseline="repeating the last value",
         reads_table=True,
     ),
     "prophet": Entry(
@@ -61,6 +65,7 @@ TASKS = {
         "tsrep.tasks.neuralprophet.task:ProphetTask",
         DECOMPOSERS,
         figures="tsrep.tasks.neuralprophet.figures",
+        baseline="repeating the last value",
         reads_table=True,
     ),
     "pretrain": Entry(
@@ -68,6 +73,7 @@ TASKS = {
         "tsrep.tasks.pretrain.task:PretrainTask",
         ENCODERS,
         figures="tsrep.tasks.pretrain.figures",
+        baseline="linear interpolation",
     ),
     "classify": Entry(
         "tsrep.tasks.classify.config:ClassifyConfig",
@@ -75,6 +81,7 @@ TASKS = {
         ENCODERS,
         figures="tsrep.tasks.classify.figures",
         score="test/accuracy",
+        baseline="predicting the commonest training class",
     ),
     "regress": Entry(
         "tsrep.tasks.regress.config:RegressConfig",

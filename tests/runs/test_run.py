@@ -79,7 +79,7 @@ def test_wandb_charts_hold_the_profiles_from_the_input_on(smoke, column):
     points = max((json.loads(file.read_text())["data"] for file in files), key=len)
     by_epoch = smoke.read_geometry()[column].to_numpy().reshape(3, 7)
     expected = np.insert(by_epoch, 0, smoke.read_input()[column].item(), axis=1)
-    assert [value for *_, value in points] == pytest.approx(expected.ravel().tolist())
+    assert [value for *_, value in points] == pytest.approx(expected[~np.isnan(expected)].tolist())
 
 
 @pytest.mark.parametrize(("logged_in", "mode"), [(False, "offline"), (True, "online")])
@@ -188,7 +188,8 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(smoke, tmp_path):
     folder.write_geometry(geometry, folder.read_histograms())
     assert main(["report", str(folder.path)]) == 0
     page = page_of(folder)
-    assert re.findall(r'(?:src|href)="(\w+):', page) == ["data"] * 5  # four figures and the icon
+    assert re.findall(r'(?:src|href)="(\w+):', page) == ["data"] * 11  # ten figures and the icon
+    assert page.index("<h2>Findings") == page.index("<h2>")
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
     assert f"{folder.read_summary()['test/mse']:#.5g}" in page

@@ -29,7 +29,10 @@ def test_every_window_counts_once_whatever_the_batch_size(batch_size):
     values[[302, 405]] += 50 * values.std(0)  # each is only in its split's last window
     std = values[:200].std(0)
     val, test = repeat_errors(values, 200, 303), repeat_errors(values, 303, 406)
-    assert scores(small_series(values), batch_size) == pytest.approx(
+    found = scores(small_series(values), batch_size)
+    for name in ("mse", "mae", "mae_original", "rmse_original"):  # this model is the baseline
+        assert found.pop(f"test/baseline_{name}") == found[f"test/{name}"]
+    assert found == pytest.approx(
         {
             "val/mse": np.mean((val / std) ** 2),
             "val/mae": np.mean(np.abs(val / std)),
@@ -38,6 +41,8 @@ def test_every_window_counts_once_whatever_the_batch_size(batch_size):
             "test/mae_original": np.mean(np.abs(test)),
             "test/rmse_original": np.sqrt(np.mean(test**2)),
             "test/windows": 101,
+            "test/difference_se": 0,
+            "test/difference_blocks": 9,
         }
     )
 

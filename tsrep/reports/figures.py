@@ -1,6 +1,7 @@
 """The figures of one run."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from tsrep.columns import PROFILES, label_of, standard_error
 from tsrep.folder import Histograms
 from tsrep.reports.axes import (
+    Section,
     draw_histograms,
     epoch_label,
     epoch_style,
@@ -19,7 +21,8 @@ from tsrep.reports.axes import (
     shared_legend,
 )
 
-_MAX_MARKED_EPOCHS = 50
+_MAX_MARKED = 50
+_PANELS_PER_ROW = 3
 _LEAST_TOP = 1.0  # or the rounding in a flat model's curvature would fill the panel
 _SQUARE: dict[str, Any] = {"marker": "s", "linestyle": "", "fillstyle": "none"}
 
@@ -32,7 +35,7 @@ def loss_curves(metrics: pd.DataFrame, monitor: str, best_epoch: int | None) -> 
     groups = [list(dict.fromkeys(["train/loss", monitor]))]
     if others := [name for name in beside if name in metrics]:
         groups.append(others)
-    style: dict[str, Any] = {"marker": "o" if len(metrics) <= _MAX_MARKED_EPOCHS else "", "ms": 3}
+    style: dict[str, Any] = {"marker": "o" if len(metrics) <= _MAX_MARKED else "", "ms": 3}
     [panels] = figure.subplots(1, len(groups), squeeze=False)
     for axes, columns in zip(panels, groups, strict=True):
         for column in (name for name in columns if name in metrics):
@@ -44,9 +47,23 @@ def loss_curves(metrics: pd.DataFrame, monitor: str, best_epoch: int | None) -> 
         if high > 10 * low > 0:
             log_axis(axes, "y")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.set_xlabel("epochs completed")
+        axes.set(xlabel="epochs completed", ylabel=_quantity(columns))
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return figure
+
+
+def steps_ahead(arrays: Mapping[str, Any]) -> Section:
+    """Plots the test MSE of a forecaster and of its baseline against the step ahead."""
+    figure = Figure(figsize=(10, 2.6), layout="constrained")
+    axes, steps = figure.subplots(), range(1, len(arrays["model"]) + 1)
+    style: dict[str, Any] = {"marker": "o" if len(steps) <= _MAX_MARKED else "", "ms": 3}
+    axes.plot(steps, arrays["baseline"], "--", color="C1", label="baseline", **style)
+    axes.plot(steps, arrays["model"], color="C0", label="model", **style)
+    axes.set(xlabel="steps ahead", ylabel="test MSE", ylim=(0, None))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    shared_legend(figure)
+    text = "Over all test windows, in standardised units. The baseline repeats the last value."
+    return Section("Error by step ahead", figure, text)
 
 
 def profiles(
@@ -62,10 +79,13 @@ def profiles(
     layers = [*inputs["layer"], *geometry["layer"].unique()]
     placed = geometry.assign(depth=geometry["layer"].map(layers.index))
     epochs = geometry["epoch"].unique().tolist()
-    figure = figure_class(figsize=(2 + 3.6 * len(columns), 4), layout="constrained")
-    [panels] = figure.subplots(1, len(columns), squeeze=False)
-    for axes, column in zip(panels, columns, strict=True):
+    down = math.ceil(len(columns) / _PANELS_PER_ROW)
+    across = math.ceil(len(columns) / down)
+    figure = figure_class(figsize=(2 + 4 * across, 3.6 * down), layout="constrained")
+    for place, column in enumerate(columns, start=1):
+        axes = figure.add_subplot(down, across, place)
         axes.set_title(label_of(column))
+        axes.set_ylabel(PROFILES[column].in_words or "" if column in PROFILES else "")
         label_layers(axes, layers)
         chosen = PROFILES[column].chosen if column in PROFILES else ()
         placed["changed"] = _changes(geometry, chosen)
@@ -91,11 +111,19 @@ def profiles(
         if column == "mapc":
             axes.plot([], [], "x", color="black", label="mapc_flat")
             log_axis(axes, "y")
+        elif column == "probe":  # not from 0, since layers may differ by a hundredth
+            bottom, top = axes.get_ylim()
+            axes.set_ylim(bottom, min(top, 1 + 0.03 * (1 - bottom)))
         else:
             bottom = geometry[column].clip(upper=0).fillna(0).min()
             axes.set_ylim(bottom, 1.05 * max(axes.get_ylim()[1], _LEAST_TOP))
     shared_legend(figure)
     return figure
+
+
+def _quantity(curves: Sequence[str]) -> str:
+    """Returns what an axis with these curves of metrics.csv is called."""
+    return {"train/mse": "MSE", "val/accuracy": "accuracy"}.get(curves[0], "loss")
 
 
 def _error_bars(axes: Axes, rows: pd.DataFrame, column: str, colour: Any) -> None:

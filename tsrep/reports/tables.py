@@ -7,17 +7,23 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from tsrep.columns import FORMAT_1_PREFIX, LEADING, PROFILES, label_of, standard_error
+from tsrep.columns import FORMAT_1_PREFIX, LEADING, PROFILES, SHAPE, label_of, standard_error
 from tsrep.folder import RunFolder
 from tsrep.registry import entry
 
 TextTable: TypeAlias = list[dict[str, str]]
 """A table as text, by row and column."""
 
+_PAPERS = [name for name in PROFILES if name not in LEADING]
+
 
 def score_cells(summary: Mapping[str, Any]) -> dict[str, str]:
     """Returns a summary's test scores as text, by name."""
-    scores = {key: value for key, value in summary.items() if key.startswith("test/")}
+    scores = {
+        key: value
+        for key, value in summary.items()
+        if key.startswith("test/") and "/difference_" not in key  # the findings give those
+    }
     return {
         key: f"{value:,.0f}" if key == "test/windows" else number(value, digits=5)
         for key, value in scores.items()
@@ -39,13 +45,36 @@ def shown_epoch(summary: Mapping[str, Any]) -> int:
     return summary.get("best_epoch", summary["epochs"])
 
 
-def layer_cells(geometry: pd.DataFrame, others: Sequence[str]) -> TextTable:
-    """Returns geometry rows as text: the PROFILES, the leading ones with errors, then `others`."""
+def leading_cells(geometry: pd.DataFrame, others: Sequence[str] = ()) -> TextTable:
+    """Returns the columns to draw conclusions from as text, then `others`.
+
+    One that no layer has is left out, unless it is the dimension or the curvature.
+    """
+    measured = [name for name in LEADING if name in SHAPE or geometry[name].notna().any()]
+    return _layer_cells(geometry, [*measured, *others])
+
+
+def papers_cells(geometry: pd.DataFrame, others: Sequence[str] = ()) -> TextTable:
+    """Returns the geometry paper's columns as text, then `others`."""
+    return _layer_cells(geometry, [*_PAPERS, "mapc_flat", *others])
+
+
+def geometry_tables(geometry: pd.DataFrame, epoch: int) -> dict[str, TextTable]:
+    """Returns one epoch's rows as two tables that each fit a terminal, by their titles."""
+    return {
+        f"Geometry at epoch {epoch}": leading_cells(geometry),
+        "The paper's measures": papers_cells(geometry),
+    }
+
+
+def _layer_cells(geometry: pd.DataFrame, names: Sequence[str]) -> TextTable:
     columns = {"layer": geometry["layer"].tolist()}
-    for column in [*PROFILES, *others]:
+    for column in names:
         values = geometry[column].tolist()
         if column in LEADING and PROFILES[column].error:
             texts = list(map(_with_error, values, standard_error(geometry, column)))
+        elif column.startswith("cka_"):
+            texts = ["–" if math.isnan(value) else f"{value:z.2f}" for value in values]
         else:
             texts = list(map(number, values))
         columns[label_of(column)] = texts
@@ -63,7 +92,7 @@ def closing_tables(folder: RunFolder) -> dict[str, TextTable]:
     rows = rows_at(folder.read_geometry(), folder.read_input(), epoch)
     return {
         f"Test scores of the best checkpoint, epoch {epoch}": score_rows(summary),
-        f"Geometry at epoch {epoch}": layer_cells(rows, ["mapc_flat"]),
+        **geometry_tables(rows, epoch),
     }
 
 
@@ -87,7 +116,7 @@ def format_1_note(geometry: pd.DataFrame) -> str | None:
 
 
 def _with_error(value: float, error: float) -> str:
-    return "–" if math.isnan(value) else f"{value:.2f} ±{error:.2f}"
+    return "–" if math.isnan(value) else f"{value:z.2f} ±{error:.2f}".removesuffix(" ±nan")
 
 
 def reasons(geometry: pd.DataFrame) -> list[str]:

@@ -74,6 +74,8 @@ class Task(LightningModule):
         self.model_settings, self.optim = model, self.optim_class(**optim)
         self.metadata: Any = from_plain(self.metadata_class, data)
         self.trainer_defaults: dict[str, Any] = {}
+        self.test_figures: dict[str, Any] = {}
+        """The arrays for the report's figures that the test pass has gathered."""
         name, arguments = model["name"], self.network_arguments()
         kind, sizes = network_class or model_class(name), self.sizes()
         wanted = sizes.keys() & signature(kind).parameters.keys()
@@ -121,7 +123,7 @@ class Task(LightningModule):
 
     def figure_data(self, data: Any) -> dict[str, Any]:
         """Returns the arrays for the report's figures, named `kind/part`."""
-        return {}
+        return self.test_figures
 
     def log_loss(self, loss: Tensor, batch_size: int, name: str = "train/loss") -> None:
         """Logs a loss as its mean over the epoch and over all devices."""

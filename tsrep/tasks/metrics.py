@@ -54,7 +54,9 @@ class Errors:
         return float(self._samples.compute())
 
 
-def with_baseline(errors: Errors, baseline: Errors) -> dict[str, float]:
+def with_baseline(
+    errors: "Errors | ClassScores", baseline: "Errors | ClassScores"
+) -> dict[str, float]:
     """Returns the model's scores, and the baseline's under names that start with `baseline_`."""
     return errors.scores() | {f"baseline_{name}": x for name, x in baseline.scores().items()}
 

@@ -12,12 +12,16 @@ from tsrep.data.cases.batches import Batch
 from tsrep.data.examples import ExampleData
 from tsrep.data.labelled import inputs_to_predict, load_labelled
 from tsrep.tasks.base import Prediction, Query
-from tsrep.tasks.metrics import ClassScores
+from tsrep.tasks.baselines import Difference
+from tsrep.tasks.metrics import ClassScores, with_baseline
 from tsrep.tasks.supervised import SupervisedTask
 
 
 class ClassifyTask(SupervisedTask):
-    """Trains an encoder and a linear head to classify series, by cross-entropy."""
+    """Trains an encoder and a linear head to classify series, by cross-entropy.
+
+    The baseline gives each class its share of the training series, so it predicts the commonest.
+    """
 
     # A few validation series give accuracy too few values to choose a checkpoint by.
     monitor = "val/loss"
@@ -53,13 +57,27 @@ class ClassifyTask(SupervisedTask):
         assert batch.target is not None
         self._scores.add(self(batch), batch.target)
 
-    on_test_epoch_start, test_step = on_validation_epoch_start, validation_step
+    def on_test_epoch_start(self) -> None:
+        book = self.metadata.book
+        self._scores, self._baseline = ClassScores(self.weights), ClassScores(self.weights)
+        self._difference = Difference((self.scaler.steps, book.horizon) if book else None)
+
+    def test_step(self, batch: Batch) -> None:
+        assert batch.target is not None
+        logits = self(batch)
+        counts = torch.tensor(self.metadata.counts, dtype=torch.float64, device=self.device)
+        naive = counts.log().expand_as(logits)
+        self._scores.add(logits, batch.target)
+        self._baseline.add(naive, batch.target)
+        hits, naive_hits = ((x.argmax(1) == batch.target).double() for x in (logits, naive))
+        self._difference.add(hits - naive_hits, batch.start)
 
     def on_validation_epoch_end(self) -> None:
         self.log_scores("val", self._scores.scores(), "loss", "accuracy", "f1")
 
     def on_test_epoch_end(self) -> None:
-        self.log_scores("test", self._scores.scores())
+        scores = with_baseline(self._scores, self._baseline)
+        self.log_scores("test", scores | self._difference.scores())
 
     def predict(self, query: Query) -> Prediction:
         given = inputs_to_predict(query.data, self.metadata, is_new=query.is_new)

@@ -15,8 +15,10 @@ from tsrep.errors import UsageError
 from tsrep.models.forecaster import Shape, steps
 from tsrep.probing.layers import INPUT
 from tsrep.tasks.base import Prediction, Query, Task, call
+from tsrep.tasks.baselines import Difference, StepErrors
 from tsrep.tasks.forecast.config import ForecastDataConfig
 from tsrep.tasks.forecast.data import ForecastData, check_length
+from tsrep.tasks.forecast.examples import ExampleForecasts
 from tsrep.tasks.forecast.sources import load_series, without_constants
 from tsrep.tasks.forecast.windows import (
     ForecastBatch,
@@ -25,13 +27,14 @@ from tsrep.tasks.forecast.windows import (
     last_window,
     times_after,
 )
-from tsrep.tasks.metrics import Errors
+from tsrep.tasks.metrics import Errors, with_baseline
 
 
 class ForecastTask(Task):
     """Trains a network to forecast a window's future from its past, by mean squared error.
 
-    Loss, `mse` and `mae` are in standardised units; `*_original` are in the data's own.
+    Loss, `mse` and `mae` are in standardised units; `*_original` are in the data's own. The
+    baseline repeats the last value.
     """
 
     monitor = "val/mse"
@@ -99,18 +102,34 @@ class ForecastTask(Task):
         self._std = torch.tensor(std, dtype=torch.float64, device=self.device)[self.targets]
         self._errors = Errors(self.device)
 
-    on_test_epoch_start = on_validation_epoch_start
+    def on_test_epoch_start(self) -> None:
+        self.on_validation_epoch_start()
+        metadata, split = self.metadata, self.trainer.datamodule.series.split  # type: ignore[attr-defined]
+        self._baseline = Errors(self.device)
+        self._difference = Difference((metadata.lookback, metadata.horizon))
+        self._by_step = StepErrors(metadata.horizon, self.device)
+        self._examples = ExampleForecasts(metadata, split, self.device)
 
     def validation_step(self, batch: ForecastBatch) -> None:
         self._errors.add(*self._forecast_and_truth(batch), self._std)
 
-    test_step = validation_step
+    def test_step(self, batch: ForecastBatch) -> None:
+        every_channel = self(batch)
+        forecast, truth = every_channel[..., self.targets], batch.future[..., self.targets]
+        naive = batch.past[:, -1:, self.targets].expand_as(truth)
+        self._errors.add(forecast, truth, self._std)
+        self._baseline.add(naive, truth, self._std)
+        self._difference.add_squared(forecast, naive, truth, batch.start)
+        self._by_step.add(forecast, naive, truth)
+        self._examples.add(batch, every_channel)
 
     def on_validation_epoch_end(self) -> None:
         self.log_scores("val", self._errors.scores(), "mse", "mae")
 
     def on_test_epoch_end(self) -> None:
-        self.log_scores("test", self._errors.scores() | {"windows": self._errors.samples()})
+        scores = with_baseline(self._errors, self._baseline) | self._difference.scores()
+        self.log_scores("test", scores | {"windows": self._errors.samples()})
+        self.test_figures = self._examples.figure_data() | self._by_step.figure_data()
 
     def predict(self, query: Query) -> Prediction:
         """Forecasts one horizon past the end of the data, in its own units."""

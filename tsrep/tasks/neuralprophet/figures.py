@@ -7,6 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tsrep.reports.axes import Section, panel_grid
+from tsrep.reports.figures import steps_ahead
+
+__all__ = ["events", "forecast", "lags", "seasons", "steps_ahead", "trend"]
 
 _MAX_EVENTS = 40
 _UNITS = "in the target's units, or in % of the trend's height above the normalisation's shift"

@@ -16,7 +16,8 @@ from tsrep.models.forecaster import steps
 from tsrep.models.neuralprophet import NeuralProphet
 from tsrep.probing.layers import INPUT
 from tsrep.tasks.base import Prediction, Query, Task
-from tsrep.tasks.metrics import Errors
+from tsrep.tasks.baselines import Difference, StepErrors
+from tsrep.tasks.metrics import Errors, with_baseline
 from tsrep.tasks.neuralprophet.components import component_figure_data, component_table
 from tsrep.tasks.neuralprophet.config import OneCycleConfig
 from tsrep.tasks.neuralprophet.data import ProphetData
@@ -36,7 +37,8 @@ _RATES, _TRIAL_STEPS = (0.003, 0.01, 0.03, 0.1), 100
 class ProphetTask(Task):
     """Trains NeuralProphet with a one-cycle schedule, and forecasts with its components.
 
-    The loss is in the model's normalised units, and `mse` and `mae` in standardised ones.
+    The loss is in the model's normalised units, and `mse` and `mae` in standardised ones. With
+    lags, the baseline repeats the last value. Without them the model is not shown it, so has none.
     """
 
     monitor = "val/mse"
@@ -118,19 +120,40 @@ class ProphetTask(Task):
         self._covered = (MeanMetric(nan_strategy="disable").to(self.device),)
 
     def validation_step(self, batch: ProphetBatch) -> None:
-        forecast, (_, scale, std) = self(batch), batch.units.T[..., None]
+        self._score(self(batch), batch)
+
+    def _score(self, forecast: Tensor, batch: ProphetBatch) -> None:
+        _, scale, std = batch.units.T[..., None]
         self._errors.add(forecast[..., 0] * scale / std, batch.future * scale / std, std)
         inside = (forecast.amin(2) <= batch.future) & (batch.future <= forecast.amax(2))
         self._covered[0].update(inside[~batch.future.isnan()])
 
-    on_test_epoch_start, test_step = on_validation_epoch_start, validation_step
+    def on_test_epoch_start(self) -> None:
+        self.on_validation_epoch_start()
+        self._baseline = Errors(self.device)
+        self._difference = Difference((self.metadata.lookback, self.metadata.horizon))
+        self._by_step = StepErrors(self.metadata.horizon, self.device)
+
+    def test_step(self, batch: ProphetBatch) -> None:
+        forecast, (_, scale, std) = self(batch), batch.units.T[..., None]
+        self._score(forecast, batch)
+        if self.metadata.lookback:
+            last = batch.past[:, -1:].expand_as(batch.future)
+            median, naive, truth = (x * scale / std for x in (forecast[..., 0], last, batch.future))
+            self._baseline.add(naive, truth, std)
+            self._difference.add_squared(median, naive, truth, batch.time[:, 0])
+            self._by_step.add(median[..., None], naive[..., None], truth[..., None])
 
     def on_validation_epoch_end(self) -> None:
         coverage = self._coverage()
         self.log_scores("val", self._errors.scores() | coverage, "mse", "mae", *coverage)
 
     def on_test_epoch_end(self) -> None:
-        self.log_scores("test", self._errors.scores() | self._coverage())
+        scores = self._errors.scores()
+        if self.metadata.lookback:
+            scores = with_baseline(self._errors, self._baseline) | self._difference.scores()
+            self.test_figures = self._by_step.figure_data()
+        self.log_scores("test", scores | self._coverage())
 
     def predict(self, query: Query) -> Prediction:
         metadata = self.metadata
@@ -145,7 +168,9 @@ class ProphetTask(Task):
         return Prediction(table, panel.notes)
 
     def figure_data(self, data: ProphetData) -> dict[str, Any]:
-        return component_figure_data(self.network, data)
+        arrays = component_figure_data(self.network, data)
+        forecast = {name: array for name, array in arrays.items() if name.startswith("forecast/")}
+        return forecast | self.test_figures | arrays  # in the report's order
 
     def _coverage(self) -> dict[str, float]:
         has_interval = len(self.network.levels) > 1

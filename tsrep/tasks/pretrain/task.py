@@ -17,6 +17,7 @@ from tsrep.errors import UsageError
 from tsrep.models.recurrence import Plot, RecurrenceLoss
 from tsrep.models.tst import TST
 from tsrep.tasks.base import Prediction, Query
+from tsrep.tasks.baselines import Difference
 from tsrep.tasks.encoder import EncoderTask
 from tsrep.tasks.metrics import Errors, with_baseline
 from tsrep.tasks.pretrain.config import RecurrenceConfig
@@ -130,6 +131,7 @@ class PretrainTask(EncoderTask):
 
     def on_test_epoch_start(self) -> None:
         self._errors, self._baseline = Errors(self.device), Errors(self.device)
+        self._difference = Difference()
 
     def validation_step(self, batch: Batch) -> None:
         recovered = self.recover(batch)
@@ -138,8 +140,11 @@ class PretrainTask(EncoderTask):
             self._plot_loss[0].update(self.plots(recovered.plots), len(batch.values))
 
     def test_step(self, batch: Batch) -> None:
-        self._score(self._errors, self(batch), batch)
-        self._score(self._baseline, _interpolation(batch), batch)
+        assert batch.hidden is not None
+        prediction, naive = self(batch), _interpolation(batch)
+        self._score(self._errors, prediction, batch)
+        self._score(self._baseline, naive, batch)
+        self._difference.add_squared(prediction, naive, batch.values.where(batch.hidden, torch.nan))
 
     def on_validation_epoch_end(self) -> None:
         scores = {"mse": self._errors.scores()["mse"]}
@@ -149,7 +154,8 @@ class PretrainTask(EncoderTask):
         self.log_scores("val", {"loss": loss} | scores)
 
     def on_test_epoch_end(self) -> None:
-        self.log_scores("test", with_baseline(self._errors, self._baseline))
+        scores = with_baseline(self._errors, self._baseline)
+        self.log_scores("test", scores | self._difference.scores())
 
     def predict(self, query: Query) -> Prediction:
         cases = cases_to_predict(query.data, self.metadata, is_new=query.is_new)

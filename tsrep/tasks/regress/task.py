@@ -11,6 +11,7 @@ from tsrep.data.cases.metadata import LabelScale
 from tsrep.data.cases.module import cases_to_predict, cut_note, numbered
 from tsrep.data.cases.values import RegressionData, regression_inputs
 from tsrep.tasks.base import Prediction, Query
+from tsrep.tasks.baselines import Difference
 from tsrep.tasks.metrics import Errors, with_baseline
 from tsrep.tasks.supervised import SupervisedTask
 
@@ -46,21 +47,27 @@ class RegressTask(SupervisedTask):
 
     def on_test_epoch_start(self) -> None:
         self._errors, self._baseline = Errors(self.device), Errors(self.device)
+        self._difference = Difference()
 
     def validation_step(self, batch: Batch) -> None:
         _score(self._errors, self(batch), batch)
 
     def test_step(self, batch: Batch) -> None:
-        self.validation_step(batch)
+        assert batch.target is not None
         cases = torch.arange(len(batch.real), device=self.device)
         last = batch.values[cases, batch.real.sum(1) - 1]
-        _score(self._baseline, last.new_zeros(len(last), 1) if self.predicts_label else last, batch)
+        prediction = self(batch)
+        naive = last.new_zeros(len(last), 1) if self.predicts_label else last
+        _score(self._errors, prediction, batch)
+        _score(self._baseline, naive, batch)
+        self._difference.add_squared(prediction, naive, batch.target)
 
     def on_validation_epoch_end(self) -> None:
         self.log_scores("val", self._errors.scores(), "mse", "mae")
 
     def on_test_epoch_end(self) -> None:
-        self.log_scores("test", with_baseline(self._errors, self._baseline))
+        scores = with_baseline(self._errors, self._baseline)
+        self.log_scores("test", scores | self._difference.scores())
 
     def predict(self, query: Query) -> Prediction:
         cases = cases_to_predict(query.data, self.metadata, is_new=query.is_new)
