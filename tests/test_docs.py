@@ -109,5 +109,6 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
     for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
         target = page.parent / (file or page.name)
         assert target.is_file()
-        headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-        assert anchor in ("", *(re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings))
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]

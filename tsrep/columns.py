@@ -84,7 +84,7 @@ COLUMNS = (
         "The similarity of the layer to itself before training, by linear CKA: 1 for the same up "
         "to rotation and scale, and 0 for unrelated.",
         label="cka_start",
-        in_words="CKA with the untrained layer",
+        in_words="CKA with epoch 0",
     ),
     Column(
         "cka_previous",
@@ -137,6 +137,11 @@ LEADING = tuple(name for name, column in PROFILES.items() if not column.is_paper
 SHAPE = ("id_distinct", "curvature_x_radius")
 """The two that are drawn unless others are asked for."""
 TYPES = {"epoch": "int64", "layer": "str"} | {column.name: column.dtype for column in COLUMNS}
+
+PROBE_BLOCKS = 8
+"""The blocks of time over which a probe's strength is chosen, and `probe_se` is taken."""
+CKA_WINDOWS = 256
+"""Every measurement compares this many, whatever its number of points, so that any two compare."""
 
 FORMAT_1_PREFIX = "format1_"
 # Format 1 measured something else under these names.

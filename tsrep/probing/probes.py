@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from tsrep.columns import PROBE_BLOCKS
 from tsrep.geometry.ridge import ridge_predictions
 from tsrep.probing.windows import MAX_WINDOWS, WindowSample
 
-_BLOCKS = 8
 _LEAST_FITTED = 8
 _MOST_WINDOWS_FOR_EVERY_BLOCK = 256
 _LEAST_SPREAD = 1e-3
@@ -73,10 +73,10 @@ def _rows(name: str, sample: WindowSample) -> _Rows:
         # Dealt round in the order of their targets, so that every block has every class.
         order = targets.reshape(count, -1)[:, 0].argsort(stable=True).argsort()
         times = torch.zeros_like(order)
-        blocks, units = order % _BLOCKS, torch.arange(count, device=device)
+        blocks, units = order % PROBE_BLOCKS, torch.arange(count, device=device)
     else:
         times = times.to(device)
-        blocks = units = times.argsort(stable=True).argsort() * _BLOCKS // count
+        blocks = units = times.argsort(stable=True).argsort() * PROBE_BLOCKS // count
 
     windows = torch.arange(count, device=device)
     if sample.keeps_channels[name]:

@@ -8,11 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tsrep.columns import CKA_WINDOWS
 from tsrep.geometry.similarity import MIN_SAMPLES, alignment, gram_of
 from tsrep.probing.windows import WindowSample
-
-# Every measurement has this many, whatever its number of points, so that any two compare.
-CKA_WINDOWS = 256
 
 
 def grams_of(

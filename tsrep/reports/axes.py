@@ -62,13 +62,13 @@ def epoch_label(epoch: int, epochs: Sequence[int]) -> str | None:
     `epochs` must ascend. The last of them always gets a label.
     """
     if epoch == 0:
-        return "untrained"
+        return "before training"
     stride = math.ceil(sum(each > 0 for each in epochs) / _MAX_LEGEND_EPOCHS)
     return f"epoch {epoch}" if epoch in epochs[::-stride] else None
 
 
 def epoch_style(epoch: int, last: int) -> dict[str, Any]:
-    """Returns an epoch's line style: grey and dashed when untrained, then from light to dark."""
+    """Returns an epoch's line style: grey and dashed before training, then from light to dark."""
     return {
         "color": colormaps["viridis"](0.9 * (1 - epoch / max(1, last))) if epoch else "#777777",
         "linestyle": "-" if epoch else "--",

@@ -6,13 +6,12 @@ from typing import NamedTuple, Self
 
 import pandas as pd
 
-from tsrep.columns import standard_error
+from tsrep.columns import CKA_WINDOWS, PROBE_BLOCKS, standard_error
 from tsrep.reports.significance import errors_needed
 from tsrep.reports.tables import number
 
 _MAX_NAMED = 4
-_PROBE_FREEDOM = 7  # on overlapping windows its error comes from 8 blocks of time
-_CKA_WINDOWS = 256
+_PROBE_FREEDOM = PROBE_BLOCKS - 1
 _CHANGED_BELOW = 0.9
 _LEAST_BEND = 0.1  # a flat layer's rounding can exceed its own tiny error
 _COLLAPSED_SHARE = 1 / 3
@@ -91,7 +90,7 @@ def most_changed(layers: Layers) -> str | None:
         return f"No layer changed much: CKA with the start is at least {bound:.2f}.{scope}"
 
     # CKA comes with no error. Over samples of n windows it scatters by roughly 1 / √n.
-    gap = 2 / math.sqrt(min(windows.min(), _CKA_WINDOWS))
+    gap = 2 / math.sqrt(min(windows.min(), CKA_WINDOWS))
     tied = similarity[similarity <= least + gap].sort_values(kind="stable")
     cka = f"CKA with the start is {_span(tied)}.{scope}"
     if len(similarity) == 1:
