@@ -73,8 +73,8 @@ COLUMNS = (
     Column("probe_se", "Its standard error over those windows."),
     Column(
         "rank",
-        "The effective rank, from 1 for points on a line to `width` for an even spread. It shows a "
-        "collapse, which the dimension does not.",
+        "The effective rank, from 0 for one point and 1 for a line to `width` for an even spread. "
+        "It shows a collapse, which the dimension does not.",
         function=f"{_ESTIMATES}:rank",
         label="rank",
         in_words="effective rank",

@@ -97,3 +97,25 @@ def test_epochs_and_runs_are_compared_on_shared_windows(kept, tmp_path):
 def test_pretraining_is_probed_with_the_sets_labels(tmp_path):
     run = tsrep.run("smoke/pretrain", QUIET, out=tmp_path)
     assert run.geometry["probe"].min() > 0.5  # of three classes
+
+
+def test_a_forecast_as_long_as_the_data_has_channels_follows_time(tmp_path):
+    settings = FORECAST | {"data.horizon": 3, "trainer.max_epochs": 1, "geometry.enabled": False}
+    run = tsrep.run("forecast/dlinear", settings, data=own_table(), out=tmp_path)
+    rows = run.activations(["forecast"], pool=None).rows["forecast"]
+    assert rows[["token", "channel"]][:3].to_numpy().tolist() == [[0, 0], [1, 0], [2, 0]]
+
+
+def test_a_panels_probe_holds_a_date_out_of_every_series(tmp_path):
+    rng, hours = np.random.default_rng(0), pd.date_range("2024", periods=400, freq="h")
+    shared = rng.normal(size=400)
+    panel = pd.concat(
+        pd.DataFrame({"ID": name, "ds": hours, "y": shared + rng.normal(0, 0.1, 400)})
+        for name in "abcdef"
+    )
+    settings = QUIET | {"data.lookback": 24, "data.horizon": 1, "model.ar_layers": [64]}
+    settings |= {"trainer.max_epochs": 1, "geometry.enabled": False, "optim.lr": 0.001}
+    run = tsrep.run("forecast/neuralprophet", settings, data=panel, out=tmp_path)
+    assert run.measure(split="test", layers="ar.0")["probe"].item() < 0.1
+    times = run.activations(["ar.0"]).rows["ar.0"]["time"]
+    assert times.min() == hours[23]  # the last input step, as for any forecaster

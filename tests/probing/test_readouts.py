@@ -121,12 +121,82 @@ def test_padding_changes_no_probe_and_no_cka():
 
 @pytest.mark.parametrize(
     ("targets", "reason"),
-    [(torch.zeros(64).long(), "never change"), (torch.full((64,), torch.nan), "too few windows")],
+    [(torch.zeros(64).long(), "never change"), (torch.full((64,), torch.nan), "no target")],
 )
 def test_targets_that_teach_nothing_give_a_reason(targets, reason):
     batches = [(torch.randn(64, 6, 3), targets)]
     table = measure(nn.Sequential(nn.Identity()), batches, ["0"], targets=second, **QUICK)
     assert reason in table["reason"].item()
+
+
+def probed(x, y, model=None, **settings):
+    order = torch.randperm(len(x))
+    batches = [(x[part], y[part.numpy()], part) for part in order.split(64)]
+    model = model or nn.Sequential(nn.Identity())
+    return measure(model, batches, ["0"], targets=second, **QUICK | settings).iloc[0]
+
+
+def four_classes():
+    labels = torch.arange(4).repeat_interleave(64)
+    return torch.randn(256, 12, 4) + 2 * torch.eye(4)[labels, None], labels
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        lambda y: np.array(["a", "b", "up", "down"])[y],
+        lambda y: y.masked_fill(torch.arange(256) % 2 == 0, -100),
+        lambda y: y.double() + 1.7e9,
+    ],
+)
+def test_targets_read_alike_in_any_spelling(spelled):
+    x, y = four_classes()
+    assert probed(x, spelled(y))["probe"] > 0.9
+
+
+def test_separate_series_that_are_numbered_class_by_class_keep_every_class_in_each_fold():
+    row = probed(*four_classes(), moments=lambda b, _: 1000 * b[2][:, None] + torch.arange(12))
+    assert row["probe"] > 0.95
+
+
+def test_classes_that_each_lie_in_one_stretch_of_time_give_a_reason():
+    windows = torch.randn(3, 120, 3).unfold(1, 24, 1).mT.flatten(0, 1)
+    row = probed(windows, torch.arange(3).repeat_interleave(97))
+    assert "too few stretches of time" in row["reason"]
+
+
+def test_targets_for_each_step_may_be_ragged():
+    batches = [(x, x[:, :, 0]) for x in (torch.randn(64, steps, 3) for steps in (8, 8, 8, 9))]
+    table = measure(nn.Sequential(nn.Identity()), batches, ["0"], targets=second, **QUICK)
+    assert table["probe"].item() > 0.6
+
+
+FOLDINGS = {
+    "windows first": lambda x: x.mT.flatten(0, 1)[..., None],
+    "channels first": lambda x: x.permute(2, 0, 1).flatten(0, 1)[..., None],
+    "two views": lambda x: torch.cat([x + 0.1 * torch.randn_like(x) for _ in "ab"]).mean(2, True),
+}
+
+
+@pytest.mark.parametrize("folding", FOLDINGS)
+def test_rows_on_the_batch_axis_are_traced_to_their_windows(folding):
+    x, model = torch.randn(256, 12, 3), nn.Sequential(Apply(FOLDINGS[folding]))
+    means = x.mean((1, 2))
+    torch.testing.assert_close(
+        activations(model, x.split(50), ["0"])["0"][:, 0], means, atol=0.05, rtol=0
+    )
+    assert probed(x, means, model)["probe"] > 0.9
+
+
+def test_rows_in_an_order_that_follows_no_window_give_a_reason():
+    model = nn.Sequential(Apply(lambda x: torch.cat([x, x])[torch.randperm(2 * len(x))]))
+    assert "cannot be traced" in probed(*four_classes(), model)["reason"]
+
+
+def test_as_many_patches_as_channels_are_still_time():
+    model = nn.Sequential(Apply(lambda x: x.mT.unflatten(2, (3, 4))))
+    rows = activations(model, [torch.randn(5, 12, 3)], ["0"], pool=None).rows["0"]
+    assert rows[["channel", "token"]][:4].to_numpy().tolist() == [[0, 0], [0, 1], [0, 2], [1, 0]]
 
 
 def plain_cka(x, y):

@@ -101,7 +101,7 @@ def capture(
     batches: Iterator[Any],
     first: Pass,
     moments: Moments | None,
-    targets: Targets | None,
+    new_windows: Callable[[], WindowSample],
     points: int,
     seed: int,
 ) -> Iterator[tuple[dict[str, LayerSample], WindowSample]]:
@@ -117,7 +117,7 @@ def capture(
     # Batches are kept only if a later group needs them: together they can outweigh the clouds.
     streams = tee(batches, len(groups)) if len(groups) > 1 else [batches]
     for group, stream in zip(groups, streams, strict=True):
-        windows = WindowSample(targets)
+        windows = new_windows()
         layers = {
             name: LayerSample(sample(), sample(), sample(), windows.timeline) for name in group
         }
@@ -127,8 +127,8 @@ def capture(
                 outputs, inputs = {name: first.outputs.pop(name) for name in group}, first.inputs
             else:
                 outputs, inputs = hooks.run(batch, layers)
-            given = _moments(hooks, moments, batch, outputs)
-            windows.add(batch, outputs, inputs, _any_given(given))
+            given = given_moments(hooks, moments, batch, outputs)
+            windows.add(batch, outputs, inputs, given)
             for name, output in outputs.items():
                 layers[name].add(output, _windows(batch, inputs), given[name])
             leader = next((layer for layer in layers.values() if not layer.reason), None)
@@ -153,20 +153,17 @@ def capture_windows(
     windows = WindowSample(targets)
     for batch in batches:
         outputs, inputs = hooks.run(batch, names)
-        windows.add(batch, outputs, inputs, _any_given(_moments(hooks, moments, batch, outputs)))
+        windows.add(batch, outputs, inputs, given_moments(hooks, moments, batch, outputs))
         if windows.count >= MIN_WINDOWS:
             break
     return windows
 
 
-def _moments(
+def given_moments(
     hooks: ActivationHooks, moments: Moments | None, batch: Any, names: Iterable[str]
 ) -> dict[str, Tensor | None]:
+    """Returns each layer's moments for this batch, or None where they are not given."""
     return {name: moments(batch, hooks.public_name(name)) if moments else None for name in names}
-
-
-def _any_given(moments: Mapping[str, Tensor | None]) -> Tensor | None:
-    return next((each for each in moments.values() if each is not None), None)
 
 
 def _windows(batch: Any, inputs: Output | str) -> int | None:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from tsrep.errors import UsageError, check_choice
-from tsrep.probing.capture import Moments
+from tsrep.probing.capture import Moments, given_moments
 from tsrep.probing.generators import seeded_generators
 from tsrep.probing.hooks import ActivationHooks, Mask
 from tsrep.probing.isolation import isolated, widened
@@ -102,7 +102,7 @@ def export(
                 try:
                     if isinstance(output, str):
                         raise UnreadableOutputError(output)
-                    given = moments(batch, name) if moments and not pool else None
+                    given = moments(batch, name) if moments else None
                     values, rows = _rows(output, inputs, pool, given)
                     windows = token_axes(output, inputs).windows
                 except UnreadableOutputError as error:
@@ -119,11 +119,12 @@ def compare_models(
     layers: Sequence[Sequence[str] | None],
     forwards: Sequence[Forward | None],
     masks: Sequence[Mask | None],
+    moments: Sequence[Moments | None] = (None, None),
 ) -> pd.DataFrame:
     """Returns the CKA of two models' layers. Each has its own batches, of the same windows."""
     grams, names = [], []
-    for model, own, chosen, forward, mask in zip(
-        models, batches, layers, forwards, masks, strict=True
+    for model, own, chosen, forward, mask, moments_of in zip(
+        models, batches, layers, forwards, masks, moments, strict=True
     ):
         hooks, sample = _hooks(model, chosen, forward, mask), WindowSample()
         with isolated(model, 0):
@@ -131,7 +132,7 @@ def compare_models(
                 outputs, inputs = hooks.run(batch)
                 if not sample.count:
                     check_all_ran(hooks, outputs, chosen)
-                sample.add(batch, outputs, inputs, None)
+                sample.add(batch, outputs, inputs, given_moments(hooks, moments_of, batch, outputs))
                 if sample.count >= MAX_WINDOWS:
                     break
             if not sample.count:
@@ -154,13 +155,13 @@ def _rows(
     output: Output, inputs: Output | str, pool: Pool, moments: Tensor | None
 ) -> tuple[Tensor, pd.DataFrame]:
     """Returns one batch's samples, and where in the batch each comes from."""
-    values, real = by_window(output, inputs)
+    values, real = by_window(output, inputs, moments)
     if pool:
         total = values.masked_fill(~real[..., None], 0).sum((1, 2))
         return total / real.sum((1, 2))[:, None], pd.DataFrame({"window": np.arange(len(values))})
     window, channel, token = real.nonzero().numpy(force=True).T
     rows = pd.DataFrame({"window": window, "token": token, "channel": channel})
     if moments is not None:
-        arranged = token_axes(output, inputs).arrange(output.per_point(moments, "moments"))
+        arranged = token_axes(output, inputs, moments).arrange(output.per_point(moments, "moments"))
         rows["moment"] = arranged[real].numpy(force=True)
     return values[real], rows

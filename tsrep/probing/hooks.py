@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -20,6 +20,7 @@ from tsrep.probing.outputs import (
     read_output,
 )
 from tsrep.probing.padding import PaddingWatch, takes_mask
+from tsrep.probing.stacking import in_window_order, is_stacked, rolled
 
 # (batch, layer) -> True for each real step and False for padding; None if there is no padding.
 Mask: TypeAlias = Callable[[Any, str], Tensor | None]
@@ -45,9 +46,37 @@ class ActivationHooks:
     """The names under which the model's input counts as a layer."""
     _time_axis: int | None = field(default=None, init=False)
     """The input's time axis. The first pass decides it for all."""
+    _stacked: dict[str, bool | None] = field(default_factory=dict, init=False)
+    """What `is_stacked` has found for each layer that has several rows for a window."""
 
     def run(self, batch: Any, only: Collection[str] | None = None) -> Pass:
         """Runs one batch, and returns the outputs of all layers or `only` of those named."""
+        outputs, inputs = self._run(batch, only)
+        if isinstance(inputs, str) or (windows := len(inputs.values)) < 2:
+            return Pass(outputs, inputs)
+        folded = {
+            name: output
+            for name, output in outputs.items()
+            if isinstance(output, Output)
+            and len(output.values) > windows
+            and len(output.values) % windows == 0
+        }
+        if new := [name for name in folded if name not in self._stacked]:
+            moved: dict[str, Output | str] = {}
+            with suppress(RuntimeError):  # as for packed sequences, which must stay sorted
+                moved = self._run(rolled(batch, windows, int(self._time_axis == 0)), new).outputs
+            self._stacked |= {
+                name: is_stacked(folded[name], moved.get(name), windows) for name in new
+            }
+        for name, output in folded.items():
+            outputs[name] = in_window_order(output, windows, self._stacked[name])
+        return Pass(outputs, inputs)
+
+    def public_name(self, name: str) -> str:
+        """Returns the name under which the user's `mask` and `moments` know a layer."""
+        return INPUT if name in self.input_names else name
+
+    def _run(self, batch: Any, only: Collection[str] | None) -> Pass:
         outputs: dict[str, Output | str] = {}
         masks: dict[str, Tensor | None] = {}
         calls: Counter[str] = Counter()
@@ -87,7 +116,7 @@ class ActivationHooks:
         if self._time_axis is None:
             self._time_axis = given.time_axis()
             if self._time_axis == 0:  # the outputs were read with the wrong batch size
-                return self.run(batch, only)
+                return self._run(batch, only)
         inputs = _or_reason(given.read, self._time_axis)
         raw = NO_NUMBERS if given.is_embedded else inputs
         wanted = {name: raw for name in self.input_names if only is None or name in only}
@@ -96,10 +125,6 @@ class ActivationHooks:
             if isinstance(output, Output):
                 outputs[name] = _or_reason(unpadded, name, output)
         return Pass(outputs, inputs)
-
-    def public_name(self, name: str) -> str:
-        """Returns the name under which the user's `mask` and `moments` know a layer."""
-        return INPUT if name in self.input_names else name
 
 
 def _or_reason(read: Callable[..., Output], *arguments: Any) -> Output | str:

@@ -83,8 +83,9 @@ def measure_layers(
         first = _first_pass(hooks, head, settings)
         order, stream = list(first.outputs), chain(head, stream)
         layers = [name for name in order if name != EXTRA_INPUT]
+        new_windows = partial(WindowSample, settings.targets, settings.dates)
         for clouds, sample in capture(
-            hooks, stream, first, settings.moments, settings.targets, settings.points, settings.seed
+            hooks, stream, first, settings.moments, new_windows, settings.points, settings.seed
         ):
             grams |= grams_of(sample, [BEFORE_LAYERS, *clouds])
             if not known:
@@ -124,6 +125,8 @@ def _add_probes(
     if validation:
         batches = map(widened, validation())
         held_out = capture_windows(hooks, batches, rows, settings.moments, settings.targets)
+        if not held_out.count:
+            raise UsageError("There are no validation batches to score the probe on.")
     for name, row in rows.items():
         add_probe(row, probe(name, sample, held_out))
 

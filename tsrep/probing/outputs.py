@@ -24,9 +24,21 @@ class Output:
     real: Tensor | None = None
     """True for each point that is not padding, or None if there is no padding."""
     axes_are_clear: bool = True
+    follows_windows: bool = True
+    """False if the batch axis is longer than the batch, in an order that could not be found."""
+    stacked: int = 1
+    """How many copies of the batch the layer stacked. `values` has each window's rows together."""
 
     def per_point(self, labels: Tensor, what: str) -> Tensor:
         """Flattens labels of the output's steps, such as a mask, into the order of its points."""
+        by_row = self._flattened(labels, what).view(len(self.values), -1)
+        return unstacked(by_row, self.stacked).flatten()
+
+    def without_padding(self, per_point: Tensor) -> Tensor:
+        """Drops the padding from a tensor that has a row for each point."""
+        return per_point if self.real is None else per_point[self.real]
+
+    def _flattened(self, labels: Tensor, what: str) -> Tensor:
         steps = self.values.shape[:-1]
         labels = labels.to(self.values.device)
         if not self.axes_are_clear:
@@ -42,9 +54,10 @@ class Output:
             )
         return labels.flatten()
 
-    def without_padding(self, per_point: Tensor) -> Tensor:
-        """Drops the padding from a tensor that has a row for each point."""
-        return per_point if self.real is None else per_point[self.real]
+
+def unstacked(rows: Tensor, copies: int) -> Tensor:
+    """Reorders stacked copies of a batch, so that each window's rows lie together."""
+    return rows.unflatten(0, (copies, -1)).transpose(0, 1).flatten(0, 1)
 
 
 def first_tensor(value: Any) -> Tensor | None:

@@ -9,11 +9,12 @@ from torch import Tensor
 
 from tsrep.columns import PROBE_BLOCKS
 from tsrep.geometry.ridge import ridge_predictions
-from tsrep.probing.windows import MAX_WINDOWS, WindowSample
+from tsrep.probing.windows import MAX_WINDOWS, WindowSample, is_known
 
 _LEAST_FITTED = 8
 _MOST_WINDOWS_FOR_EVERY_BLOCK = 256
 _LEAST_SPREAD = 1e-3
+_FEW = 0.25
 
 
 class Score(NamedTuple):
@@ -47,6 +48,8 @@ def probe(name: str, fitting: WindowSample, validation: WindowSample | None) -> 
         if not sample.has(name):
             return Score(reason=sample.reasons.get(name, "the layer does not run on every batch"))
     parts = [_rows(name, sample) for sample in samples]
+    if not all(len(each.targets) for each in parts):
+        return Score(reason="no target is known")
     if len({(each.features.shape[1:], each.targets.shape[1:]) for each in parts}) > 1:
         return Score(reason="the validation batches have other shapes")
     rows = _Rows(*(torch.cat(field) for field in zip(*parts, strict=True)))
@@ -55,6 +58,8 @@ def probe(name: str, fitting: WindowSample, validation: WindowSample | None) -> 
 
     if validation is None:
         splits = _cross_validation(rows, fitting)
+        if fitting.times() is not None and _takes_classes_away(rows.targets, splits):
+            return Score(reason="the classes lie in too few stretches of time; give validation=")
     else:
         is_held = torch.arange(len(rows.times), device=rows.times.device) >= len(parts[0].times)
         splits = [(~is_held, is_held)]
@@ -76,7 +81,7 @@ def _rows(name: str, sample: WindowSample) -> _Rows:
         blocks, units = order % PROBE_BLOCKS, torch.arange(count, device=device)
     else:
         times = times.to(device)
-        blocks = units = times.argsort(stable=True).argsort() * PROBE_BLOCKS // count
+        blocks = units = _blocks_of_time(times, targets, sample.length)
 
     windows = torch.arange(count, device=device)
     if sample.keeps_channels[name]:
@@ -89,8 +94,34 @@ def _rows(name: str, sample: WindowSample) -> _Rows:
     if targets.is_floating_point():
         targets = targets.flatten(1)
     rows = _Rows(features, targets, times[windows], blocks[windows], units[windows])
-    is_known = targets.reshape(len(targets), -1).isfinite().any(1)
-    return _Rows(*(field[is_known] for field in rows))
+    return _Rows(*(field[is_known(targets)] for field in rows))
+
+
+def _blocks_of_time(times: Tensor, targets: Tensor, length: int) -> Tensor:
+    """Returns each window's block. Where no windows overlap, each class is cut on its own.
+
+    Such windows may be separate series that are numbered class by class.
+    """
+    groups = torch.zeros_like(times)
+    if not targets.is_floating_point() and (times.sort().values.diff() >= length).all():
+        groups = targets
+    blocks = torch.empty_like(times)
+    for group in groups.unique():
+        own = times[groups == group]
+        blocks[groups == group] = own.argsort(stable=True).argsort() * PROBE_BLOCKS // len(own)
+    return blocks
+
+
+def _takes_classes_away(targets: Tensor, splits: list[tuple[Tensor, Tensor]]) -> bool:
+    """Returns whether many held-out windows have a class of which few are left to fit on."""
+    if targets.is_floating_point():
+        return False
+    _, classes, sizes = targets.unique(return_inverse=True, return_counts=True)
+    starved = 0
+    for fit, held in splits:
+        left = classes[fit].bincount(minlength=len(sizes)) / sizes
+        starved += int((left[classes[held]] < _FEW).sum())
+    return starved > _FEW * len(targets)
 
 
 def _cross_validation(rows: _Rows, sample: WindowSample) -> list[tuple[Tensor, Tensor]]:
@@ -103,8 +134,7 @@ def _cross_validation(rows: _Rows, sample: WindowSample) -> list[tuple[Tensor, T
     splits = []
     for fold in folds.unique():
         held = folds == fold
-        first, last = rows.times[held].aminmax()
-        is_apart = (rows.times <= first - reach) | (rows.times >= last + reach)
+        is_apart = (rows.times[:, None] - rows.times[held]).abs().amin(1) >= max(reach, 1)
         splits.append((~held if sample.times() is None else is_apart, held))
     return splits
 

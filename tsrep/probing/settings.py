@@ -11,7 +11,7 @@ from tsrep.geometry.estimators import check_estimator
 from tsrep.geometry.search import SearchName
 from tsrep.probing.capture import Moments
 from tsrep.probing.hooks import Mask
-from tsrep.probing.windows import Targets
+from tsrep.probing.windows import Dates, Targets
 from tsrep.utils.limits import MAX_POINTS
 
 Neighborhood: TypeAlias = Literal["knn", "svd"]
@@ -25,6 +25,8 @@ class MeasureSettings:
     moments: Moments | None = None
     mask: Mask | None = None
     targets: Targets | None = None
+    dates: Dates | None = None
+    """For a cross-validated probe, which must hold out a date in every series at once."""
     points: int
     dim: DimRule = "round"
     neighborhood: Neighborhood = "knn"

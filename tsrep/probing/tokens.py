@@ -32,27 +32,44 @@ def input_shape(inputs: Output) -> tuple[int, int, int]:
     return windows, length, math.prod(channels)
 
 
-def token_axes(output: Output, inputs: Output | str) -> TokenAxes:
-    """Finds the time axis: one as long as the input, or else one that is not its channels."""
+def token_axes(output: Output, inputs: Output | str, moments: Tensor | None = None) -> TokenAxes:
+    """Tells a layer's axes apart by their sizes, and by its `moments` if they are given."""
     steps = output.values.shape[:-1]
     windows, length, channels = (steps[0], 0, 0) if isinstance(inputs, str) else input_shape(inputs)
-    if steps[0] % windows or not output.axes_are_clear:
+    if steps[0] % windows or not output.axes_are_clear or not output.follows_windows:
         raise UnreadableOutputError("its points cannot be traced to windows")
     # A model may fold channels or steps into the batch axis.
     sizes = (steps[0] // windows, *steps[1:])
-    longer = [axis for axis, size in enumerate(sizes) if size > 1]
-    in_time = [axis for axis in longer if sizes[axis] == length]
-    if not in_time:
-        in_time = [axis for axis in longer if sizes[axis] != channels]
-    if not in_time:
+    if moments is not None:
+        moments = output.per_point(moments, "moments").view(windows, *sizes)
+    axis = _time_axis(sizes, length, channels, moments)
+    if axis is None:
         return TokenAxes(windows, math.prod(sizes), 1, 1)
-    axis = in_time[-1]
     return TokenAxes(windows, math.prod(sizes[:axis]), sizes[axis], math.prod(sizes[axis + 1 :]))
 
 
-def by_window(output: Output, inputs: Output | str) -> tuple[Tensor, Tensor]:
+def _time_axis(
+    sizes: tuple[int, ...], length: int, channels: int, moments: Tensor | None
+) -> int | None:
+    """Returns the axis along which a window's tokens follow time, if there is one."""
+    longer = [axis for axis, size in enumerate(sizes) if size > 1]
+    stepwise = [axis for axis in longer if sizes[axis] == length]
+    if moments is not None:
+        found = [axis for axis in longer if moments.diff(dim=axis + 1).any()]
+        if not found and length != channels:  # the user counts each window as one moment
+            found = stepwise
+    elif not (found := stepwise):
+        # Only one axis can be the input's channels, though there may be as many patches.
+        of_channels = next((axis for axis in longer if sizes[axis] == channels), None)
+        found = [axis for axis in longer if axis != of_channels]
+    return found[-1] if found else None
+
+
+def by_window(
+    output: Output, inputs: Output | str, moments: Tensor | None
+) -> tuple[Tensor, Tensor]:
     """Returns the output as (window, channel, token, feature), and which tokens are not padding."""
-    axes, points = token_axes(output, inputs), output.values.flatten(0, -2)
+    axes, points = token_axes(output, inputs, moments), output.values.flatten(0, -2)
     real = output.real
     if real is None:
         real = torch.ones(len(points), dtype=torch.bool, device=points.device)

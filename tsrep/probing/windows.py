@@ -1,10 +1,13 @@
 """Sums up each window in each layer, for the measures that compare windows: probes and CKA."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from tsrep.errors import UsageError
@@ -14,11 +17,14 @@ from tsrep.probing.tokens import by_window, input_shape
 
 # batch -> what a probe is to predict for each window.
 Targets: TypeAlias = Callable[[Any], Any]
+# batch -> each window's place in time, where several series share their dates.
+Dates: TypeAlias = Callable[[Any], Tensor]
 
 BEFORE_LAYERS = "<before>"
 """The name under which the input is kept, for the first layer to be compared with."""
 MAX_WINDOWS = 768
 
+_IGNORED_CLASS = -100  # as in torch's cross-entropy
 _STRETCHES = 8
 _MOST_CHANNELS = 8
 
@@ -26,7 +32,7 @@ _MOST_CHANNELS = 8
 class WindowSample:
     """The first windows of a pass: their features in each layer, their targets and their times."""
 
-    def __init__(self, targets: Targets | None = None) -> None:
+    def __init__(self, targets: Targets | None = None, dates: Dates | None = None) -> None:
         self.timeline = Timeline()
         self.count = 0
         self.length = 0
@@ -35,7 +41,7 @@ class WindowSample:
         """Why a layer's windows could not be summed up."""
         self.keeps_channels: dict[str, bool] = {}
         """Whether a layer has its own tokens for each channel of the targets."""
-        self._target_of = targets
+        self._target_of, self._dates_of = targets, dates
         self._features: dict[str, list[Tensor]] = defaultdict(list)
         self._tokens: dict[str, list[Tensor]] = defaultdict(list)
         self._targets: list[Tensor] = []
@@ -47,27 +53,29 @@ class WindowSample:
         batch: Any,
         outputs: Mapping[str, Output | str],
         inputs: Output | str,
-        moments: Tensor | None,
+        moments: Mapping[str, Tensor | None],
     ) -> None:
-        """Adds one batch. `moments` are those of any one layer, if they are given."""
+        """Adds one batch, with the moments of those layers for which they are given."""
         self.timeline.add(inputs)
         if self.count >= MAX_WINDOWS:
             return
         size, length, channels = (0, 0, 0) if isinstance(inputs, str) else input_shape(inputs)
         self.length, room = max(self.length, length), MAX_WINDOWS - self.count
         if self._target_of:
-            self._add_targets(torch.as_tensor(self._target_of(batch)), size, channels, room)
+            self._add_targets(_as_tensor(self._target_of(batch)), size, channels, room)
         for name, output in {BEFORE_LAYERS: inputs, **outputs}.items():
             try:
                 if isinstance(output, str):
                     raise UnreadableOutputError(output)
-                values, real = by_window(output, inputs)
+                values, real = by_window(output, inputs, moments.get(name))
                 size = size or len(values)
                 self._add_layer(name, values[:room], real[:room], channels)
             except UnreadableOutputError as error:
                 self.reasons[name] = str(error)
-        if size and moments is not None and len(moments) == size:
-            self._starts.append(moments.reshape(size, -1).amax(1)[:room].cpu())
+        given = [self._dates_of(batch)] if self._dates_of else moments.values()
+        times = next((each for each in given if each is not None and len(each) == size), None)
+        if size and times is not None:
+            self._starts.append(times.reshape(size, -1).amax(1)[:room].cpu())
         self.count += min(size, room)
 
     def features(self, name: str) -> Tensor:
@@ -84,7 +92,12 @@ class WindowSample:
 
     def targets(self) -> Tensor | None:
         """Returns (window,) classes, or (window, step, channel) values with NaN for the unknown."""
-        return torch.cat(self._targets) if self._targets else None
+        if not self._targets or not self._targets[0].is_floating_point():
+            return torch.cat(self._targets) if self._targets else None
+        steps = max(each.shape[1] for each in self._targets)
+        return torch.cat(
+            [F.pad(x, (0, 0, 0, steps - x.shape[1]), value=torch.nan) for x in self._targets]
+        )
 
     def times(self) -> Tensor | None:
         """Returns each window's place in its series, or None if the windows are separate series."""
@@ -109,7 +122,7 @@ class WindowSample:
             self._channels = _spread_over(scored) if len(scored) else None
         if self._channels is not None:
             targets = targets[..., self._channels]
-        self._targets.append(targets.float().where(targets.isfinite(), torch.nan))
+        self._targets.append(targets.double().where(targets.isfinite(), torch.nan))
 
     def _add_layer(self, name: str, values: Tensor, real: Tensor, channels: int) -> None:
         self.keeps_channels[name] = self._channels is not None and values.shape[1] == channels
@@ -133,6 +146,23 @@ class WindowSample:
         self._tokens[name].append(
             values.flatten(1, 2)[windows, (ranks > places[:, None]).int().argmax(1)]
         )
+
+
+def is_known(targets: Tensor) -> Tensor:
+    """Returns which rows have a class, or at least one value."""
+    if targets.is_floating_point():
+        return targets.flatten(1).isfinite().any(1)
+    return targets != _IGNORED_CLASS
+
+
+def _as_tensor(targets: Any) -> Tensor:
+    """Returns the targets as a tensor. A class's name gets the same number in every batch."""
+    if isinstance(targets, Tensor):
+        return targets
+    array = np.array(targets)
+    if array.dtype.kind in "UO":
+        array = np.vectorize(lambda name: zlib.crc32(str(name).encode()))(array)
+    return torch.from_numpy(array)
 
 
 def _spread_over(channels: Tensor) -> Tensor:

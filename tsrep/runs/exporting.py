@@ -72,6 +72,7 @@ def compare_runs(requests: Sequence[Request]) -> pd.DataFrame:
         [request.config.geometry.layers for request in requests],
         [task.forward_network for task in tasks],
         [task.mask for task in tasks],
+        [task.moments for task in tasks],
     )
 
 

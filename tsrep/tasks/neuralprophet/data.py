@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -78,11 +79,18 @@ class ProphetData(ExampleData):
         return self.settings.batch_size or min(usual, 4096, self.train.size)
 
     def index(self, split: str) -> pd.DataFrame:
-        """A window's `time` is that of its first target."""
+        """A window's `time` is that of its last input step, or without lags of its first target."""
         windows = getattr(self, split)
         rows, firsts = windows.rows, windows.firsts.numpy()
         series = {"series": rows.names[rows.owner[firsts]]} if self.metadata.id_column else {}
-        return pd.DataFrame(series | {"time": self.times_at(firsts)})
+        return pd.DataFrame(series | {"time": self.times_at(firsts - min(rows.lookback, 1))})
+
+    def probing(self, split: str) -> dict[str, Any]:
+        """A panel's rows lie series after series, so cross-validation needs their dates."""
+        if split == "train":
+            return super().probing(split)
+        places = torch.from_numpy(np.unique(self.train.rows.times, return_inverse=True)[1])
+        return super().probing(split) | {"dates": lambda batch: places[batch.rows[:, 0].cpu()]}
 
     def times_at(self, moments: NDArray[np.int64]) -> NDArray[Any]:
         return self.train.rows.times.to_numpy()[moments]
