@@ -47,7 +47,7 @@ def listed(summary: Mapping[str, Any]) -> Mapping[str, int | None]:
 
     Format 1 stored no list, so there it is inferred from the rest of the summary.
     """
-    if summary["format_version"] > 1:
+    if "files" in summary:
         return summary["files"]
     names = ["config.yaml", "metrics.csv"] if "epochs" in summary else ["config.yaml"]
     if summary.get("seconds/geometry"):
