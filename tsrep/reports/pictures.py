@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-_MAX_NUMBERED_LAYERS = 12
-_MAX_LABELS = 24
+from tsrep.reports.similarity import heat_map
+
 _MAX_CLOUDS = 16
 _CLOUDS_PER_ROW = 8
 _MAX_POINTS = 1000
@@ -24,24 +25,7 @@ def cka_map(pictures: Mapping[str, Mapping[str, Any]]) -> Figure | None:
     if "cka" not in pictures or len(pictures["cka"]["layers"]) < 2:
         return None
     layers, values = list(pictures["cka"]["layers"]), pictures["cka"]["values"]
-    side = min(7.5, 2.4 + 0.28 * len(layers))
-    figure = Figure(figsize=(side + 1.4, side), layout="compressed")
-    axes = figure.subplots()
-    colours = colormaps["Blues"].with_extremes(bad="#cccccc")
-    image = axes.imshow(values, cmap=colours, vmin=0, vmax=1, interpolation="none")
-    stride = math.ceil(len(layers) / _MAX_LABELS)
-    places, names = range(0, len(layers), stride), layers[::stride]
-    axes.set_xticks(places, names, rotation=35, ha="right", rotation_mode="anchor")
-    axes.set_yticks(places, names)
-    axes.tick_params(labelsize=8)
-    axes.grid(visible=False)
-    if len(layers) <= _MAX_NUMBERED_LAYERS:
-        for row, column in np.argwhere(np.isfinite(values)):
-            value = values[row, column]
-            style: dict[str, Any] = {"color": "white" if value > 0.6 else "black", "size": 7}
-            axes.text(column, row, f"{value:z.2f}", ha="center", va="center", **style)
-    figure.colorbar(image, label="similarity (linear CKA)")
-    return figure
+    return heat_map(pd.DataFrame(values, layers, layers))
 
 
 def clouds(pictures: Mapping[str, Mapping[str, Any]]) -> Figure | None:
