@@ -56,8 +56,9 @@ def test_a_run_that_is_terminated_then_killed_ends_the_same_in_one_wandb_run(lef
         assert RunFolder(tmp_path).read_summary()["status"] == "unfinished"
     folder = run(tmp_path, *SMALL, "resume=true")
     assert_same_run(folder, left_alone)
-    parts = [part.name.rpartition("-")[2] for part in folder.wandb.glob("offline-run-*")]
-    assert parts == [folder.read_summary()["wandb/id"]] * 3
+    # By their files, since W&B numbers the folders of parts that start within one second.
+    parts = [file.stem for file in folder.wandb.glob("offline-run-*/*.wandb")]
+    assert parts == [f"run-{folder.read_summary()['wandb/id']}"] * 3
 
 
 def test_wandb_gets_each_epoch_once(tmp_path, monkeypatch):
