@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+import wandb
 from lightning.pytorch.callbacks import EMAWeightAveraging, ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
 from torch.utils.data import (
@@ -13,7 +14,6 @@ from torch.utils.data import (
     SubsetRandomSampler,
 )
 
-import wandb
 from tests.strangers import LAYERS, Regressor, dataset, fit
 from tests.wandb_history import read_history
 from tsrep import GeometryCallback, measure

@@ -3,8 +3,8 @@ import signal
 
 import pandas as pd
 import pytest
-
 import wandb
+
 from tests.running import (
     BARE,
     SMALL,

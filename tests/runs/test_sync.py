@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-
 import wandb
+
 from tests.running import SMALL, run, signal_before, stopped_in_epoch
 from tests.wandb_server import serving
 from tsrep.cli import main
@@ -54,7 +54,8 @@ def assert_level(server, path):
 
 def wandb_sync(path):
     parts = map(str, sorted(path.glob("wandb/offline-run-*")))
-    subprocess.run([sys.executable, "-m", "wandb", "sync", *parts], check=True, env=os.environ)
+    command = [sys.executable, "-m", "wandb", "sync", *parts]
+    subprocess.run(command, check=True, env=os.environ, cwd=path.parent)
 
 
 def test_a_requeued_run_arrives_once(requeued, server, tmp_path):

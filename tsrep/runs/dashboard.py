@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-
 import wandb
+
 from tsrep.columns import PROFILES
 from tsrep.config.loading import split_settings
 from tsrep.errors import UsageError, check_choice

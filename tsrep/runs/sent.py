@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import wandb
+
 from tsrep.folder import RunFolder
 from tsrep.utils.writing import write_text
 

@@ -9,10 +9,10 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+import wandb
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-import wandb
 from tsrep.columns import PROFILES, geometry_scalars, label_of
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
