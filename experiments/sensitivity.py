@@ -14,7 +14,6 @@ from tsrep.geometry import Cloud
 from tsrep.geometry.caml import flat_mapc, mapc
 from tsrep.probing.hooks import ActivationHooks
 from tsrep.probing.isolation import isolated
-from tsrep.probing.layers import select_layers
 from tsrep.runs.build import build_task
 from tsrep.runs.checkpoints import read_checkpoint
 
@@ -39,7 +38,7 @@ def main(run: str, layer: str) -> None:
         columns = ["points", "points_distinct", "stride", *PROFILES, "mapc_flat"]
         print(table[columns].to_string(index=False, float_format="{:.3g}".format))
 
-    hooks = ActivationHooks(task.network, select_layers(task.network, [layer]), task)
+    hooks = ActivationHooks(task.network, [layer], task)
     with isolated(task, seed=0):
         outputs = (hooks.run(batch).outputs[layer] for batch in islice(data.probe_batches(), 17))
         rows = [each.values.flatten(0, -2) for each in outputs if not isinstance(each, str)]

@@ -4,7 +4,6 @@ import torch
 
 from tsrep.models.forecaster import Shape
 from tsrep.probing.hooks import ActivationHooks
-from tsrep.probing.layers import select_layers
 from tsrep.registry import FORECASTERS, model_class
 
 SHAPE = Shape(lookback=40, horizon=17, channels=3, calendar_features=4)
@@ -33,7 +32,7 @@ def inputs(batch, shape=SHAPE):
 
 def outputs(model, *arguments, layers=None):
     """The probes' outputs, in the order that they run."""
-    hooks = ActivationHooks(model, select_layers(model, layers), lambda batch: model(*batch))
+    hooks = ActivationHooks(model, layers, lambda batch: model(*batch))
     return {name: output.values for name, output in hooks.run(arguments).outputs.items()}
 
 

@@ -129,6 +129,8 @@ COLUMNS = (
     Column("points_distinct", "The moments behind `id_distinct`.", "Int64"),
     Column("stride", "The thinning in time that `id_distinct` needed.", "Int64"),
     Column("curvature_dim", "The dimension d of the patches that `curvature` fitted.", "Int64"),
+    Column("tensor", "Which part of the layer's result was read, such as `output[0]`.", "str"),
+    Column("tensor_shape", "Its shape for the first batch, as the layer returned it.", "str"),
 )
 PROFILES = {column.name: column for column in COLUMNS if column.label}
 """The columns that are drawn against depth."""
@@ -137,6 +139,7 @@ LEADING = tuple(name for name, column in PROFILES.items() if not column.is_paper
 SHAPE = ("id_distinct", "curvature_x_radius")
 """The two that are drawn unless others are asked for."""
 TYPES = {"epoch": "int64", "layer": "str"} | {column.name: column.dtype for column in COLUMNS}
+_NO_TEXT = {column.name: "" for column in COLUMNS if column.dtype == "str"}
 
 PROBE_BLOCKS = 8
 """The blocks of time over which a probe's strength is chosen, and `probe_se` is taken."""
@@ -174,12 +177,12 @@ def geometry_table(rows: list[dict[str, Any]] | pd.DataFrame) -> pd.DataFrame:
         if column.startswith(("id_", "points_", FORMAT_1_PREFIX))
     }
     types = further | TYPES
-    return table.reindex(columns=list(TYPES | further)).astype(types)
+    return table.reindex(columns=list(TYPES | further)).astype(types).fillna(_NO_TEXT)
 
 
 def geometry_scalars(table: pd.DataFrame) -> dict[str, float]:
     """Returns one epoch's numbers under the names that loggers get."""
-    unsent = ["epoch", "reason", *table.filter(like=FORMAT_1_PREFIX)]
+    unsent = ["epoch", *_NO_TEXT, *table.filter(like=FORMAT_1_PREFIX)]
     numbers = table.drop(columns=unsent).set_index("layer").astype(float)
     return {
         f"geometry/{column}/{layer}": value

@@ -208,7 +208,7 @@ class RunFolder:
             if not file.exists():
                 return geometry_table([])
             table = pd.read_csv(file, dtype=TYPES, keep_default_na=False, na_values=[""])
-            rows = table.fillna({"reason": ""}).to_dict("records")
+            rows = table.to_dict("records")
             return geometry_table(list(map(in_current_format, rows)))
 
     def read_histograms(self) -> Histograms:

@@ -44,7 +44,7 @@ def latents(points: int = 100_000) -> dict[str, Tensor]:
     layers = select_layers(
         task.network, ["encoder.*.season*", "decoder.0.season2", "decoder.0.season3"]
     )
-    hooks = ActivationHooks(task.network, layers, task)
+    hooks = ActivationHooks(task.network, list(layers), task)
     with isolated(task, seed=0):
         batches = islice(data.probe_batches(), 1 + points // (32 * 96))
         passes = [

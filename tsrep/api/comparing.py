@@ -14,8 +14,8 @@ from tsrep.runs.request import COMPARE_KEYS, read_request
 if TYPE_CHECKING:
     from torch import nn
 
+    from tsrep.probing.calling import Forward
     from tsrep.probing.hooks import Mask
-    from tsrep.probing.measurement import Forward
 
 
 def compare(
@@ -36,11 +36,11 @@ def compare(
     stretches, so layers of any width and any number of tokens compare. See `tsrep.geometry.cka`.
 
     Args:
-        first: A torch module, or a run.
+        first: A torch module or pipeline, or a run.
         second: Another of the same kind. To compare a run's epochs, give the run twice.
         batches: The models' inputs, shuffled. Runs bring their own.
         layers: Patterns over `named_modules()` of both. By default each one's probes or blocks.
-        forward: `forward(model, batch)` runs either model. The default is `model(batch)`.
+        forward: `forward(model, batch)` runs either model. The default is that of `tsrep.measure`.
         mask: `mask(batch, layer)` gives (batch, time), True for real steps, as in `tsrep.measure`.
         checkpoints: For each run, "best", "last" or an epoch that `keep_epochs` has kept.
         split: The runs' windows to compare on: "train", "val" or "test".
@@ -69,12 +69,12 @@ def compare(
     if isinstance(first, Run) or isinstance(second, Run) or batches is None:
         raise UsageError("Compare two models on batches, or two runs without them.")
 
-    from tsrep.probing.exporting import compare_models
+    from tsrep.probing.exporting import cka_table, layer_grams
     from tsrep.probing.generators import seeded_generators
 
     def in_one_order() -> Iterable[Any]:
         yield from batches  # once, since a loader would shuffle anew for the second model
 
     with seeded_generators(batches, 0):
-        both = tee(in_one_order())
-        return compare_models((first, second), both, [layers] * 2, [forward] * 2, [mask] * 2)
+        both = zip((first, second), tee(in_one_order()), strict=True)
+        return cka_table(*(layer_grams(model, own, layers, forward, mask) for model, own in both))

@@ -19,13 +19,14 @@ from tsrep.folder import Histograms
 from tsrep.geometry.caml import DimRule
 from tsrep.geometry.histogram import BIN_EDGES
 from tsrep.geometry.search import SearchName
+from tsrep.probing.calling import Forward
 from tsrep.probing.capture import Moments
 from tsrep.probing.dry_run import StepRunner, dry_run
 from tsrep.probing.generators import seeded_generators
 from tsrep.probing.hooks import Mask
 from tsrep.probing.isolation import isolated, seeded
 from tsrep.probing.layers import INPUT, select_layers
-from tsrep.probing.measurement import EXTRA_INPUT, Forward, Progress, measure_layers
+from tsrep.probing.measurement import EXTRA_INPUT, Progress, measure_layers
 from tsrep.probing.rows import Row, history_table
 from tsrep.probing.settings import MeasureSettings, Neighborhood
 from tsrep.probing.similarity import similarity

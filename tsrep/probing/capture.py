@@ -3,9 +3,10 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice, tee
+from itertools import tee
 from typing import Any, TypeAlias
 
+import torch
 from torch import Tensor
 
 from tsrep.errors import UsageError
@@ -23,6 +24,8 @@ from tsrep.utils.limits import MAX_CLOUD_BYTES
 Moments: TypeAlias = Callable[[Any, str], Tensor | None]
 
 MIN_WINDOWS = 256
+# A layer with one moment for each window needs more of them than one with a moment for each step.
+_THIN_WINDOWS = 1024
 
 
 @dataclass
@@ -42,6 +45,10 @@ class LayerSample:
     timeless: str | None = None
     """Why its points' moments are unknown, or None if they are known."""
     caveat: str | None = None
+    tensor: str = ""
+    """Where in the module's result the points were found."""
+    shape: tuple[int, ...] = ()
+    """That tensor's shape for the first batch."""
 
     def times(self) -> Times | None:
         """Returns each point's step in its series, or None if each is a series of its own."""
@@ -49,11 +56,29 @@ class LayerSample:
             return self.moments.sample()
         return self.timeline.times(self.points.sample(), self.places.sample())
 
+    def is_thin(self) -> bool:
+        """Returns whether the layer has too few points or moments, and more windows would help."""
+        if self.reason or self.windows >= self.most_windows:
+            return False
+        if self.points.seen < self.most_windows:
+            return True
+        if self.timeless:
+            return False
+        times = self.times()
+        return times is not None and len(torch.as_tensor(times).unique()) <= self.windows
+
+    @property
+    def most_windows(self) -> int:
+        """The windows that a thin layer gets."""
+        return min(self.points.capacity, _THIN_WINDOWS)
+
     def add(self, output: Output | str, windows: int | None, moments: Tensor | None) -> None:
         """Adds one batch's output to the sample, or records why it cannot be used."""
         if isinstance(output, str):
             self.reason = output
             return
+        if not self.tensor:
+            self.tensor, self.shape = output.tensor, output.shape
         rows = output.without_padding(output.values.flatten(0, -2))
         if self.width and rows.shape[1] != self.width:
             self.reason = "the output's width changes from batch to batch"
@@ -107,8 +132,9 @@ def capture(
 ) -> Iterator[tuple[dict[str, LayerSample], WindowSample]]:
     """Yields each group's clouds and windows, from as many batches as give `points` points.
 
-    `first` is the first batch's pass, and is used up. Each group's dict is emptied to make room for
-    the next.
+    The first layer decides how many that is. Layers that are thin by then get further
+    batches. `first` is the first batch's pass, and is used up. Each group's dict is emptied to make
+    room for the next.
     """
     count, sample = None, partial(Reservoir, points, seed)
     # Measuring the input too must not change how many windows the layers get, so it comes last.
@@ -121,23 +147,31 @@ def capture(
         layers = {
             name: LayerSample(sample(), sample(), sample(), windows.timeline) for name in group
         }
-        decides = count is None
-        for number, batch in enumerate(islice(stream, count), start=1):
+        wanted = layers
+        for number, batch in enumerate(stream, start=1):
             if number == 1:
                 outputs, inputs = {name: first.outputs.pop(name) for name in group}, first.inputs
             else:
-                outputs, inputs = hooks.run(batch, layers)
+                outputs, inputs = hooks.run(batch, wanted)
             given = given_moments(hooks, moments, batch, outputs)
-            windows.add(batch, outputs, inputs, given)
+            if count is None or number <= count:
+                windows.add(batch, outputs, inputs, given)
+            else:
+                windows.timeline.add(inputs)
             for name, output in outputs.items():
                 layers[name].add(output, _windows(batch, inputs), given[name])
             leader = next((layer for layer in layers.values() if not layer.reason), None)
             if leader is None:
                 break
-            if decides:
+            if count is None and leader.points.seen >= points and leader.windows >= MIN_WINDOWS:
                 count = number
-                if leader.points.seen >= points and leader.windows >= MIN_WINDOWS:
-                    break
+            if count is None or number < count:
+                continue
+            if number == count:
+                wanted = {name: layer for name, layer in layers.items() if layer.is_thin()}
+            thin = [layer for name, layer in wanted.items() if name not in hooks.input_names]
+            if all(layer.reason or layer.windows >= layer.most_windows for layer in thin):
+                break
         yield layers, windows
         layers.clear()
 

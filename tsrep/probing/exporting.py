@@ -1,22 +1,21 @@
 """Takes the activations out of a model, and compares two models by them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from tsrep.errors import UsageError, check_choice
+from tsrep.probing.calling import Forward, Model, bound, module_of, on_device_of
 from tsrep.probing.capture import Moments, given_moments
 from tsrep.probing.generators import seeded_generators
-from tsrep.probing.hooks import ActivationHooks, Mask
+from tsrep.probing.hooks import ActivationHooks, Mask, Pass
 from tsrep.probing.isolation import isolated, widened
-from tsrep.probing.layers import INPUT, names_input, select_layers
-from tsrep.probing.measurement import Forward, call_model, check_all_ran, on_device_of
 from tsrep.probing.outputs import Output, UnreadableOutputError
 from tsrep.probing.similarity import grams_of, similarities
 from tsrep.probing.tokens import by_window, token_axes
@@ -47,7 +46,7 @@ class Activations(dict[str, Tensor]):
 
 
 def activations(
-    model: nn.Module,
+    model: Model,
     batches: Iterable[Any],
     layers: Sequence[str] | None = None,
     pool: Pool = "mean",
@@ -58,11 +57,11 @@ def activations(
     """Returns the outputs of a model's layers for every batch, in order and without padding.
 
     Args:
-        model: Any torch module. It runs in evaluation mode, and is left as it was.
+        model: Any torch module or pipeline. It runs in evaluation mode, and is left as it was.
         batches: Its inputs.
         layers: Patterns over `named_modules()`, as in `tsrep.measure`. "input" is its own input.
         pool: "mean" gives a row for each window, the mean of its tokens. None gives every token.
-        forward: `forward(model, batch)` runs the model. The default is `model(batch)`.
+        forward: `forward(model, batch)` runs the model. The default is that of `tsrep.measure`.
         mask: `mask(batch, layer)` gives (batch, time), True for real steps, as in `tsrep.measure`.
 
     Returns:
@@ -80,7 +79,7 @@ def activations(
 
 
 def export(
-    model: nn.Module,
+    model: Model,
     batches: Iterable[Any],
     layers: Sequence[str] | None,
     pool: Pool,
@@ -92,19 +91,14 @@ def export(
     """Gives the sink each batch's activations. With `moments`, a token's row has its `moment`."""
     if pool is not None:
         check_choice("pool", pool, ["mean"])
-    hooks, done = _hooks(model, layers, forward, mask), 0
-    with seeded_generators(batches, 0), isolated(model, 0):
-        for batch in map(widened, on_device_of(model, batches)):
-            outputs, inputs = hooks.run(batch)
-            if not done:
-                check_all_ran(hooks, outputs, layers)
+    done = 0
+    with seeded_generators(batches, 0), isolated(module_of(model), 0):
+        for _, (outputs, inputs), given in _passes(model, batches, layers, forward, mask, moments):
             for name, output in outputs.items():
                 try:
                     if isinstance(output, str):
                         raise UnreadableOutputError(output)
-                    given = moments(batch, name) if moments else None
-                    values, rows = _rows(output, inputs, pool, given)
-                    windows = token_axes(output, inputs).windows
+                    values, rows, windows = _rows(output, inputs, pool, given[name])
                 except UnreadableOutputError as error:
                     raise UsageError(f"The layer {name} cannot be read: {error}.") from error
                 sink(name, values.cpu(), rows.assign(window=rows["window"] + done))
@@ -113,55 +107,62 @@ def export(
         raise UsageError("There are no batches.")
 
 
-def compare_models(
-    models: Sequence[nn.Module],
-    batches: Sequence[Iterable[Any]],
-    layers: Sequence[Sequence[str] | None],
-    forwards: Sequence[Forward | None],
-    masks: Sequence[Mask | None],
-    moments: Sequence[Moments | None] = (None, None),
+def layer_grams(
+    model: Model,
+    batches: Iterable[Any],
+    layers: Sequence[str] | None,
+    forward: Forward | None,
+    mask: Mask | None,
+    moments: Moments | None = None,
+) -> dict[str, Tensor | None]:
+    """Returns each layer's Gram matrix of the first windows, or None if it cannot be read."""
+    sample = WindowSample()
+    with isolated(module_of(model), 0):
+        passes = _passes(model, batches, layers, forward, mask, moments)
+        for batch, (outputs, inputs), given in passes:
+            sample.add(batch, outputs, inputs, given)
+            if sample.count >= MAX_WINDOWS:
+                break
+        if not sample.count:
+            raise UsageError("There are no batches, or no layer of theirs can be read.")
+        grams = grams_of(sample, list(outputs), MAX_WINDOWS)
+    return {name: grams.get(name) for name in outputs}
+
+
+def cka_table(
+    first: Mapping[str, Tensor | None], second: Mapping[str, Tensor | None]
 ) -> pd.DataFrame:
-    """Returns the CKA of two models' layers. Each has its own batches, of the same windows."""
-    grams, names = [], []
-    for model, own, chosen, forward, mask, moments_of in zip(
-        models, batches, layers, forwards, masks, moments, strict=True
-    ):
-        hooks, sample = _hooks(model, chosen, forward, mask), WindowSample()
-        with isolated(model, 0):
-            for batch in map(widened, on_device_of(model, own)):
-                outputs, inputs = hooks.run(batch)
-                if not sample.count:
-                    check_all_ran(hooks, outputs, chosen)
-                sample.add(batch, outputs, inputs, given_moments(hooks, moments_of, batch, outputs))
-                if sample.count >= MAX_WINDOWS:
-                    break
-            if not sample.count:
-                raise UsageError("There are no batches, or no layer of theirs can be read.")
-            grams.append(grams_of(sample, list(outputs), MAX_WINDOWS))
-        names.append(list(outputs))
-    table = pd.DataFrame(similarities(*grams), list(grams[0]), list(grams[1]), dtype=float)
-    return table.reindex(index=pd.Index(names[0], name="layer"), columns=names[1])
+    """Returns the CKA of two models' `layer_grams`, which must be of the same windows."""
+    index = pd.Index(list(first), name="layer")
+    return pd.DataFrame(similarities(first, second), index, list(second), dtype=float)
 
 
-def _hooks(
-    model: nn.Module, layers: Sequence[str] | None, forward: Forward | None, mask: Mask | None
-) -> ActivationHooks:
-    inputs = [INPUT] if names_input(model, layers) else []
-    run = partial(forward or call_model, model)
-    return ActivationHooks(model, select_layers(model, layers), run, mask, inputs)
+def _passes(
+    model: Model,
+    batches: Iterable[Any],
+    layers: Sequence[str] | None,
+    forward: Forward | None,
+    mask: Mask | None,
+    moments: Moments | None,
+) -> Iterator[tuple[Any, Pass, dict[str, Tensor | None]]]:
+    """Yields each batch with its pass and its layers' moments."""
+    hooks = ActivationHooks(module_of(model), layers, bound(forward, model), mask)
+    for batch in map(widened, on_device_of(hooks.model, batches)):
+        one = hooks.run(batch)
+        yield batch, one, given_moments(hooks, moments, batch, one.outputs)
 
 
 def _rows(
     output: Output, inputs: Output | str, pool: Pool, moments: Tensor | None
-) -> tuple[Tensor, pd.DataFrame]:
-    """Returns one batch's samples, and where in the batch each comes from."""
-    values, real = by_window(output, inputs, moments)
+) -> tuple[Tensor, pd.DataFrame, int]:
+    """Returns one batch's samples, where in the batch each comes from, and its windows."""
+    axes = token_axes(output, inputs, moments)
+    values, real = by_window(output, axes)
     if pool:
-        total = values.masked_fill(~real[..., None], 0).sum((1, 2))
-        return total / real.sum((1, 2))[:, None], pd.DataFrame({"window": np.arange(len(values))})
+        means = values.masked_fill(~real[..., None], 0).sum((1, 2)) / real.sum((1, 2))[:, None]
+        return means, pd.DataFrame({"window": np.arange(axes.windows)}), axes.windows
     window, channel, token = real.nonzero().numpy(force=True).T
     rows = pd.DataFrame({"window": window, "token": token, "channel": channel})
     if moments is not None:
-        arranged = token_axes(output, inputs, moments).arrange(output.per_point(moments, "moments"))
-        rows["moment"] = arranged[real].numpy(force=True)
-    return values[real], rows
+        rows["moment"] = axes.arrange(output.per_point(moments, "moments"))[real].numpy(force=True)
+    return values[real], rows, axes.windows

@@ -29,7 +29,7 @@ def select_layers(model: nn.Module, patterns: Sequence[str] | None) -> dict[str,
     }
     wanted = getattr(model, "probes", None) if patterns is None else patterns
     if not wanted:
-        blocks = set(_blocks(_uncompiled(model)))
+        blocks = set(_blocks(uncompiled(model)))
         if not blocks or patterns is not None:
             raise UsageError(f"Say which layers to measure.\nValid choices: {', '.join(modules)}")
         return {name: module for name, module in modules.items() if module in blocks}
@@ -51,17 +51,35 @@ def names_input(model: nn.Module, patterns: Sequence[str] | None) -> bool:
     return is_named and not select_layers(model, [INPUT])
 
 
+def are_named(model: nn.Module, patterns: Sequence[str] | None) -> bool:
+    """Returns whether the user or the model has named the layers, so that none may be left out."""
+    return patterns is not None or bool(getattr(model, "probes", None))
+
+
+def may_be_table(module: nn.Module) -> bool:
+    """Returns whether a module only looks its weights up, as a table of positions does."""
+    return all(
+        isinstance(part, nn.Embedding)
+        or not type(part).__module__.startswith("torch.")
+        or next(part.parameters(recurse=False), None) is None
+        for part in module.modules()
+    )
+
+
 def _blocks(module: nn.Module) -> Iterator[nn.Module]:
     """Yields the entries of the outermost stacks, and the layers with weights beside them."""
-    children = list(map(_uncompiled, module.children()))
+    children = list(map(uncompiled, module.children()))
     learned = list(filter(_has_weights, children))
+    # A list of one kind of module is depth, even if each keeps its own parts in a list.
+    repeats = isinstance(module, nn.ModuleList) and len(set(map(type, learned))) == 1
     for child in learned:
+        is_entry = isinstance(module, _CONTAINERS) and _callable(child)
         wraps = len(learned) == 1 and any(map(_has_weights, child.children()))
         if isinstance(module, nn.Sequential) and isinstance(child, _MAPS):
             yield _end_of_block(children[children.index(child) :])
         elif isinstance(module, nn.Sequential) and not list(child.children()):
             continue  # a norm, within the block before it
-        elif isinstance(module, _CONTAINERS) and _callable(child) and not _holds_stack(child):
+        elif is_entry and (repeats or not _holds_stack(child)):
             yield child
         elif wraps or _holds_stack(child) or isinstance(child, _CONTAINERS):
             yield from _blocks(child)
@@ -102,7 +120,8 @@ def _callable(module: nn.Module) -> bool:
     return type(module).forward is not nn.Module.forward
 
 
-def _uncompiled(module: nn.Module) -> nn.Module:
+def uncompiled(module: nn.Module) -> nn.Module:
+    """Returns the module within torch.compile's wrapper, or the module itself."""
     return getattr(module, "_orig_mod", module)
 
 

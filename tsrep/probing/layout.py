@@ -24,6 +24,8 @@ class LayoutWatch:
         self._convolved: Tensor | None = None
         self._mapped: Tensor | None = None
         """The latest output with its features last, if no convolution has followed it."""
+        self._is_mapped_first = False
+        """Whether such an output came before any convolution, so the input's channels are last."""
         self._widths: set[int] = set()
         """The widths of all outputs that had their features last."""
 
@@ -35,6 +37,7 @@ class LayoutWatch:
             return
         if isinstance(module, _FEATURES_LAST) and len(getattr(module, "normalized_shape", ())) < 2:
             self._mapped = tensor
+            self._is_mapped_first |= self._convolved is None
             self._widths.add(tensor.shape[-1])
         elif reads_channels_first(module) or first_tensor(inputs) is self._convolved:
             self._convolved, self._mapped = tensor, None
@@ -83,6 +86,8 @@ class LayoutWatch:
                 return second == channels
             if channels != length and length in (second, last):
                 return last == length
+        if mapped is not None and self._is_mapped_first and last == self._input_width != second:
+            return False  # a head along time, after a convolution or a batch norm
         raise _unclear(tensor)
 
 

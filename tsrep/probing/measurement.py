@@ -1,24 +1,22 @@
 """Measures a model once: it runs the forward passes, and then every layer's estimators."""
 
-import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
-import torch
-from lightning.fabric.utilities.apply_func import move_data_to_device
 from torch import Tensor, nn
 
 from tsrep.errors import UsageError
 from tsrep.geometry.caml import DimRule
 from tsrep.geometry.search import SearchName
+from tsrep.probing.calling import Forward, Model, bound, module_of, on_device_of
 from tsrep.probing.capture import Moments, capture, capture_windows, fitting_in_memory
 from tsrep.probing.generators import seeded_generators
 from tsrep.probing.hooks import ActivationHooks, Mask, Pass
 from tsrep.probing.isolation import isolated, widened
-from tsrep.probing.layers import INPUT, names_input, select_layers
+from tsrep.probing.layers import INPUT
 from tsrep.probing.perturbed import first_windows, perturbed_curvatures
 from tsrep.probing.probes import probe
 from tsrep.probing.rows import Row, add_flat, add_mapc, add_probe, describe, history_table
@@ -26,8 +24,6 @@ from tsrep.probing.settings import MeasureSettings, Neighborhood
 from tsrep.probing.similarity import grams_of, pictures_of, similarities, similarity
 from tsrep.probing.windows import BEFORE_LAYERS, Targets, WindowSample
 
-# (model, batch) -> anything: runs the model on one batch.
-Forward: TypeAlias = Callable[[Any, Any], object]
 # (steps done, steps in all): the forward passes are one step, and each layer is another.
 Progress: TypeAlias = Callable[[int, int], None]
 
@@ -49,7 +45,7 @@ def measure_layers(
     settings: MeasureSettings,
     model: nn.Module,
     batches: Iterable[Any],
-    forward: Callable[[Any], object],
+    forward: Callable[[Any], object] | None,
     *,
     flat: bool,
     validation: Callable[[], Iterable[Any]] | None = None,
@@ -63,12 +59,9 @@ def measure_layers(
     `validation` gives the batches that probes are scored on, and `start` has the untrained model's
     Gram matrices.
     """
-    inputs = [INPUT] if names_input(model, settings.layers) else []
+    hooks = ActivationHooks(model, settings.layers, forward, settings.mask)
     if with_input:
-        inputs.append(EXTRA_INPUT)
-    hooks = ActivationHooks(
-        model, select_layers(model, settings.layers), forward, settings.mask, inputs
-    )
+        hooks.input_names.append(EXTRA_INPUT)
     report = progress or (lambda done, total: None)
     report(0, len(hooks.layers) + 1)
     rows = known or {}
@@ -80,7 +73,7 @@ def measure_layers(
         if settings.neighborhood == "svd":
             windows, stream = first_windows(stream)
         head = list(islice(stream, 1))
-        first = _first_pass(hooks, head, settings)
+        first = _first_pass(hooks, head)
         order, stream = list(first.outputs), chain(head, stream)
         layers = [name for name in order if name != EXTRA_INPUT]
         new_windows = partial(WindowSample, settings.targets, settings.dates)
@@ -144,35 +137,19 @@ def check_model(
     settings: MeasureSettings, model: nn.Module, batches: Iterable[Any], forward: Forward
 ) -> None:
     """Raises the errors that a measurement would, at the cost of one batch."""
-    hooks = ActivationHooks(model, select_layers(model, settings.layers), partial(forward, model))
+    hooks = ActivationHooks(model, settings.layers, partial(forward, model))
     with isolated(model, settings.seed):
-        fitting_in_memory(_first_pass(hooks, batches, settings).outputs, settings.points)
+        fitting_in_memory(_first_pass(hooks, batches).outputs, settings.points)
 
 
-def _first_pass(hooks: ActivationHooks, batches: Iterable[Any], settings: MeasureSettings) -> Pass:
-    """Runs the first batch, and checks that it reaches the chosen layers."""
+def _first_pass(hooks: ActivationHooks, batches: Iterable[Any]) -> Pass:
     for batch in batches:
-        first = hooks.run(batch)
-        check_all_ran(hooks, first.outputs, settings.layers)
-        return first
+        return hooks.run(batch)
     raise UsageError("There are no batches to measure on.")
 
 
-def check_all_ran(
-    hooks: ActivationHooks, ran: Collection[str], layers: Sequence[str] | None
-) -> None:
-    """Refuses a named layer that a forward pass has not reached, and warns of a default one."""
-    if silent := [name for name in hooks.layers if name not in ran]:
-        message = f"These layers never ran: {', '.join(silent)}."
-        named = layers is not None or hasattr(hooks.model, "probes")
-        if named or len(silent) == len(hooks.layers):
-            raise UsageError(f"{message} Check that the forward pass calls them.")
-        # Blocks that were chosen for the user may belong to another path, such as inference.
-        warnings.warn(f"{message} They are not measured.", stacklevel=5)
-
-
 def measure(
-    model: nn.Module,
+    model: Model,
     batches: Iterable[Any],
     layers: Sequence[str] | None = None,
     *,
@@ -197,12 +174,14 @@ def measure(
     precision, and is left as it was.
 
     Args:
-        model: Any torch module. Its layers are measured on its own device.
+        model: Any torch module, or a pipeline with one as its `model`. Its layers are measured on
+            its own device.
         batches: The model's inputs, such as (batch, time, channel) tensors. They are read in order
             until there are enough points, so give them shuffled.
         layers: Patterns over `named_modules()`, in which `*` stays within one dotted part. By
             default the model's `probes` attribute, or else its blocks. "input" is its own input.
-        forward: `forward(model, batch)` runs the model. The default is `model(batch)`.
+        forward: `forward(model, batch)` runs the model. By default the model gets the batch, or
+            else a dict's entries by name, or a tuple's first entries.
         moments: `moments(batch, layer)` gives each point's step in its series, as (batch, time)
             integers with separate series numbered apart. By default, or where it gives None, the
             steps are inferred from how the windows overlap.
@@ -252,7 +231,7 @@ def measure(
 
 def measure_with(
     settings: MeasureSettings,
-    model: nn.Module,
+    model: Model,
     batches: Iterable[Any],
     forward: Forward | None,
     validation: Iterable[Any] | None,
@@ -261,32 +240,16 @@ def measure_with(
     progress: Progress | None = None,
 ) -> pd.DataFrame:
     """Does the work of `measure`. With the untrained model's Gram matrices it fills `cka_start`."""
+    module = module_of(model)
     with seeded_generators([batches, validation], settings.seed):
         measured = measure_layers(
             settings,
-            model,
-            on_device_of(model, batches),
-            partial(forward or call_model, model),
+            module,
+            on_device_of(module, batches),
+            bound(forward, model),
             flat=True,
-            validation=None if validation is None else partial(on_device_of, model, validation),
+            validation=None if validation is None else partial(on_device_of, module, validation),
             start=start,
             progress=progress,
         )
     return history_table([(0, measured.rows)]).drop(columns="epoch")
-
-
-def call_model(model: nn.Module, batch: Any) -> object:
-    """Runs a model on a batch, as is done where no `forward` is given."""
-    try:
-        return model(batch)
-    except (TypeError, AttributeError) as error:
-        error.add_note("tsrep called model(batch). Say how to call it with forward=.")
-        raise
-
-
-def on_device_of(model: nn.Module, batches: Iterable[Any]) -> Iterator[Any]:
-    """Yields each batch on the model's device."""
-    device = next((tensor.device for tensor in model.parameters()), torch.device("cpu"))
-    # A generator function starts a DataLoader, which draws a random number, only once isolated.
-    for batch in batches:
-        yield move_data_to_device(batch, device)

@@ -1,8 +1,9 @@
 """Turns a layer's output into points: one row per time step, patch or token."""
 
+import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,17 @@ from tsrep.utils.limits import MAX_WIDTH
 
 class UnreadableOutputError(Exception):
     """The output cannot be read as points without a guess."""
+
+
+class Added(NamedTuple):
+    """How many tokens a model puts before and after those of a window."""
+
+    front: int
+    back: int
+
+    def cut_from(self, tensor: Tensor, axis: int) -> Tensor:
+        """Returns the tensor without them."""
+        return tensor.narrow(axis, self.front, tensor.shape[axis] - self.front - self.back)
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,16 @@ class Output:
     """False if the batch axis is longer than the batch, in an order that could not be found."""
     stacked: int = 1
     """How many copies of the batch the layer stacked. `values` has each window's rows together."""
+    added: Added | None = None
+    """The model's own tokens, which have been cut from `values`."""
+    tensor: str = ""
+    """Where in the module's result it was found, such as `output[0]`."""
+    shape: tuple[int, ...] = ()
+    """Its shape as the module returned it."""
+
+    def without(self, added: Added) -> "Output":
+        """Returns the output without the model's own tokens."""
+        return replace(self, values=added.cut_from(self.values, -2).contiguous(), added=added)
 
     def per_point(self, labels: Tensor, what: str) -> Tensor:
         """Flattens labels of the output's steps, such as a mask, into the order of its points."""
@@ -45,6 +67,12 @@ class Output:
             raise UnreadableOutputError(
                 f"batch and time are equally long, so {what} fits both ways; use another batch size"
             )
+        if self.added:  # labels may still cover those tokens
+            whole = (*steps[:-1], steps[-1] + sum(self.added))
+            if labels.shape != whole and labels.shape[::-1] == whole:
+                labels = labels.T
+            if labels.numel() == math.prod(whole):
+                labels = self.added.cut_from(labels.reshape(whole), -1)
         if labels.shape != steps and labels.shape[::-1] == steps:
             return labels.T.flatten()
         same_batch = labels.ndim == 1 or len(steps) == 1 or steps[0] % len(labels) == 0
@@ -90,6 +118,7 @@ def read_output(
     if tensor is None or tensor.is_complex() or tensor.is_sparse:
         raise UnreadableOutputError("the output is not a dense, real tensor")
     clear, real = True, None
+    place, shape = f"output{_place_of(tensor, output)}", () if tensor.is_nested else tensor.shape
     if sequences := _unpacked(output, tensor):
         tensor = pad_sequence(sequences, batch_first=True)
         lengths = torch.tensor(list(map(len, sequences)), device=tensor.device)
@@ -106,7 +135,17 @@ def read_output(
         raise UnreadableOutputError(
             f"{tensor.shape[-1]:,} features exceed the limit of {MAX_WIDTH:,}"
         )
-    return Output(tensor.clone(memory_format=torch.contiguous_format), real, clear)
+    values = tensor.clone(memory_format=torch.contiguous_format)
+    return Output(values, real, clear, tensor=place, shape=tuple(shape))
+
+
+def _place_of(tensor: Tensor, output: Any) -> str:
+    """Returns the subscripts that lead from a module's result to its first tensor."""
+    if output is tensor:
+        return ""
+    items = output.items() if isinstance(output, Mapping) else enumerate(output)
+    key, item = next((key, item) for key, item in items if first_tensor(item) is tensor)
+    return f"[{key!r}]{_place_of(tensor, item)}"
 
 
 def _unpacked(output: Any, first: Tensor) -> list[Tensor]:

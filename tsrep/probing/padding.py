@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tsrep.probing.added import Lengthened
 from tsrep.probing.observed import real_tokens
 from tsrep.probing.outputs import UnreadableOutputError, is_time_first
 
@@ -15,7 +16,8 @@ from tsrep.probing.outputs import UnreadableOutputError, is_time_first
 # Of those that a module takes, the first describes its output.
 _NAMES = ("tgt_key_padding_mask", "src_key_padding_mask", "attention_mask", "key_padding_mask")
 # These mark the input's values, not a layer's steps. True means observed.
-_OBSERVED = ("past_observed_mask", "observed_mask")
+_OBSERVED = ("past_observed_mask", "observed_mask", "insample_mask")
+_NO_PADDING = torch.tensor(True)
 
 
 class PaddingWatch:
@@ -30,7 +32,9 @@ class PaddingWatch:
         """Notes the masks that a module is called with. This is a forward pre-hook."""
         arguments = _arguments(type(module).forward)
         given = dict(zip(arguments, args, strict=False)) | kwargs
-        observed = (given.get(name) for name in _OBSERVED)
+        # neuralforecast's models take all their arguments in one dict.
+        named = given.get("windows_batch", given)
+        observed = (named.get(name) for name in _OBSERVED)
         self._observed += [m for m in observed if isinstance(m, Tensor) and m.ndim in (2, 3)]
         name = next((name for name in _NAMES if name in arguments), "")
         real = None
@@ -44,6 +48,8 @@ class PaddingWatch:
             real = real.T if is_time_first(module) and real.ndim == 2 else real
         if real is not None:
             self._seen.append(real)
+        elif mask is None and given.get("encoder_hidden_states") is not None:
+            real = _NO_PADDING  # a decoder of transformers, whatever the encoder's mask says
         # Attention's mask covers its keys, which need not be the steps that it puts out.
         self._open.append(None if name == "key_padding_mask" else real)
 
@@ -54,6 +60,13 @@ class PaddingWatch:
     def innermost(self) -> Tensor | None:
         """Returns the mask of the innermost running module that has one."""
         return next((mask for mask in reversed(self._open) if mask is not None), None)
+
+    def leave_out(self, sequence: Lengthened) -> None:
+        """Cuts the model's own tokens from its masks, which then fit the embedding too."""
+        self._seen = [
+            sequence.added.cut_from(mask, 1) if mask.shape[1:] == (sequence.tokens,) else mask
+            for mask in self._seen
+        ]
 
     def mask_for(self, steps: torch.Size, own: Tensor | None) -> Tensor | None:
         """Chooses the mask for a layer with these `steps`, once the pass is over.
@@ -69,14 +82,14 @@ class PaddingWatch:
         fitting = [mask for mask in self._seen if mask.numel() == steps.numel()]
         if not all(mask.equal(fitting[0]) for mask in fitting):
             raise UnreadableOutputError("several padding masks fit this layer; give mask=")
-        if fitting or len(steps) == 1:  # rows without a time axis are pooled or packed
+        if fitting or steps.numel() == steps[0]:  # rows without a time axis are pooled or packed
             return fitting[0] if fitting else None
         return next((mask for mask in self._seen if not mask.all()), None)  # to be refused
 
 
 def takes_mask(module: nn.Module) -> bool:
     """Returns whether a module's `forward` has an argument for a known kind of mask."""
-    return not {*_NAMES, *_OBSERVED}.isdisjoint(_arguments(type(module).forward))
+    return not {*_NAMES, *_OBSERVED, "windows_batch"}.isdisjoint(_arguments(type(module).forward))
 
 
 def _is_per_step(mask: Tensor, name: str) -> bool:

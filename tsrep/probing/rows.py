@@ -28,6 +28,7 @@ def describe(layer: LayerSample, settings: MeasureSettings) -> tuple[Row, Fits |
     if layer.reason:
         return row, None
 
+    row |= {"tensor": layer.tensor, "tensor_shape": str(layer.shape) if layer.shape else ""}
     seed, search = settings.seed, settings.search
     cloud = Cloud.of(layer.points.sample())
     row |= {

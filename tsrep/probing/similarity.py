@@ -31,7 +31,9 @@ def similarity(first: Tensor | None, second: Tensor | None) -> float:
     return alignment(first, second)
 
 
-def similarities(first: Mapping[str, Tensor], second: Mapping[str, Tensor]) -> list[list[float]]:
+def similarities(
+    first: Mapping[str, Tensor | None], second: Mapping[str, Tensor | None]
+) -> list[list[float]]:
     """Returns the CKA of each layer of the first with each of the second."""
     return [[similarity(one, other) for other in second.values()] for one in first.values()]
 

@@ -41,6 +41,8 @@ class Timeline:
             stride = math.ceil(values.shape[2] / _MATCHED_CHANNELS)
             self._batches.append(values[..., ::stride].to("cpu", torch.float32, copy=True))
             self.count += len(values)
+            for cached in ("_windows", "_starts"):
+                vars(self).pop(cached, None)
 
     def places(self, output: Output) -> Tensor:
         """Returns the window and time token of each point of the latest batch, as (points, 2)."""
@@ -61,25 +63,34 @@ class Timeline:
     def times(self, points: Tensor, places: Tensor) -> NDArray[np.int64] | None:
         """Returns each point's row in the series, or None if each is a series of its own."""
         windows, tokens = places.numpy(force=True).T
+        tokens = tokens - tokens.min()  # those before it are padding in every window
         count, starts = int(tokens.max()) + 1, self._starts[windows]
         windows_overlap = (np.diff(np.unique(self._starts)) < self._length).any()
         if not windows_overlap:
             is_pooled = len(np.unique(windows)) == len(windows) and count == 1
             return None if is_pooled else starts * count + tokens
-        if count == self._length:
+        if count in (self._length, max(batch.shape[1] for batch in self._batches)):
             return starts + tokens
         return starts + tokens * _pace(points, starts, tokens, self._length)
 
     @property
     def _length(self) -> int:
-        return max(batch.shape[1] for batch in self._batches)
+        return self._windows.shape[1]
+
+    @cached_property
+    def _windows(self) -> NDArray[np.float32]:
+        """All windows, without the steps at either end that are the same padding in each."""
+        channels = min(batch.shape[2] for batch in self._batches)
+        length = max(batch.shape[1] for batch in self._batches)
+        padded = (F.pad(x[..., :channels], (0, 0, 0, length - x.shape[1])) for x in self._batches)
+        values = torch.cat(list(padded)).nan_to_num(0, 0, 0).numpy()
+        varying = np.flatnonzero((values != values[0]).any((0, 2)))
+        return values[:, varying[0] : varying[-1] + 1].copy() if len(varying) else values
 
     @cached_property
     def _starts(self) -> NDArray[np.int64]:
         """The row of the series at which each window starts."""
-        channels, length = min(batch.shape[2] for batch in self._batches), self._length
-        padded = (F.pad(x[..., :channels], (0, 0, 0, length - x.shape[1])) for x in self._batches)
-        values = torch.cat(list(padded)).nan_to_num(0, 0, 0).numpy()
+        values, length = self._windows, self._length
         key = hashlib.sha256(repr(values.shape).encode() + values.data).digest()
         if key not in _latest_starts:
             if len(_latest_starts) == _KEPT_ANSWERS:

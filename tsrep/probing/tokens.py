@@ -65,11 +65,9 @@ def _time_axis(
     return found[-1] if found else None
 
 
-def by_window(
-    output: Output, inputs: Output | str, moments: Tensor | None
-) -> tuple[Tensor, Tensor]:
+def by_window(output: Output, axes: TokenAxes) -> tuple[Tensor, Tensor]:
     """Returns the output as (window, channel, token, feature), and which tokens are not padding."""
-    axes, points = token_axes(output, inputs, moments), output.values.flatten(0, -2)
+    points = output.values.flatten(0, -2)
     real = output.real
     if real is None:
         real = torch.ones(len(points), dtype=torch.bool, device=points.device)

@@ -13,7 +13,7 @@ from torch import Tensor
 from tsrep.errors import UsageError
 from tsrep.probing.outputs import Output, UnreadableOutputError
 from tsrep.probing.timeline import Timeline
-from tsrep.probing.tokens import by_window, input_shape
+from tsrep.probing.tokens import by_window, input_shape, token_axes
 
 # batch -> what a probe is to predict for each window.
 Targets: TypeAlias = Callable[[Any], Any]
@@ -67,7 +67,7 @@ class WindowSample:
             try:
                 if isinstance(output, str):
                     raise UnreadableOutputError(output)
-                values, real = by_window(output, inputs, moments.get(name))
+                values, real = by_window(output, token_axes(output, inputs, moments.get(name)))
                 size = size or len(values)
                 self._add_layer(name, values[:room], real[:room], channels)
             except UnreadableOutputError as error:

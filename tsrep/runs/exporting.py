@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tsrep.errors import UsageError
-from tsrep.probing.exporting import Pool, Sink, compare_models, export
+from tsrep.probing.exporting import Pool, Sink, cka_table, export, layer_grams
 from tsrep.probing.windows import MAX_WINDOWS
 from tsrep.runs.inference import device_of, restore_with_data
 from tsrep.runs.request import Request
@@ -62,18 +62,17 @@ def compare_runs(requests: Sequence[Request]) -> pd.DataFrame:
     if shared.empty:
         raise UsageError(f"These runs share no windows in split={split}. Try split=test.")
     chosen = shared.sample(min(len(shared), MAX_WINDOWS), random_state=0)
-    batches = [
-        data.batches(split, chosen[column].to_numpy(copy=True))
-        for data, column in zip(modules, ("first", "second"), strict=True)
-    ]
-    return compare_models(
-        [task.to(device_of(requests[0])).network for task in tasks],
-        batches,
-        [request.config.geometry.layers for request in requests],
-        [task.forward_network for task in tasks],
-        [task.mask for task in tasks],
-        [task.moments for task in tasks],
-    )
+    grams = []
+    for request, task, data, column in zip(
+        requests, tasks, modules, ("first", "second"), strict=True
+    ):
+        network = task.to(device_of(requests[0])).network
+        batches = data.batches(split, chosen[column].to_numpy(copy=True))
+        layers = request.config.geometry.layers
+        grams.append(
+            layer_grams(network, batches, layers, task.forward_network, task.mask, task.moments)
+        )
+    return cka_table(*grams)
 
 
 def _as_array(column: "pd.Series[Any]") -> NDArray[Any]:
