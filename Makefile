@@ -9,7 +9,7 @@ HARDWARE ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu || echo cpu)
 ifneq ($(shell uname -s),Linux)
   # No FAISS: on macOS it crashes in a process that has loaded torch.
   INSTALL_TORCH := $(INSTALL) torch==2.13.0
-  EXTRAS := dashboard,slurm
+  EXTRAS := chronos,dashboard,slurm
 else ifeq ($(HARDWARE),gpu)
   # CUDA 13 needs driver 580 and compute capability 7.5. CUDA 12.6 serves older ones, but not 10.
   CUDA ?= $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null \
@@ -20,12 +20,12 @@ else ifeq ($(HARDWARE),gpu)
   TORCH_cu128 := torch==2.11.0+cu128 --index-url https://download.pytorch.org/whl/cu128
   TORCH_cu126 := torch==2.13.0+cu126 --index-url https://download.pytorch.org/whl/cu126
   INSTALL_TORCH = $(INSTALL) $(or $(TORCH_$(CUDA)),$(error CUDA must be cu130, cu128 or cu126))
-  EXTRAS := dashboard,slurm,$(if $(filter x86_64,$(shell uname -m)),faiss-gpu,faiss-cpu)
+  EXTRAS := chronos,dashboard,slurm,$(if $(filter x86_64,$(shell uname -m)),faiss-gpu,faiss-cpu)
 else
   CPU_TORCH := torch==2.13.0+cpu
   INSTALL_TORCH := $(INSTALL) $(CPU_TORCH) 2>/dev/null \
     || $(INSTALL) $(CPU_TORCH) --index-url https://download.pytorch.org/whl/cpu
-  EXTRAS := dashboard,slurm,faiss-cpu
+  EXTRAS := chronos,dashboard,slurm,faiss-cpu
 endif
 
 .PHONY: run test bench gpu docs lint setup install torch

@@ -6,6 +6,7 @@ import torch
 
 os.environ["WANDB_MODE"] = "offline"
 os.environ["WANDB_ERROR_REPORTING"] = "false"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 if "PYTEST_XDIST_WORKER" in os.environ:  # workers that each spin on every core slow one another
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)

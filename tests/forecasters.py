@@ -4,10 +4,10 @@ import torch
 
 from tsrep.models.forecaster import Shape
 from tsrep.probing.hooks import ActivationHooks
-from tsrep.registry import FORECASTERS, model_class
+from tsrep.registry import FORECASTERS, PRETRAINED, model_class
 
 SHAPE = Shape(lookback=40, horizon=17, channels=3, calendar_features=4)
-LEARNED = [name for name in FORECASTERS if model_class(name).probes]
+LEARNED = [name for name in FORECASTERS if name not in PRETRAINED and model_class(name).probes]
 
 
 def small_arguments(name):

@@ -29,6 +29,7 @@ _LOCK = ".lock"
 _CACHE_TAG = "CACHEDIR.TAG"
 # A config that is older than these keys lacks them. Its run behaved as if it had these values.
 _LATER_KEYS = {
+    "data.scoring_stride": 1,
     "optim.name": "adam",
     "optim.min_delta": 0.0,
     "optim.plateau": None,

@@ -8,6 +8,7 @@ from tsrep.errors import check_choice
 
 FORECASTERS = {
     "autoformer": "tsrep.models.autoformer:Autoformer",
+    "chronos": "tsrep.models.chronos.forecaster:Chronos",
     "dlinear": "tsrep.models.dlinear:DLinear",
     "fedformer": "tsrep.models.fedformer:FEDformer",
     "informer": "tsrep.models.informer:Informer",
@@ -17,6 +18,7 @@ FORECASTERS = {
     "transformer": "tsrep.models.transformer:Transformer",
 }
 ENCODERS = {
+    "chronos_encoder": "tsrep.models.chronos.encoder:ChronosEncoder",
     "cnn": "tsrep.models.cnn:CNN",
     "lstm": "tsrep.models.lstm:LSTM",
     "mlp": "tsrep.models.mlp:MLP",
@@ -27,6 +29,8 @@ DECOMPOSERS = {
     "neuralprophet": "tsrep.models.neuralprophet:NeuralProphet",
 }
 MODELS = FORECASTERS | DECOMPOSERS | ENCODERS
+PRETRAINED = ("chronos", "chronos_encoder")
+"""The models that come with weights. They take and keep a `blueprint`, which a checkpoint holds."""
 
 
 class Entry(NamedTuple):

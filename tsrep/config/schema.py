@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 
 from tsrep.data.location import Location, absolute
 from tsrep.errors import UsageError, at_least, unknown
-from tsrep.registry import entry
+from tsrep.registry import PRETRAINED, entry
 from tsrep.utils.limits import MAX_POINTS
 from tsrep.utils.settings import Effect, Role, role_of, setting
 
@@ -144,6 +144,9 @@ class Config:
         if not where and name not in models:
             raise unknown("model.name", name, [*models, "FILE.py:Class", "module:Class"])
         self.model["name"] = with_absolute_file(self.model["name"])
+        source = str(self.model.get("pretrained"))
+        if self.model["name"] in PRETRAINED and Path(source).expanduser().is_dir():
+            self.model["pretrained"] = absolute(source)
         if self.resume and not self.out:
             raise UsageError("resume=true needs out=, the folder of the run to continue.")
         check_seed("seed", self.seed)
@@ -180,14 +183,14 @@ class SupervisedConfig(RunConfig):
     """The keys of a run that trains an encoder and a head on labels."""
 
     freeze: bool = False
-    """Whether to train only the head, and keep the encoder of `init` as it is."""
+    """Whether to train only the head, and keep a pretrained encoder as it is."""
 
     def task_settings(self) -> dict[str, Any]:
         return {"freeze": self.freeze}
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.freeze and not self.init:
+        if self.freeze and not self.init and self.model["name"] not in PRETRAINED:
             raise UsageError("freeze=true needs init=, the run whose encoder is to be kept.")
 
 

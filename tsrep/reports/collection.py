@@ -106,7 +106,8 @@ def collect(root: Path) -> Collection:
             left_out.append(f"{name}: {error}")
             continue
         code = "".join((summary.get(f"{part}/sha256") or "")[:6] for part in ("model", "loss"))
-        settings.append(own | {"code": code, "init": summary.get("init/kind")})
+        weights = summary.get("model/revision", "")[:6]
+        settings.append(own | {"code": code, "init": summary.get("init/kind"), "weights": weights})
         records.append(_record(name, summary, settings[-1]))
         geometry.insert(2, "depth", geometry.groupby("epoch").cumcount() + 1)
         geometries[name] = geometry.assign(run=name)

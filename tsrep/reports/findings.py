@@ -28,13 +28,15 @@ def findings_of(folder: RunFolder) -> list[str]:
     layers = layer_findings.Layers.at(
         summary["best_epoch"], folder.read_geometry(), folder.read_input()
     )
+    metrics = folder.read_metrics()
     found = [
         against_baseline(summary, _baseline_of(folder, summary["task"])),
         layer_findings.best_probe(layers, _probe_target(folder, summary["task"])),
         layer_findings.most_changed(layers),
         layer_findings.bent(layers),
         layer_findings.collapsed(layers),
-        overfitting(folder.read_metrics(), summary["monitor"], summary["best_epoch"]),
+        no_gain(metrics, summary["monitor"], summary["best_epoch"]),
+        overfitting(metrics, summary["monitor"], summary["best_epoch"]),
     ]
     return [finding for finding in found if finding]
 
@@ -65,6 +67,19 @@ def against_baseline(summary: Mapping[str, Any], baseline: str) -> str | None:
     if abs(gain) <= errors_needed(freedom=summary["test/difference_blocks"] - 1) * error:
         return f"The test cannot tell the model from {baseline}: {numbers}."
     return f"The model {'beats' if gain > 0 else 'does worse than'} {baseline}: {numbers}."
+
+
+def no_gain(metrics: pd.DataFrame, monitor: str, tested_epoch: int) -> str | None:
+    """Says so if the best checkpoint validates worse than the weights that the run started with."""
+    if monitor not in metrics:
+        return None
+    error = metrics.set_index("epoch")[monitor]
+    if not error[tested_epoch] > error[0]:
+        return None
+    return (
+        f"Training did not help: `{monitor}` was {number(error[0], 4)} before it, and at best "
+        f"{number(error[tested_epoch], 4)} after. `trainer.max_epochs=0` tests the start."
+    )
 
 
 def overfitting(metrics: pd.DataFrame, monitor: str, tested_epoch: int) -> str | None:

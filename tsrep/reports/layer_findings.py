@@ -30,6 +30,8 @@ class Layers(NamedTuple):
         """Picks the rows from a run's tables. The input does not count as a layer."""
         layers = geometry[~geometry["layer"].isin(inputs["layer"])].set_index("layer")
         after, before = layers[layers["epoch"] == epoch], layers[layers["epoch"] == 0]
+        if epoch == 0:  # a run without training has no change to speak of
+            after, before = after.assign(cka_start=math.nan), before.iloc[:0]
         return cls(after, before, inputs.set_index("layer"))
 
 

@@ -19,7 +19,7 @@ from tsrep.probing.measurement import check_model
 from tsrep.probing.settings import MeasureSettings
 from tsrep.registry import task_class
 from tsrep.runs.models import model_arguments, network_class
-from tsrep.runs.pretrained import origin_of, start_from
+from tsrep.runs.pretrained import origin_of, saved_blueprint, start_from
 from tsrep.tasks.base import Task
 from tsrep.utils.limits import MAX_PARAMETERS
 
@@ -31,14 +31,16 @@ def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
         config = replace(config, model=model_arguments(network, config.model, kind.supplied))
     origin = origin_of(config)  # before the data, which a right `init` would have named
     data = kind.load_data(config.data_settings(), config.seed)
+    blueprint = saved_blueprint(origin, config)
     seed_all(config.seed)
     try:
         with _limited_parameters():
-            task = kind(
-                config.model, data.facts, asdict(config.optim), network, **config.task_settings()
-            )
+            optim, settings = asdict(config.optim), config.task_settings()
+            task = kind(config.model, data.facts, optim, network, blueprint, **settings)
     except ValueError as error:  # torch's own layers refuse bad arguments this way
         raise UsageError(f"Cannot build {config.model_label}: {error}") from error
+    if blueprint := task.hparams.get("blueprint"):
+        data.provenance["model/revision"] = blueprint["revision"]
     if config.init:
         start_from(origin, config, task, data)
     with isolated(task, config.seed):  # a model that does not fit its data fails before any work

@@ -1,10 +1,13 @@
 """Saves every finished epoch, keeps the best, and slows or stops a run that no longer improves."""
 
 import math
+from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
+import lightning
 import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
@@ -51,13 +54,17 @@ class Checkpoints(Checkpoint):
         self._folder, self._recorder, self._optim = folder, recorder, optim
         self._monitor = "" if task.keeps_last else task.monitor
         self._sign = 1 if task.monitor_mode == "min" else -1
+        self.is_zero_shot = False
+        """Whether the run has no epochs, so that the weights it starts with are its result."""
 
     @property
     def best_epoch(self) -> int | None:
         """The epoch with the best monitored score, or the last one while none has a score.
 
-        It is None if training diverged at once.
+        It is None if training diverged at once, and 0 in a run without training.
         """
+        if self.is_zero_shot:
+            return None if self._recorder.diverged else 0
         if finite := {epoch: loss for epoch, loss in self._losses.items() if math.isfinite(loss)}:
             return min(finite, key=finite.__getitem__)
         return max(filter(self._recorder.is_finite, self._recorder.metrics), default=0) or None
@@ -90,7 +97,12 @@ class Checkpoints(Checkpoint):
                 f"{last} {state}, so the run cannot be continued. Restore it from a copy, or "
                 "start a new run from its best weights with init=."
             )
-        if max_epochs and 0 < max_epochs < done:  # None and -1 set no limit
+        if last.exists() and not done and max_epochs != 0:
+            raise UsageError(
+                f"{folder.path} is a run without training, whose scores would be replaced. Give "
+                "another out= to train the model."
+            )
+        if max_epochs is not None and 0 <= max_epochs < done:  # -1 sets no limit
             raise UsageError(f"trainer.max_epochs is below the {done} epochs already run.")
         # Where the last epoch is the best, resuming copies its checkpoint.
         if self.best_epoch not in (None, done):
@@ -105,6 +117,13 @@ class Checkpoints(Checkpoint):
         else:  # every rank must take part, and only the first writes
             save(self._folder.checkpoint("last"))
         self._settle(trainer)
+
+    def save_untrained(self, task: LightningModule, callbacks: Iterable[Callback]) -> None:
+        """Saves the one checkpoint of a run without training, with these callbacks' states."""
+        states = {callback.state_key: callback.state_dict() for callback in callbacks}
+        checkpoint = _weights_checkpoint(task, 0) | {"callbacks": states}
+        self._folder.write_last_checkpoint(partial(_write, checkpoint))
+        self._folder.keep_last_as_best()
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.ckpt_path:  # the run may have been killed between the two files
@@ -169,14 +188,24 @@ class KeepEpochs(Callback):
             self._save(pl_module, trainer.current_epoch + 1)
 
     def _save(self, task: LightningModule, epoch: int) -> None:
-        # Numbered as Lightning does, which has no number for the untrained model.
-        checkpoint = {
-            "epoch": epoch - 1,
-            "state_dict": task.state_dict(),
-            "hyper_parameters": dict(task.hparams),
-        }
-        task.on_save_checkpoint(checkpoint)
         file = self._folder.checkpoint(kept_epoch(epoch))
         file.parent.mkdir(exist_ok=True)
-        with replacing(file) as draft, draft.open("wb") as stream:
-            torch.save(checkpoint, stream)
+        with replacing(file) as draft:
+            _write(_weights_checkpoint(task, epoch), draft)
+
+
+def _weights_checkpoint(task: LightningModule, epoch: int) -> dict[str, Any]:
+    """Returns a checkpoint that loads, but has no optimiser to continue with."""
+    checkpoint = {
+        "epoch": epoch - 1,  # as Lightning counts, which has no number for the untrained model
+        "pytorch-lightning_version": lightning.__version__,
+        "state_dict": task.state_dict(),
+        "hyper_parameters": dict(task.hparams),
+    }
+    task.on_save_checkpoint(checkpoint)
+    return checkpoint
+
+
+def _write(checkpoint: dict[str, Any], file: Path) -> None:
+    with file.open("wb") as stream:  # given a name, torch would hide why a write has failed
+        torch.save(checkpoint, stream)

@@ -11,7 +11,7 @@ from torch import nn
 
 from tsrep.config.loading import typed_section
 from tsrep.errors import UsageError, check_choice
-from tsrep.registry import MODELS, model_class
+from tsrep.registry import MODELS, PRETRAINED, model_class
 from tsrep.utils.importing import code_checksum, import_code
 
 _PLAIN = (bool, int, float, str)
@@ -48,6 +48,8 @@ def model_arguments(
     """
     parameters = signature(kind).parameters
     fields: dict[str, tuple[Any, Any]] = {"name": (str, "")}
+    if model["name"] in PRETRAINED:
+        supplied = (*supplied, "blueprint")
     if any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values()):
         fields |= dict.fromkeys(model.keys() - {"name", *supplied}, (Any, None))
     for name, parameter in parameters.items():

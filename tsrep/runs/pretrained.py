@@ -2,12 +2,13 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from tsrep.config.schema import RunConfig, settings_with
 from tsrep.data.base import TaskData
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
-from tsrep.registry import JOBS
+from tsrep.registry import JOBS, PRETRAINED
 from tsrep.runs.checkpoints import epoch_of, read_checkpoint
 from tsrep.tasks.base import Task
 from tsrep.utils.digests import digest
@@ -16,9 +17,21 @@ from tsrep.utils.settings import ON_WEIGHTS
 
 def origin_of(config: RunConfig) -> RunFolder | None:
     """Returns the folder in `init`, or None if there is none or this run is resuming."""
-    if config.out and RunFolder(Path(config.out).expanduser()).checkpoint("last").exists():
+    return ended_run(Path(config.init)) if config.init and not _resumed(config) else None
+
+
+def saved_blueprint(origin: RunFolder | None, config: RunConfig) -> dict[str, Any] | None:
+    """Returns a pretrained network's blueprint, if a checkpoint is to give it its weights."""
+    if config.model["name"] not in PRETRAINED:
         return None
-    return ended_run(Path(config.init)) if config.init else None
+    folder, name = (origin, "best") if origin else (_resumed(config), "last")
+    return read_checkpoint(folder, name)["hyper_parameters"].get("blueprint") if folder else None
+
+
+def _resumed(config: RunConfig) -> RunFolder | None:
+    """Returns the run's own folder, if it has a checkpoint to continue from."""
+    folder = RunFolder(Path(config.out or "").expanduser())
+    return folder if config.out and folder.checkpoint("last").exists() else None
 
 
 def start_from(folder: RunFolder | None, config: RunConfig, task: Task, data: TaskData) -> None:
@@ -89,5 +102,6 @@ def _kind(folder: RunFolder) -> str:
     del settings["seed"]
     settings.pop("init", None)
     settings |= {key: summary.get(key) for key in ("data/sha256", "model/sha256", "init/kind")}
+    settings |= {key: value for key, value in summary.items() if key == "model/revision"}
     checksum = digest(json.dumps(settings, sort_keys=True))
     return f"{summary['task']} on {summary['data/name']} {checksum[:6]}"

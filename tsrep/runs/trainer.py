@@ -114,7 +114,7 @@ def _check_settings(settings: Mapping[str, Any]) -> None:
         if key in _RESERVED:
             raise UsageError(f"trainer.{key} cannot be set in a run.")
         check_choice("key", f"trainer.{key}", allowed)
-    for key in ("max_epochs", "max_steps", "limit_train_batches", "limit_test_batches"):
+    for key in ("max_steps", "limit_train_batches", "limit_test_batches"):
         if settings.get(key) == 0:
             raise UsageError(f"trainer.{key} must not be 0.")
     for key in ("max_epochs", "max_steps"):

@@ -58,6 +58,7 @@ class Training:
             callbacks.append(HalveRateOnPlateau(self.checkpoints, plateau, config.optim.min_lr))
         config = replace(config, trainer=task.trainer_defaults | config.trainer)
         self.trainer = build_trainer(config, folder, callbacks, rank, validates=data.validates)
+        self.checkpoints.is_zero_shot = self.trainer.max_epochs == 0
         if self.trainer.num_devices > 1 and not list(task.parameters()):
             raise UsageError(f"{config.model_label} has no weights to train on several devices.")
         data.share_among(self.trainer.num_devices, rank)
@@ -65,19 +66,14 @@ class Training:
 
     def fit(self, tracker: Tracker | None) -> dict[str, Any]:
         """Trains from the start or the last checkpoint, and returns entries for summary.json."""
-        trainer, recorder = self.trainer, self.recorder
-        data, last = self.data, self._folder.checkpoint("last")
+        recorder = self.recorder
         recorder.tracker = tracker
         recorder.start_clock()
         with self._bar:
-            if self.data.validates and not last.exists():
-                trainer.validate(self.task, datamodule=data, verbose=False)
-            start = last if last.exists() else None
-            trainer.fit(self.task, datamodule=data, ckpt_path=start, weights_only=True)
-            if not recorder.ended:  # with no epoch left to run, Lightning skips these
-                self.task.to(self.device)
-                for callback in filter(None, [self._geometry, recorder]):
-                    callback.on_train_end(trainer, self.task)
+            if self.checkpoints.is_zero_shot:
+                self._measure_untrained()
+            else:
+                self._train()
 
         measuring = self._geometry.seconds if self._geometry else 0.0
         summary = {
@@ -86,7 +82,7 @@ class Training:
             "seconds/train": recorder.seconds - measuring,
             "seconds/geometry": measuring,
         }
-        if best := self.checkpoints.best_epoch:
+        if (best := self.checkpoints.best_epoch) is not None:
             scores = recorder.metrics[best].items()
             summary |= {"best_epoch": best} | {key: x for key, x in scores if "val/" in key}
             if self._geometry:  # W&B's own summary would hold the last epoch's
@@ -94,12 +90,40 @@ class Training:
                 summary |= {f"last_layer/{name}": float(last_layer[name]) for name in PROFILES}
         return summary
 
+    def _train(self) -> None:
+        trainer, data, last = self.trainer, self.data, self._folder.checkpoint("last")
+        if data.validates and not last.exists():
+            trainer.validate(self.task, datamodule=data, verbose=False)
+        start = last if last.exists() else None
+        trainer.fit(self.task, datamodule=data, ckpt_path=start, weights_only=True)
+        if not self.recorder.ended:  # with no epoch left to run, Lightning skips these
+            self.task.to(self.device)
+            for callback in filter(None, [self._geometry, self.recorder]):
+                callback.on_train_end(trainer, self.task)
+
+    def _measure_untrained(self) -> None:
+        """Validates, measures and saves the weights that the run starts with."""
+        trainer = self.trainer
+        if self._folder.checkpoint("last").exists():  # it was stopped in its test
+            self.task.load_state_dict(read_checkpoint(self._folder, "last")["state_dict"])
+        if self.data.validates:
+            trainer.validate(self.task, datamodule=self.data, verbose=False)
+        trainer.fit(self.task, datamodule=self.data)  # which only sets the Trainer up
+        self.task.to(self.device)
+        if self._geometry:
+            self._geometry.on_train_start(trainer, self.task)
+        if trainer.is_global_zero:
+            self.checkpoints.save_untrained(
+                self.task, filter(None, [self._geometry, self.recorder])
+            )
+        self.recorder.on_train_end(trainer, self.task)
+
     def test(self) -> dict[str, float]:
         """Loads the best weights into the task, and returns their test scores.
 
         There are none if the data has no test split, or if the run diverged at once.
         """
-        if not self.checkpoints.best_epoch:
+        if self.checkpoints.best_epoch is None:
             return {}
         self.trainer.strategy.barrier()  # the first rank writes the checkpoint
         self.task.load_state_dict(read_checkpoint(self._folder, "best")["state_dict"])

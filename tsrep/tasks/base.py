@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from tsrep.config.schema import OptimConfig
 from tsrep.data.base import TaskData
 from tsrep.folder import FORMAT_VERSION
-from tsrep.registry import model_class
+from tsrep.registry import PRETRAINED, model_class
 from tsrep.utils.plain import from_plain
 
 
@@ -44,7 +44,8 @@ class Task(LightningModule):
     """Builds a network, and defines how it is trained, scored and used to predict.
 
     The settings are plain values, so that a checkpoint loads with `weights_only=True`. A class of
-    the user's must be given as `network_class`: a name in a checkpoint imports nothing.
+    the user's must be given as `network_class`: a name in a checkpoint imports nothing. A
+    pretrained network is built from its `blueprint` where a checkpoint is to give the weights.
     """
 
     monitor: str
@@ -66,6 +67,7 @@ class Task(LightningModule):
         data: dict[str, Any],
         optim: dict[str, Any],
         network_class: Callable[..., nn.Module] | None = None,
+        blueprint: dict[str, Any] | None = None,
         **settings: Any,
     ) -> None:
         super().__init__()
@@ -79,7 +81,11 @@ class Task(LightningModule):
         name, arguments = model["name"], self.network_arguments()
         kind, sizes = network_class or model_class(name), self.sizes()
         wanted = sizes.keys() & signature(kind).parameters.keys()
+        if name in PRETRAINED:
+            arguments["blueprint"] = blueprint
         self.network: nn.Module = kind(**{key: sizes[key] for key in wanted}, **arguments)
+        if name in PRETRAINED:
+            self.hparams["blueprint"] = self.network.blueprint
 
     @staticmethod
     def load_data(settings: Any, seed: int) -> TaskData:

@@ -20,10 +20,11 @@ class Difference:
 
     Args:
         window: The lookback and the horizon, or None if the samples are separate series.
+        stride: The steps from one scored window to the next.
     """
 
-    def __init__(self, window: tuple[int, int] | None = None) -> None:
-        self._window = window
+    def __init__(self, window: tuple[int, int] | None = None, stride: int = 1) -> None:
+        self._window, self._stride = window, stride
         self._rows: list[Tensor] = []  # each (sample, 3): its time, its sum and its count
         self._seen = 0
 
@@ -58,7 +59,8 @@ class Difference:
         blocks = len(distinct)
         if self._window:
             lookback, horizon = self._window
-            blocks = min(_MAX_BLOCKS, blocks // (horizon + max(lookback, horizon)))
+            apart = blocks * self._stride // (horizon + max(lookback, horizon))
+            blocks = min(_MAX_BLOCKS, blocks, apart)
         if blocks < _LEAST_BLOCKS:
             return {}
         mean = sums.sum() / counts.sum()

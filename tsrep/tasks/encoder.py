@@ -1,6 +1,7 @@
 """What the tasks on separate series share."""
 
 from collections.abc import Callable
+from itertools import islice
 from typing import Any, Self
 
 import torch
@@ -10,10 +11,13 @@ from tsrep.data.cases.batches import Batch, Examples
 from tsrep.data.cases.metadata import CaseMetadata
 from tsrep.data.cases.scaler import SeriesScaler
 from tsrep.errors import UsageError
+from tsrep.models.chronos.encoder import ChronosEncoder
 from tsrep.models.forecaster import steps
 from tsrep.probing.isolation import isolated
 from tsrep.probing.layers import INPUT
 from tsrep.tasks.base import Task, call
+
+_CALIBRATION_BATCHES = 8
 
 
 class EncoderTask(Task):
@@ -44,6 +48,8 @@ class EncoderTask(Task):
         return encoded
 
     def mask(self, batch: Batch, layer: str) -> Tensor | None:
+        if isinstance(self.network, ChronosEncoder) and layer != INPUT:
+            return self.network.mask(layer, batch.real)
         # The prefix "" matches every layer of an encoder that does not say.
         is_stepwise = layer == INPUT or layer.startswith(getattr(self.network, "stepwise", ""))
         return batch.real if is_stepwise else None
@@ -53,6 +59,12 @@ class EncoderTask(Task):
         if batch.start is None or not is_stepwise:
             return None
         return steps(batch.start, 0, self.scaler.steps)
+
+    def tune(self, data: Any) -> None:
+        if isinstance(self.network, ChronosEncoder):
+            batches = islice(data.probe_batches(), _CALIBRATION_BATCHES)
+            with isolated(self.network, seed=0):
+                self.network.calibrate((batch.values, batch.real) for batch in batches)
 
     def optimizer_step(self, *arguments: Any, **options: Any) -> None:
         super().optimizer_step(*arguments, **options)

@@ -1,5 +1,7 @@
 """Scores that do not depend on how the data was batched."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -91,3 +93,9 @@ class ClassScores:
         means = {name: float(x[occurs].nan_to_num().mean()) for name, x in ratios.items()}
         accuracy = float(hits.sum() / true.sum())
         return {"accuracy": accuracy, **means, "loss": float(self._loss.compute())}
+
+
+def pinball_losses(quantiles: Tensor, truth: Tensor, levels: Sequence[float]) -> Tensor:
+    """Returns the pinball loss of each of the (…, level) quantiles."""
+    errors, level = truth[..., None] - quantiles, truth.new_tensor(levels)
+    return torch.maximum(level * errors, (level - 1) * errors)

@@ -28,6 +28,8 @@ class ForecastDataConfig(TableOptions, Location):
     """The one column to forecast and score; by default all."""
     split: list[float] | None = None
     """Shares for training, validation and test; by default as published, or 0.7, 0.1, 0.2."""
+    scoring_stride: int = 1
+    """Scores every nth validation and test window, to save time. The benchmarks score all."""
 
     usual_name: ClassVar[str] = "ETTh1"
 
@@ -39,7 +41,7 @@ class ForecastDataConfig(TableOptions, Location):
         self.lookback = lookback if self.lookback is None else self.lookback
         self.horizon = horizon if self.horizon is None else self.horizon
         at_least(1, "data", lookback=self.lookback, horizon=self.horizon)
-        at_least(1, "data", batch_size=self.batch_size)
+        at_least(1, "data", batch_size=self.batch_size, scoring_stride=self.scoring_stride)
         at_least(0, "data", max_fill=self.max_fill)
 
         if self.channels is not None and not 0 < len(set(self.channels)) == len(self.channels):

@@ -38,6 +38,7 @@ class ForecastData(TaskData):
         batch_size: int,
         target: str | None = None,
         max_fill: int = 0,
+        scoring_stride: int = 1,
         seed: int = 0,
     ) -> None:
         super().__init__()
@@ -60,6 +61,10 @@ class ForecastData(TaskData):
         self.provenance = {"data/name": series.name, "data/sha256": series.sha256}
         stops = list(accumulate(series.split))
         self._train, self._val, self._test = map(self._starts, PARTS, [lookback, *stops[:2]], stops)
+        self.scoring_stride = scoring_stride
+        if scoring_stride > 1:
+            count, every = len(self._test[::scoring_stride]), len(self._test)
+            self.notes.append(f"Scoring {count:,} of the {every:,} test windows.")
 
     @property
     def validates(self) -> bool:
@@ -85,10 +90,10 @@ class ForecastData(TaskData):
         return self._loader(self._train, self._gather, batch_size=size, sampler=shuffle)
 
     def val_dataloader(self) -> DataLoader[int]:
-        return self._scored_once(self._val)
+        return self._scored_once(self._val[:: self.scoring_stride])
 
     def test_dataloader(self) -> DataLoader[int]:
-        return self._scored_once(self._test)
+        return self._scored_once(self._test[:: self.scoring_stride])
 
     def index(self, split: str) -> pd.DataFrame:
         """A window's `time` is that of its last input step."""

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from tsrep.data.table.options import NO_TIME
 from tsrep.errors import UsageError
+from tsrep.models.chronos.forecaster import Chronos
 from tsrep.models.forecaster import Shape, steps
 from tsrep.probing.layers import INPUT
 from tsrep.tasks.base import Prediction, Query, Task, call
@@ -27,14 +28,14 @@ from tsrep.tasks.forecast.windows import (
     last_window,
     times_after,
 )
-from tsrep.tasks.metrics import Errors, with_baseline
+from tsrep.tasks.metrics import Errors, pinball_losses, with_baseline
 
 
 class ForecastTask(Task):
     """Trains a network to forecast a window's future from its past, by mean squared error.
 
     Loss, `mse` and `mae` are in standardised units; `*_original` are in the data's own. The
-    baseline repeats the last value.
+    baseline repeats the last value. Chronos is trained by the pinball loss of its quantiles.
     """
 
     monitor = "val/mse"
@@ -57,6 +58,7 @@ class ForecastTask(Task):
             batch_size=settings.batch_size,
             target=settings.target,
             max_fill=settings.max_fill,
+            scoring_stride=settings.scoring_stride,
             seed=seed,
         )
 
@@ -72,9 +74,13 @@ class ForecastTask(Task):
         return [self.metadata.columns.index(column) for column in self.metadata.targets]
 
     def forward(self, batch: ForecastBatch) -> Tensor:
+        if isinstance(self.network, Chronos):
+            return self.network(batch.past)
         return self.forward_network(self.network, batch)
 
     def forward_network(self, network: nn.Module, batch: ForecastBatch) -> Tensor:
+        if isinstance(network, Chronos):  # a roll-out would call each layer again
+            return network.first_quantiles(batch.past)
         forecast = call(network, batch.past, calendar=batch.calendar)
         if not isinstance(forecast, Tensor) or forecast.shape != batch.future.shape:
             found = tuple(forecast.shape) if isinstance(forecast, Tensor) else type(forecast)
@@ -91,9 +97,17 @@ class ForecastTask(Task):
         return moments(layer, batch.start) if moments else None
 
     def training_step(self, batch: ForecastBatch) -> Tensor | None:
-        forecast, truth = self._forecast_and_truth(batch)
-        known = ~truth.isnan()
-        loss = F.mse_loss(forecast, truth.where(known, forecast.detach())) / known.float().mean()
+        if isinstance(self.network, Chronos):
+            quantiles = self.network.first_quantiles(batch.past)[:, :, self.targets]
+            truth = batch.future[:, : quantiles.shape[1], self.targets]
+            known = ~truth.isnan()  # which may be none of these first steps
+            losses = pinball_losses(quantiles[known], truth[known], self.network.levels)
+            loss = losses.sum() / max(1, losses.numel())
+        else:
+            forecast, truth = self._forecast_and_truth(batch)
+            known = ~truth.isnan()
+            loss = F.mse_loss(forecast, truth.where(known, forecast.detach()))
+            loss = loss / known.float().mean()
         self.log_loss(loss, len(batch.past))
         return loss if loss.requires_grad else None  # a baseline has nothing to learn
 
@@ -104,11 +118,11 @@ class ForecastTask(Task):
 
     def on_test_epoch_start(self) -> None:
         self.on_validation_epoch_start()
-        metadata, split = self.metadata, self.trainer.datamodule.series.split  # type: ignore[attr-defined]
+        metadata, data = self.metadata, self.trainer.datamodule  # type: ignore[attr-defined]
         self._baseline = Errors(self.device)
-        self._difference = Difference((metadata.lookback, metadata.horizon))
+        self._difference = Difference((metadata.lookback, metadata.horizon), data.scoring_stride)
         self._by_step = StepErrors(metadata.horizon, self.device)
-        self._examples = ExampleForecasts(metadata, split, self.device)
+        self._examples = ExampleForecasts(metadata, data.series.split, self.device)
 
     def validation_step(self, batch: ForecastBatch) -> None:
         self._errors.add(*self._forecast_and_truth(batch), self._std)
@@ -144,14 +158,23 @@ class ForecastTask(Task):
             raise UsageError(f"{series.name} has no time column, and the model needs its dates.")
 
         window = last_window(WindowCutter(series, metadata), series)
-        forecast = self(self.transfer_batch_to_device(window, self.device, 0))[0]
-        values = forecast.double().numpy(force=True) * np.array(metadata.std) + metadata.mean
-        table = pd.DataFrame(values, times_after(series, len(values)), metadata.columns)
+        batch = self.transfer_batch_to_device(window, self.device, 0)
+        forecasts = {"": self(batch)[0]}  # by the suffix of their columns
+        if isinstance(self.network, Chronos):
+            quantiles = self.network.quantiles(batch.past)[0].unbind(-1)
+            names = (f" q{level:g}" for level in self.network.levels)
+            forecasts |= dict(zip(names, quantiles, strict=True))
+        scaled = torch.stack(list(forecasts.values()), dim=2).double().numpy(force=True)
+        values = (scaled * np.c_[metadata.std] + np.c_[metadata.mean])[:, self.targets]
+        columns = [f"{target}{suffix}" for target in metadata.targets for suffix in forecasts]
+        table = pd.DataFrame(
+            values.reshape(len(values), -1), times_after(series, len(values)), columns
+        )
         if series.zone:
             table = table.tz_localize("UTC").tz_convert(series.zone)
         own_name = None if series.times is None else series.times.name
         name = own_name or ("time" if step else "step")
-        table = table[metadata.targets].reset_index(names=name, allow_duplicates=True)
+        table = table.reset_index(names=name, allow_duplicates=True)
         return Prediction(table, list(series.notes))
 
     def _forecast_and_truth(self, batch: ForecastBatch) -> tuple[Tensor, Tensor]:

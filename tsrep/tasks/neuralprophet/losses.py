@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tsrep.errors import UsageError, unknown
+from tsrep.tasks.metrics import pinball_losses
 from tsrep.utils.importing import import_code
 
 # (prediction, target) -> a loss for each element.
@@ -41,8 +42,7 @@ def forecast_loss(base: Loss, forecast: Tensor, target: Tensor, levels: Sequence
     """Returns `base` for the median, which comes first, plus each other level's pinball loss."""
     loss = base(forecast[..., 0], target)
     if len(levels) > 1:
-        errors, level = target[..., None] - forecast[..., 1:], target.new_tensor(levels[1:])
-        loss = loss + torch.maximum(level * errors, (level - 1) * errors).sum(-1)
+        loss = loss + pinball_losses(forecast[..., 1:], target, levels[1:]).sum(-1)
     return loss
 
 
