@@ -28,13 +28,17 @@ else
   EXTRAS := chronos,dashboard,slurm,faiss-cpu
 endif
 
-.PHONY: run test bench gpu docs lint setup install torch
+.PHONY: run test test-external bench gpu docs lint setup install torch
 
 run: $(READY)
 	$(BIN)/python -m experiments.run conf=quickstart
 
 test: $(READY)
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile
+
+test-external: $(READY)
+	$(INSTALL) --editable '.[peers]'
+	$(BIN)/python -m pytest -m external --numprocesses 2 tests/pretrained
 
 bench: $(READY)
 	$(BIN)/python -m experiments.benchmarks $(ONLY)

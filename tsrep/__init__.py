@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from tsrep.api.running import load, run
     from tsrep.probing.callback import GeometryCallback
     from tsrep.probing.exporting import activations
+    from tsrep.probing.huggingface import TransformersCallback as TransformersCallback
     from tsrep.probing.measurement import measure
 
+# Without TransformersCallback, since `import *` must not need transformers.
 __all__ = [
     "GeometryCallback",
     "Run",
@@ -32,6 +34,7 @@ __getattr__ = lazy_exports(
     {
         "GeometryCallback": "tsrep.probing.callback",
         "Run": "tsrep.api.results",
+        "TransformersCallback": "tsrep.probing.huggingface",
         "activations": "tsrep.probing.exporting",
         "compare": "tsrep.api.comparing",
         "load": "tsrep.api.running",

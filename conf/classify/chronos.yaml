@@ -11,7 +11,7 @@ optim:
   decay: 1
   patience: 3
 trainer:
-  max_epochs: 10
+  max_epochs: 20
 geometry:
-  every: 10
+  every: 20
   points: 5000

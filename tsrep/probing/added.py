@@ -58,6 +58,14 @@ class AddedWatch:
             if added and sum(added) == extra:
                 self.found = Lengthened(tokens.shape[-2], added)
 
+    def unfolded(self, steps: torch.Size) -> torch.Size:
+        """Returns a layer's (rows, tokens) as (batch, channel, patch), if it was embedded so."""
+        for embedded in self._embedded.values():
+            patches = embedded.shape[:-1]
+            if len(patches) == 3 and steps == (patches[0] * patches[1], patches[2]):
+                return patches
+        return steps
+
 
 def embeds(module: nn.Module) -> bool:
     """Returns whether a module is of a kind that turns steps or patches into tokens."""

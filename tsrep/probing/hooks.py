@@ -176,7 +176,8 @@ class ActivationHooks:
                 output = output.without(added.found.added)
             if self._mask:
                 return _unpadded(output, real)
-            return _unpadded(output, watch.mask_for(output.values.shape[:-1], masks.get(name)))
+            steps = added.unfolded(output.values.shape[:-1])
+            return _unpadded(output, watch.mask_for(steps, masks.get(name)))
 
         with ExitStack() as hooks:
             for module in hookable(self.model):

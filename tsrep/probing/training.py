@@ -18,6 +18,11 @@ from torch.utils.data import (
 
 from tsrep.errors import UsageError
 
+STREAM = (
+    "A stream cannot be sampled without changing what training reads from it. Give the callback "
+    "the data to measure on, as batches=."
+)
+
 
 def training_sample(trainer: Trainer, seed: int) -> Iterator[Any]:
     """Yields the training set in a seeded order, from loaders that share no state with training."""
@@ -27,10 +32,7 @@ def training_sample(trainer: Trainer, seed: int) -> Iterator[Any]:
         isinstance(loader, DataLoader) and not isinstance(loader.dataset, IterableDataset)
         for loader in loaders
     ):
-        raise UsageError(
-            "A stream cannot be sampled without changing what training reads from it. Give the "
-            "data to measure on: GeometryCallback(batches=...)."
-        )
+        raise UsageError(STREAM)
     for batch, *_ in CombinedLoader(apply_to_collection(given, DataLoader, _shuffled, seed)):
         yield batch
 
