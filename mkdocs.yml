@@ -31,5 +31,5 @@ nav:
   - glossary.md
   - Using it: [runs.md, report.md, python.md, data.md, series.md, sweeps.md, adding-a-model.md]
   - The measures: [layers.md, geometry.md, reading.md, paper.md, study.md]
-  - The methods: [forecasting.md, models.md, neuralprophet.md, tst.md, smart.md, classifiers.md, maps.md]
+  - The methods: [forecasting.md, models.md, pretrained.md, neuralprophet.md, tst.md, smart.md, classifiers.md, maps.md]
   - Reference: [api.md, performance.md, architecture.md]

@@ -4,7 +4,7 @@ model:
 data:
   lookback: 512
 optim:
-  lr: 1e-4
+  lr: 1e-5
   hold: 1
 trainer:
   max_epochs: 3
