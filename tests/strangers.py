@@ -25,6 +25,15 @@ class Network(nn.Module):
         return self.head(x)
 
 
+class Turning(nn.Module):
+    def __init__(self, inner):
+        super().__init__()
+        self.inner = inner
+
+    def forward(self, x):
+        return self.inner(x.mT).mT
+
+
 def windows(count=300, length=10):
     return torch.randn(count, length, 3, generator=torch.Generator().manual_seed(1))
 

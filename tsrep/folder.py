@@ -28,8 +28,12 @@ FRAME_NAME = "dataframe"
 _LOCK = ".lock"
 _CACHE_TAG = "CACHEDIR.TAG"
 # A config that is older than these keys lacks them. Its run behaved as if it had these values.
-_LATER_KEYS = {
+_LATER_KEYS: dict[str, Any] = {
     "data.scoring_stride": 1,
+    "data.known": [],
+    **dict.fromkeys(f"data.{key}_column" for key in ("time", "id", "label")),
+    **dict.fromkeys(f"data.{key}" for key in ("time_format", "day_first", "decimal")),
+    **dict.fromkeys(f"data.{key}" for key in ("missing", "encoding", "sheet")),
     "optim.name": "adam",
     "optim.min_delta": 0.0,
     "optim.plateau": None,

@@ -17,6 +17,8 @@ FORECASTERS = {
     "repeat": "tsrep.models.repeat:RepeatLast",
     "transformer": "tsrep.models.transformer:Transformer",
 }
+READ_THE_FUTURE = ("autoformer", "fedformer", "informer", "transformer")
+"""The forecasters that read the calendar of the steps ahead, and so any columns known for them."""
 ENCODERS = {
     "chronos_encoder": "tsrep.models.chronos.encoder:ChronosEncoder",
     "cnn": "tsrep.models.cnn:CNN",

@@ -88,9 +88,9 @@ def test_every_window_of_a_new_file_is_predicted_and_labelled_where_it_can_be(tm
     ],
 )
 def test_a_file_that_is_no_order_book_is_refused(tmp_path, text, message):
-    (tmp_path / "a.csv").write_text(text)
+    (tmp_path / "orderbook.csv").write_text(text)
     with pytest.raises(UsageError, match=message):
-        load(tmp_path / "a.csv")
+        load(tmp_path / "orderbook.csv")
 
 
 @pytest.mark.parametrize(("line", "horizon"), list(enumerate([10, 20, 30, 50, 100], start=144)))

@@ -76,11 +76,11 @@ def test_a_tsv_file_pads_with_nan_and_may_spell_a_class_as_a_float(tmp_path):
         ("a.tsv", "1\t2\n\nNA\t2\n0\t2", "Line 3: the label is 'NA'"),
         ("a.tsv", "1.5\t2\n2,5\t2\n0.5\t2", "Line 2: the label is '2,5'"),
         ("a.tsv", "1,2,3", "Line 1: there is no tab"),
-        ("a.tsv", "label\tt0\n1\t2", "Line 1: 't0' .* no header"),
+        ("a.tsv", "label\tt0\n1\t2", "No columns look like the steps"),
         ("a.tsv", "0\t1\t2\t3\n0\t5\t3\t4", "first line numbers the columns"),
         ("a.tsv", "".join(f"{n}\t1\t5\n" for n in range(9)), "first column numbers the lines"),
         ("a.npz", "text", "plain arrays"),
-        ("a.csv", "1,2", r"these files: .tsv, .ts, .npz"),
+        ("a.arff", "1,2", r"these files: .tsv, .ts, .npz"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_line(tmp_path, name, text, message):

@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 
 from tsrep.data.steps import Step
-from tsrep.data.table.options import TableOptions
+from tsrep.data.table.options import SeriesOptions
 from tsrep.data.table.reader import read_table
 from tsrep.errors import UsageError
-from tsrep.tasks.forecast.windows import times_after
 
 
 def clean(step="6h", rows=80, start="2024-03-01"):
@@ -23,10 +22,10 @@ def clean(step="6h", rows=80, start="2024-03-01"):
 
 @pytest.fixture
 def read(tmp_path):
-    def saved_and_read(content, encoding="utf-8", **options):
+    def saved_and_read(content, encoding="utf-8", given=None, **options):
         text = content if isinstance(content, str) else content.to_csv()
         (tmp_path / "a.csv").write_bytes(text.encode(encoding))
-        return read_table(tmp_path / "a.csv", TableOptions(**options))
+        return read_table(tmp_path / "a.csv", SeriesOptions(encoding=given, **options))
 
     return saved_and_read
 
@@ -36,6 +35,10 @@ def assert_holds(series, table):
     np.testing.assert_array_equal(series.values, table.to_numpy(float))
     assert series.times.tolist() == table.index.tolist()
     assert len(series.gaps) == 0
+
+
+def times_after(series, count):
+    return series.step.after(series.times[-1:].repeat(count), np.arange(1, count + 1))
 
 
 def said(series):
@@ -129,7 +132,7 @@ def test_parquet(tmp_path, index):
     (table if index else table.reset_index().convert_dtypes(dtype_backend="pyarrow")).to_parquet(
         tmp_path / "a.parquet"
     )
-    assert_holds(read_table(tmp_path / "a.parquet", TableOptions()), clean())
+    assert_holds(read_table(tmp_path / "a.parquet", SeriesOptions()), clean())
 
 
 @pytest.mark.parametrize("start", ["2024-03-29", "2024-10-25"])
@@ -155,7 +158,29 @@ def test_local_midnights_stay_days(read):
 
 
 @pytest.mark.parametrize(
-    "step", ["100ms", "10min", "3h", "D", "B", "W", "4W", "MS", "ME", "QS", "QE", "YS"]
+    "step",
+    [
+        "100ms",
+        "10min",
+        "3h",
+        "D",
+        "B",
+        "W",
+        "4W",
+        "MS",
+        "ME",
+        "QS",
+        "QE",
+        "YS",
+        "2D",
+        "BME",
+        "BMS",
+        "BQE",
+        "SMS",
+        "SME",
+        "WOM-3FRI",
+        "bh",
+    ],
 )
 def test_a_regular_series_has_no_gaps_and_continues_as_pandas_would(read, step):
     table = clean(step, rows=100, start="1924-01-01")
@@ -167,7 +192,8 @@ def test_a_regular_series_has_no_gaps_and_continues_as_pandas_would(read, step):
 def test_a_holiday_among_business_days_is_one_missing_step(read):
     table = clean("B")
     series = read(table.drop(table.index[11]))
-    assert series.step == Step(1, "workday", "Mon Tue Wed Thu Fri")
+    assert str(series.step) == "1 day (Mon Tue Wed Thu Fri)"
+    assert series.step == Step.migrated({"unit": "workday", "workdays": "Mon Tue Wed Thu Fri"})
     assert_holds(series, table.mask(table.index.to_series() == table.index[11], axis=0))
 
 
@@ -284,9 +310,215 @@ def test_every_real_file_reads_as_pandas_reads_it(real_data):
     files = [*real_data.glob("forecasting/**/*.csv"), *real_data.glob("prophet/*.csv")]
     assert files
     for file in files:
-        series = read_table(file, TableOptions())
+        series = read_table(file, SeriesOptions())
         table = pd.read_csv(file, index_col=0, parse_dates=True, na_values=[-9999])
         table = table[~table.index.duplicated()].dropna(how="all")
         ours = pd.DataFrame(series.values, series.times).dropna(how="all")
         assert ours.index.tolist() == table.index.tolist(), file
         np.testing.assert_allclose(ours, table, rtol=1e-12, err_msg=file.name)
+
+
+def hours(days=28):
+    return pd.date_range("2024-03-04", periods=24 * days, freq="h", name="timestamp")
+
+
+DAYS = pd.date_range("2024-03-04", periods=300, name="timestamp")
+PATTERNS = {
+    "opening hours": hours()[(hours().hour >= 6) & (hours().hour <= 18)],
+    "half past, with a lunch break": (hours() + pd.Timedelta("30min"))[
+        hours().hour.isin([9, 10, 11, 14, 15]) & (hours().day_of_week < 5)
+    ],
+    "a short Saturday": hours(42)[
+        (hours(42).hour >= 9) & (hours(42).hour < np.where(hours(42).day_of_week == 5, 13, 18))
+    ],
+    "nights": hours()[(hours().hour >= 21) | (hours().hour < 4)],
+    "three weekdays": DAYS[DAYS.day_of_week.isin([0, 2, 4])],
+    "two weekdays": DAYS[DAYS.day_of_week.isin([0, 3])],
+    "weekends": DAYS[DAYS.day_of_week >= 5],
+    "the 30th": pd.DatetimeIndex(
+        [pd.Timestamp("2020-01-30") + pd.DateOffset(months=n) for n in range(60)]
+    ),
+    "the 28th": pd.date_range("2020-07", periods=52, freq="MS") + pd.Timedelta(days=27),
+}
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_a_forecasts_times_follow_the_files_pattern(read, pattern):
+    times = PATTERNS[pattern]
+    table = dated(clean(rows=len(times)), times, "timestamp")
+    series = read(table[:-20])
+    assert_holds(series, table[:-20])
+    assert times_after(series, 20).tolist() == times[-20:].tolist()
+
+
+def test_opening_hours_keep_the_local_clock_when_it_changes(read):
+    times = PATTERNS["opening hours"]
+    table = dated(clean(rows=len(times)), times, "timestamp")
+    assert_holds(read(table.tz_localize("Europe/Berlin")), table)
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(
+    ("step", "rows"), [("h", 60), ("h", 400), ("D", 30), ("D", 60), ("10min", 500)]
+)
+def test_holes_at_random_make_no_pattern(seed, step, rows):
+    times = pd.date_range("2024-01-01", periods=rows, freq=step)
+    assert Step.of(times[np.random.default_rng(seed).random(rows) > 0.15]).weekly is None
+
+
+def test_one_row_between_two_steps_is_skipped(read):
+    for step, extra in (("MS", "2024-05-15"), ("D", "2024-03-10 12:00"), ("B", "2024-03-09")):
+        series = read(with_line(clean(step), 5, f"{extra},1,2,3"))
+        assert_holds(series, clean(step))
+        assert "1 row between steps: row 6" in said(series)
+
+
+@pytest.mark.parametrize(
+    ("step", "spell"),
+    [
+        ("MS", lambda times: times.strftime("%Y%m")),
+        ("MS", lambda times: times.strftime("%YM%m")),
+        ("D", lambda times: times.strftime("%Y%m%d")),
+        ("D", lambda times: times.as_unit("s").astype(int)),
+        ("D", lambda times: [*times[:40].strftime("%d/%m/%Y"), *times[40:].strftime("%Y-%m-%d")]),
+        ("QS", lambda times: times.to_period().strftime("Q%q %Y")),
+        ("QS", lambda times: times.to_period().strftime("%Y-Q%q")),
+        ("W-MON", lambda times: times.strftime("%G-W%V")),
+    ],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_time_is_found_by_its_values_whatever_its_name(read, step, spell, order):
+    table = clean(step, start="2001-01-01")
+    assert_holds(read(dated(table, spell(table.index), "x")[::order]), table)
+
+
+def test_a_measurement_is_kept_whatever_its_name_and_a_calendar_column_is_not(read):
+    table, random = clean("h"), np.random.default_rng(1)
+    table["HR"], table["day"] = random.integers(60, 100, 80), random.integers(0, 9, 80)
+    table["uptime"] = random.integers(1, 60, 80).cumsum()
+    calendar = {"a": table.index.hour + 1, "b": table.index.day_of_week, "c": _unix(table)}
+    assert_holds(read(table.assign(**calendar)), table)
+
+
+def test_the_time_that_a_row_was_saved_is_not_its_time(read):
+    table = clean("D").rename_axis("day")
+    late = pd.to_timedelta(np.random.default_rng(0).integers(0, 3600, 80), unit="s")
+    assert_holds(read(table.assign(saved=table.index + late)[["saved", *table]]), table)
+
+
+@pytest.mark.parametrize("column", [np.arange(80) ** 1.5, [f"period {n}" for n in range(80)]])
+def test_an_ordered_column_that_is_no_known_time_is_asked_about(read, column):
+    text = clean().assign(x=column).to_csv(index=False)
+    with pytest.raises(UsageError, match=r"'x' may be.*\n.*data\.time_column"):
+        read(text)
+    assert len(read(text, time_column="none").values) == 80
+
+
+@pytest.mark.parametrize("code", [9999, -999.25, 999999, 32767, -3.4028235e38, 9.96921e36])
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_usual_code_is_never_data(tmp_path, code, kind):
+    table = clean().astype("float32")
+    table.iloc[[3, 50], 1] = code
+    getattr(table, f"to_{kind}")(tmp_path / f"a.{kind}")
+    series = read_table(tmp_path / f"a.{kind}", SeriesOptions())
+    assert np.argwhere(np.isnan(series.values)).tolist() == [[3, 1], [50, 1]]
+
+
+def test_a_doubtful_code_is_asked_about_and_a_spike_stays(read):
+    table = clean()
+    table.iloc[[3, 50], 1] = -200
+    with pytest.raises(UsageError, match=r"-200 in row 5 of 'T °C'.*\n.*data\.missing=\[-200\]"):
+        read(table)
+    assert_holds(read(table, missing=[-200]), table.mask(table == -200))
+    assert_holds(read(table, missing=[]), table)
+    table.iloc[[3, 50], 1] = [731.5, 802.25]
+    table["flag"] = np.where(np.arange(80) % 13, 0, 100)
+    table.iloc[::7, 2] = 0  # the shop is closed
+    assert_holds(read(table), table)
+
+
+def test_an_encoding_is_named_or_given_and_never_replaces_a_character(read):
+    table = clean().rename(columns={"load": "Łódź"})
+    assert re.search(r"taken to be \S+1252.*data\.encoding", said(read(table, "cp1250")))
+    assert read(table, "cp1250", given="cp1250").columns[0] == "Łódź"
+    assert "encoding" not in said(read(table))
+    with pytest.raises(UsageError, match=r"not utf-8.*data\.encoding"):
+        read(table, "cp1250", given="utf-8")
+
+
+def test_a_stray_quote_is_refused_and_a_note_of_two_lines_is_not(read):
+    text = clean().assign(note="ok").to_csv()
+    lines = text.splitlines()
+    lines[5], lines[30] = lines[5].replace("ok", '"odd'), lines[30].replace("ok", '5" pipe')
+    with pytest.raises(UsageError, match="quote in row 6"):
+        read("\n".join(lines))
+    assert_holds(read(text.replace("ok", '"one,\ntwo"', 1)), clean())
+    with pytest.raises(UsageError, match="Line 2 has a NUL"):
+        read(text.replace("ok", "ok\0", 1))
+
+
+@pytest.mark.parametrize("suffix", ["csv.gz", "csv.bz2", "csv.xz", "zip", "xlsx"])
+def test_packed_files_and_their_limit_once_unpacked(tmp_path, monkeypatch, suffix):
+    file, table = tmp_path / f"a.{suffix}", clean().assign(note="x" * 2000)
+    table.to_excel(file, startrow=2) if suffix == "xlsx" else table.to_csv(file)
+    assert_holds(read_table(file, SeriesOptions()), clean())
+    monkeypatch.setattr("tsrep.data.text.MAX_FILE_BYTES", file.stat().st_size)
+    with pytest.raises(UsageError, match="unpacks to more than"):
+        read_table(file, SeriesOptions())
+    monkeypatch.undo()
+    file.write_bytes(file.read_bytes()[:200])
+    with pytest.raises(UsageError, match="Cannot read"):
+        read_table(file, SeriesOptions())
+
+
+def test_a_workbook_of_several_sheets_needs_one_named(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        clean("D").to_excel(book, sheet_name="days")
+        clean("h").to_excel(book, sheet_name="hours")
+    with pytest.raises(UsageError, match=r"data\.sheet: 'days', 'hours'"):
+        read_table(tmp_path / "a.xlsx", SeriesOptions())
+    assert_holds(read_table(tmp_path / "a.xlsx", SeriesOptions(sheet="hours")), clean("h"))
+
+
+def panel(id_column="unique_id"):
+    parts = {
+        "North yard": clean("D")[:50],
+        "007": clean("D")[20:] * 2,
+        "Total": clean("D")[70:] * 3,
+    }
+    return parts, pd.concat(parts, names=[id_column]).reset_index()
+
+
+@pytest.mark.parametrize("name", ["unique_id", "item_id", "ID"])
+@pytest.mark.parametrize("ds", ["dates", "whole numbers", "serials"])
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_panel_is_read_series_by_series(read, name, ds, shuffled):
+    parts, table = panel(name)
+    days = (table.pop("timestamp") - pd.Timestamp("2024-03-01")).dt.days
+    dates = pd.Timestamp("2024-03-01") + pd.to_timedelta(days, unit="D")
+    table["ds"] = {"dates": dates, "whole numbers": days, "serials": days + 45352}[ds]
+    table.loc[3, name] = " North\xa0yard"
+    table = table.sample(frac=1, random_state=0) if shuffled else table
+    found = read(table.to_csv(index=False)).apart()
+    assert found.keys() == parts.keys()
+    for key, part in parts.items():
+        steps = (part.index - pd.Timestamp("2024-03-01")).days
+        assert_holds(found[key], part.set_axis(steps) if ds == "whole numbers" else part)
+
+
+@pytest.mark.parametrize("times", ["dates", "whole numbers", "staggered"])
+def test_series_under_an_unknown_id_are_never_glued_together(read, times):
+    table = pd.concat({"a": clean("h"), "b": clean("h") + 9000}, names=["sensor"]).reset_index()
+    if times == "whole numbers":
+        table["timestamp"] = np.tile(np.arange(80), 2)
+    if times == "staggered":
+        table["timestamp"] += pd.to_timedelta(30 * (table["sensor"] == "b"), unit="min")
+    with pytest.raises(UsageError, match=r"data\.id_column"):
+        read(table.to_csv(index=False))
+    assert read(table.to_csv(index=False), id_column="sensor").ids == ("a", "b")
+
+
+def test_a_weekdays_name_is_no_id(read):
+    table = clean("D")
+    table["visits"] += 20_000 * (table.index.day_of_week % 2)
+    assert_holds(read(table.assign(weekday=table.index.day_name())), table)

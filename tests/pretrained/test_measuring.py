@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from tests.pretrained.models import shuffled_windows, tiny_pipeline
-from tests.strangers import Network, windows
+from tests.strangers import Network, Turning, windows
 from tsrep import UsageError, activations, compare, measure
 
 transformers = pytest.importorskip("transformers")
@@ -186,3 +186,52 @@ def test_what_cannot_be_called_says_how_to():
         measure(Network(), [{"series": windows()}])
     with pytest.raises(UsageError, match="no torch module"):
         measure(object(), [windows()])
+
+
+@pytest.mark.parametrize(
+    "stem",
+    [
+        lambda: [nn.Conv1d(3, 8, 3, padding=1), nn.GELU(), nn.Conv1d(8, 8, 2, 2)],
+        lambda: [nn.Conv1d(3, 8, 3, padding=1), nn.MaxPool1d(2)],
+    ],
+)
+def test_a_class_token_is_found_after_a_stem_that_shortens_the_series(stem):
+    model, x = WithClassToken(True).eval(), windows()
+    model.embed = Turning(nn.Sequential(*stem()))
+    found = activations(model, [x], ["block"], pool=None)["block"]
+    torch.testing.assert_close(found, model(x)[:, 1:].flatten(0, 1))
+
+
+def test_batches_of_one_window_say_that_the_class_token_may_count():
+    table = measured(WithClassToken(True), windows(30).split(1), layers=["embed", "block"])
+    assert table["reason"].str.contains("tokens that the model adds").tolist() == [False, True]
+
+
+class Carrying(nn.Module):
+    """Keeps its state from batch to batch."""
+
+    def __init__(self):
+        super().__init__()
+        self.ids, self.rnn, self.state = nn.Embedding(4, 3), nn.GRU(3, 5, batch_first=True), None
+
+    def forward(self, batch):
+        output, self.state = self.rnn(batch["x"] + self.ids(batch["id"])[:, None], self.state)
+        return output
+
+
+def test_a_model_runs_once_a_batch_and_keeps_a_table_that_the_data_indexes():
+    model = Carrying()
+    batches = [{"x": x, "id": torch.full((10,), n)} for n, x in enumerate(windows(30).split(10))]
+    found = activations(model, batches)
+    model.state = None
+    torch.testing.assert_close(found["rnn"], torch.cat([model(each).mean(1) for each in batches]))
+    assert list(found) == ["ids", "rnn"]
+
+
+def test_lengths_are_not_taken_for_targets():
+    class Packing(Network):
+        def forward(self, x, lengths=None):
+            return super().forward(x)
+
+    with pytest.raises(UsageError, match="`lengths`"):
+        measure(Packing(), [(windows(), torch.randint(3, 10, (300,)))])

@@ -71,7 +71,9 @@ def test_transformers_trains_as_it_would_alone_and_resumes_its_history(tmp_path)
     )
     assert logged["loss"].count() == 3
 
-    trained(tmp_path / "a", resumed, resume=tmp_path / "a/checkpoint-3")
+    by_steps = {"save_strategy": "steps", "save_steps": 3}
+    trained(tmp_path / "c", watching(), **by_steps)
+    trained(tmp_path / "c", resumed, resume=tmp_path / "c/checkpoint-3", **by_steps)
     pd.testing.assert_frame_equal(resumed.history, callback.history)
 
 

@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pack_padded_sequence
 from torch.utils.data import BatchSampler, DataLoader, RandomSampler, WeightedRandomSampler
 from torchmetrics import MeanMetric
 
-from tests.strangers import LAYERS, Network, Regressor, dataset, fit, radius, windows
+from tests.strangers import LAYERS, Network, Regressor, Turning, dataset, fit, radius, windows
 from tsrep import GeometryCallback, measure
 from tsrep.probing import capture
 from tsrep.probing.layers import select_layers
@@ -228,15 +228,6 @@ def test_a_step_that_fails_before_its_last_layer_is_an_error():
 
     with pytest.raises(RuntimeError, match="with forward="):
         fit(Adversarial(), GeometryCallback())
-
-
-class Turning(nn.Module):
-    def __init__(self, inner):
-        super().__init__()
-        self.inner = inner
-
-    def forward(self, x):
-        return self.inner(x.mT).mT
 
 
 @pytest.mark.parametrize(

@@ -127,7 +127,7 @@ def test_fine_tuning_takes_the_model_data_and_weights_of_init(pretrained, tmp_pa
         (["init=nowhere"], "not a run folder"),
         (["init=null", "freeze=true"], "needs init="),
         (["data.horizon=3"], "is for order books"),
-        (["model.name=dlinear"], "Valid choices: cnn"),
+        (["model.name=dlinear"], "Valid choices: chronos_encoder, cnn"),
     ],
 )
 def test_a_start_that_does_not_fit_is_refused(pretrained, tmp_path, capsys, settings, message):

@@ -1,13 +1,11 @@
 """Saves DataFrames as the files that a task reads, so that a run can be resumed and measured."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from tsrep.data.cases.cases import as_label
@@ -23,7 +21,7 @@ _LABEL = "label"
 
 def file_for(task: str, folder: Path) -> Path:
     """Returns where in a folder this task's DataFrame, or its training part, is saved."""
-    return folder / (FRAME_NAME + (".parquet" if entry(task).reads_table else "_TRAIN.npz"))
+    return folder / (FRAME_NAME + (".parquet" if entry(task).reads_table else "_TRAIN.parquet"))
 
 
 @contextmanager
@@ -38,7 +36,7 @@ def saved_for_now(data: Frames, task: str) -> Iterator[Path]:
             if len(parts) > 2:
                 raise UsageError("Give (train, test). data.validation holds out a share of train.")
             for name, part in zip(("TRAIN", "TEST"), parts, strict=False):
-                np.savez(file.with_stem(f"{FRAME_NAME}_{name}"), **_as_arrays(part))
+                _as_cases(part).to_parquet(file.with_stem(f"{FRAME_NAME}_{name}"), index=False)
         try:
             yield file
         except UsageError as error:  # the user has never seen this file
@@ -78,13 +76,30 @@ def like_the_frames(table: pd.DataFrame, given: object, folder: RunFolder) -> pd
     """Gives predictions the index of the `given` frame, and the labels' types of the run's own."""
     if isinstance(given, pd.DataFrame) and "series" in table and len(table) == len(given):
         table = table.set_axis(given.index)
-    own = folder.data / f"{FRAME_NAME}_TRAIN.npz"
+    own = folder.data / f"{FRAME_NAME}_TRAIN.parquet"
     if own.exists() and table.columns.str.startswith("p(").any():  # a classifier's
-        with np.load(own) as arrays:
-            originals = {as_label(str(label)): label for label in arrays["y"].tolist()}
+        classes = {name[2:-1] for name in table.columns if name.startswith("p(")}
+        originals = _typed_like(classes, pd.read_parquet(own))
         for name in table.columns.intersection(["prediction", _LABEL]):
             table[name] = [originals.get(text, text) for text in table[name]]
     return table
+
+
+def _typed_like(classes: set[str], frame: pd.DataFrame) -> dict[str, Any]:
+    """Returns each class as the frame has it, in the first column that holds just these."""
+    for _, column in frame.items():
+        if len(values := column.dropna().unique().tolist()) == len(classes):
+            originals = {as_label(str(value) or "_"): value for value in values}
+            if originals.keys() == classes:
+                return originals
+    return {}
+
+
+def _as_cases(data: object) -> pd.DataFrame:
+    """Returns a table of separate series. Its index is kept only if it has a name."""
+    if not isinstance(data, pd.DataFrame):
+        raise UsageError("data must be a DataFrame of series, or a (train, test) pair of them.")
+    return _as_table(data.reset_index(drop=True) if data.index.names == [None] else data)
 
 
 def _as_table(data: Frames) -> pd.DataFrame:
@@ -103,31 +118,3 @@ def _as_table(data: Frames) -> pd.DataFrame:
         raise UsageError(f"The DataFrame has several columns named {repeated[0]!r}.")
     # Parquet refuses a column of mixed objects. As text, it is read as it would be from a CSV file.
     return table.astype({name: "str" for name in table if table[name].dtype == object})
-
-
-def _as_arrays(data: object) -> dict[str, Any]:
-    """Returns the arrays of a table with a row per series, and its labels in the column `label`."""
-    if not isinstance(data, pd.DataFrame):
-        raise UsageError("data must be a DataFrame with a row per series, or a (train, test) pair.")
-    steps = data.drop(columns=_LABEL, errors="ignore")
-    if steps.empty:
-        raise UsageError("The DataFrame has no steps. Give them and the labels in one table.")
-    # Steps are named alike, as 0, 1, … or t0, t1, …. Any other column would be read as one.
-    stems = steps.columns.astype(str).str.replace(r"\d+", "", regex=True)
-    is_step = (stems == stems.value_counts().index[0]) & [d.kind in "iuf" for d in steps.dtypes]
-    if not is_step.all():
-        raise UsageError(
-            f"The column {steps.columns[~is_step][0]!r} does not look like a step of the series. "
-            f"Give a row per series, a numbered column per step, and any labels as {_LABEL!r}."
-        )
-    # By their numbers, since sorting the names as text would put t10 before t2.
-    numbers = [list(map(int, re.findall(r"\d+", str(name)))) for name in steps.columns]
-    is_falling = numbers == sorted(numbers, reverse=True)  # as in lag3, lag2, lag1
-    if not is_falling:
-        steps = steps.iloc[:, sorted(range(len(numbers)), key=numbers.__getitem__)]
-    arrays: dict[str, Any] = {"x": steps.to_numpy(np.float64, na_value=np.nan)[..., None]}
-    if _LABEL in data:
-        if data[_LABEL].isna().any():
-            raise UsageError(f"The column {_LABEL!r} has missing values.")
-        arrays["y"] = np.array(data[_LABEL].tolist())
-    return arrays

@@ -36,8 +36,8 @@ def run(
             with its own settings.
         settings: Overrides of the recipe, by dotted key or nested. `model.name` also takes a class.
         data: A path, or a DataFrame, of which the run's folder keeps a copy. To forecast, it has a
-            row per step. For separate series it has a row per series, a numbered column per step
-            and any labels in the column `label`; a pair of those is (train, test).
+            row per step. For separate series it has a row per series and a numbered column per
+            step, or a row per step and an ID; a pair of those is (train, test).
         out: The run's folder. By default it is a new one in `runs`.
         resume: Continue the run in `out`, or start it if there is none.
         quiet: Print nothing.

@@ -190,6 +190,8 @@ class SupervisedConfig(RunConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.trainer.get("max_epochs") == 0:
+            raise UsageError("The head starts untrained, so trainer.max_epochs must not be 0.")
         if self.freeze and not self.init and self.model["name"] not in PRETRAINED:
             raise UsageError("freeze=true needs init=, the run whose encoder is to be kept.")
 

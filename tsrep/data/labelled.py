@@ -51,7 +51,7 @@ def inputs_to_predict(
         cases, scaler = cases_to_predict(settings, metadata, is_new=is_new), metadata.scaler
         notes = [*cases.notes, *cut_note(cases, scaler, "of these")]
         return Inputs(inputs(cases, scaler), numbered(cases, {}), notes)
-    if not (books := find_books(settings)):
+    if not (books := find_books(settings, is_expected=True)):
         raise UsageError(f"The model reads {metadata.book.layout} files, and finds none there.")
     if settings.horizon not in (None, metadata.book.horizon):
         raise UsageError(f"This model has its own horizon, {metadata.book.horizon}.")

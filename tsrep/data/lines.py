@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tsrep.data.text import encoding_of
+from tsrep.data.text import open_text
 from tsrep.errors import UsageError
 
 MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "null", "none"))
 
 
-def numbered_lines(file: Path) -> Iterator[tuple[int, str]]:
-    """Yields each line that is not blank, with its number from 1."""
-    if (encoding := encoding_of(file)) is None:
-        raise UsageError("It is not text.")
-    with file.open(encoding=encoding, errors="replace") as text:
+def numbered_lines(
+    file: Path, encoding: str | None = None, found: list[str] | None = None
+) -> Iterator[tuple[int, str]]:
+    """Yields each line that is not blank, with its number from 1. `found` gets any notes."""
+    with open_text(file, encoding, [] if found is None else found) as text:
         for number, line in enumerate(text, start=1):
             if line.strip():
                 yield number, line.rstrip("\n")

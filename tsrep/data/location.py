@@ -42,7 +42,7 @@ class Location:
 
 def label_of(path: str) -> str:
     """Returns a file's name without its extension or a trailing _TRAIN."""
-    return Path(path).stem.removesuffix("_TRAIN")
+    return Path(path).stem.removesuffix(".csv").removesuffix("_TRAIN")
 
 
 def absolute(path: str | None) -> str | None:

@@ -10,16 +10,19 @@ from tsrep.data.files import data_root, locate
 from tsrep.data.series import Series
 from tsrep.data.steps import Step
 from tsrep.data.synthetic import synthetic_series
+from tsrep.data.table.options import NONE
 from tsrep.errors import UsageError
 from tsrep.utils.digests import sha256_of
 
 
-def load_named(name: str, root: str | None = None) -> Series:
+def load_named(name: str, root: str | None = None, id_column: str | None = None) -> Series:
     """Reads a forecasting benchmark, or generates the synthetic series.
 
     Benchmarks are read row by row as published, quirks included, as their scores assume.
     """
     check_name(name)
+    if id_column not in (None, NONE):
+        raise UsageError(f"{name} is one series, so it has no data.id_column.")
     if name == SYNTHETIC:
         return synthetic_series()
     benchmark = BENCHMARKS[name]

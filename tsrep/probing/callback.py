@@ -158,6 +158,8 @@ class GeometryCallback(Watcher, Callback):
         own = self._batches
         source = training_sample(trainer, settings.seed) if own is None else own
         batches = as_in_training(trainer, source)
+        if is_neuralforecast(module) and model not in module.modules():
+            raise UsageError("neuralforecast trains a copy of model=. Name its layers in layers=.")
         if self._forward is not None:
             return batches, partial(self._forward, model)
         if is_neuralforecast(module):

@@ -1,7 +1,6 @@
 """Works out how to run a model on its batches, where the user has not said."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 from inspect import Parameter, signature
 from typing import Any, TypeAlias
@@ -19,7 +18,7 @@ Forward: TypeAlias = Callable[[Any, Any], object]
 Model: TypeAlias = Any
 
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
-_HINT = "Say how to call it with forward=, as in forward=lambda model, batch: model(batch[0])."
+_HINT = "Say how to call it with forward=, as in forward=lambda model, batch: model(*batch)."
 
 
 def module_of(model: Model) -> nn.Module:
@@ -38,25 +37,25 @@ def bound(forward: Forward | None, model: Model) -> Callable[[Any], object] | No
     return None if forward is None else partial(forward, model)
 
 
-def way_to_call(model: nn.Module, batch: Any) -> Callable[[Any], object]:
-    """Returns a function that runs the model on batches like this one.
+def whole_call(model: nn.Module) -> Callable[[Any], object]:
+    """Returns a function that gives the model a batch as it is."""
+    return partial(_call, "model(batch)", model)
 
-    A model that accepts the whole batch gets it. Otherwise a dict gives the arguments that it
-    names, and a tuple those that have no default, which leaves out the y of (x, y).
+
+def unpacking_call(model: nn.Module, batch: Any) -> Callable[[Any], object] | None:
+    """Returns a function that runs a model which has failed on the whole batch, if one is likely.
+
+    A dict gives the arguments that it names, and a tuple those that have no default, which leaves
+    out the y of (x, y).
     """
-    whole = partial(_call, "model(batch)", model)
     if not isinstance(batch, Mapping | tuple | list):
-        return whole
-    with suppress(Exception):
-        model(batch)
-        return whole
-
+        return None
     parameters = signature(uncompiled(model).forward).parameters.values()
     named = [each for each in parameters if each.kind not in _VARIADIC]
     if isinstance(batch, Mapping):
         keys = [key for key in batch if key in {each.name for each in named}]
         if not keys:
-            return whole
+            return None
         if any(each.kind is Parameter.VAR_KEYWORD for each in parameters):
             keys = list(batch)
         _refuse_masks(batch[key] for key in batch if key not in keys)
@@ -64,6 +63,11 @@ def way_to_call(model: nn.Module, batch: Any) -> Callable[[Any], object]:
         return partial(_call, text, lambda batch: model(**{key: batch[key] for key in keys}))
     count = max(1, sum(each.default is Parameter.empty for each in named))
     _refuse_masks(batch[count:])
+    for parameter, item in zip(named[count:], batch[count:], strict=False):
+        if "len" in parameter.name and isinstance(item, Tensor) and not item.is_floating_point():
+            raise UsageError(
+                f"The batch may hold the model's `{parameter.name}`, or a target. {_HINT}"
+            )
     return partial(_call, f"model(*batch[:{count}])", lambda batch: model(*batch[:count]))
 
 
@@ -71,7 +75,11 @@ def _call(text: str, run: Callable[[Any], object], batch: Any) -> object:
     try:
         return run(batch)
     except Exception as error:
-        error.add_note(f"tsrep called {text}, where the batch is a {type(batch).__name__}. {_HINT}")
+        shape = f" of shape {tuple(batch.shape)}" if hasattr(batch, "shape") else ""
+        error.add_note(
+            f"tsrep called {text}, where the batch is a {type(batch).__name__}{shape}. If that is "
+            "the model's input, say how to call it with forward=."
+        )
         raise
 
 

@@ -86,6 +86,7 @@ class LayerSample:
         self.points.add(rows)
         self.width = rows.shape[1]
         self.windows += windows or len(output.values)
+        self.caveat = self.caveat or output.caveat
         if rows.dtype in HALF:
             self.caveat = f"the model computes it in {rows.dtype}, whose rounding raises id"
         try:

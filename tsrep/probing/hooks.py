@@ -8,18 +8,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
-import torch
 from torch import Tensor, nn
 
 from tsrep.errors import UsageError
 from tsrep.probing.added import AddedWatch, embeds
-from tsrep.probing.calling import way_to_call
+from tsrep.probing.calling import unpacking_call, whole_call
 from tsrep.probing.inputs import NO_NUMBERS, InputWatch
 from tsrep.probing.layers import (
     INPUT,
     are_named,
     hookable,
-    may_be_table,
     names_input,
     select_layers,
 )
@@ -34,9 +32,12 @@ from tsrep.probing.outputs import (
 )
 from tsrep.probing.padding import PaddingWatch, takes_mask
 from tsrep.probing.stacking import in_window_order, is_stacked, rolled
+from tsrep.probing.tables import ignores_windows
 
 # (batch, layer) -> True for each real step and False for padding; None if there is no padding.
 Mask: TypeAlias = Callable[[Any, str], Tensor | None]
+
+_MAY_HAVE_ADDED = "tokens that the model adds may count as points; give mask=, or larger batches"
 
 
 class Pass(NamedTuple):
@@ -64,24 +65,20 @@ class ActivationHooks:
         self.model, self.layers = model, select_layers(model, patterns)
         self.input_names = [INPUT] if names_input(model, patterns) else []
         """The names under which the model's input counts as a layer."""
-        self._forward, self._mask, self._are_named = forward, mask, are_named(model, patterns)
+        self._forward, self._may_unpack = forward or whole_call(model), forward is None
+        self._mask, self._are_named, self._has_run = mask, are_named(model, patterns), False
         self._time_axis: int | None = None
         """The input's time axis. The first pass decides it for all."""
         self._added: Added | None = None
         self._stacked: dict[str, bool | None] = {}
         """What `is_stacked` has found for each layer that has several rows for a window."""
-        self._tables: set[str] | None = None
+        self._tables: set[str] = set()
         """The default layers that ignore the windows. The first pass finds them."""
 
     def run(self, batch: Any, only: Collection[str] | None = None) -> Pass:
         """Runs one batch, and returns the outputs of all layers or `only` of those named."""
-        self._forward = self._forward or way_to_call(self.model, batch)
-        outputs, inputs = self._run(batch, only)
+        outputs, inputs = self._run(batch, only) if self._has_run else self._run_first(batch, only)
         windows = 0 if isinstance(inputs, str) else len(inputs.values)
-        if self._tables is None:
-            if only is None:
-                self._check_all_ran(outputs)
-            self._tables = self._find_tables(batch, outputs, windows)
         outputs = {name: output for name, output in outputs.items() if name not in self._tables}
         folded = {
             name: output
@@ -114,34 +111,31 @@ class ActivationHooks:
         # Blocks that were chosen for the user may belong to another path, such as inference.
         if blocks := [name for name in silent if not isinstance(self.layers[name], nn.Embedding)]:
             message = f"These layers never ran: {', '.join(blocks)}. They are not measured."
-            warnings.warn(message, stacklevel=6)
+            warnings.warn(message, stacklevel=7)
 
-    def _find_tables(self, batch: Any, outputs: dict[str, Output | str], windows: int) -> set[str]:
-        """Returns the default layers whose output stays the same when the windows are moved.
-
-        Only tables and a module's later calls are tried: a block that has collapsed must be seen.
-        """
-        tried = (
-            {
-                name: output
-                for name, output in outputs.items()
-                if isinstance(output, Output) and ("#" in name or may_be_table(self.layers[name]))
-            }
-            if not self._are_named
-            else {}
-        )
-        if not tried or windows < 2:
-            return set()
-        moved = self._run_rolled(batch, windows, outputs)
-        same = {name for name, output in outputs.items() if _are_alike(output, moved.get(name))}
-        # If nothing has changed, the windows may not have moved.
-        return same & tried.keys() if len(same) < len(outputs) else set()
+    def _run_first(self, batch: Any, only: Collection[str] | None) -> Pass:
+        """Runs the first batch, which shows how to call the model and which layers are tables."""
+        try:
+            first = self._run(batch, only)
+        except Exception:
+            unpacking = unpacking_call(self.model, batch) if self._may_unpack else None
+            if unpacking is None:
+                raise
+            self._forward = unpacking
+            first = self._run(batch, only)
+        if only is None:
+            self._check_all_ran(first.outputs)
+        self._has_run = True
+        return first
 
     def _run_rolled(
         self, batch: Any, windows: int, only: Collection[str]
     ) -> dict[str, Output | str]:
         """Returns the outputs with the windows moved on by one place, if the model allows that."""
-        with suppress(RuntimeError):  # as for packed sequences, which must stay sorted
+        # Packed sequences, for one, must stay sorted.
+        with ExitStack() as undo, suppress(RuntimeError):
+            for module in self.model.modules():  # which may carry a state from batch to batch
+                undo.callback(vars(module).update, dict(vars(module)))
             return self._run(rolled(batch, windows, int(self._time_axis == 0)), only).outputs
         return {}
 
@@ -151,14 +145,20 @@ class ActivationHooks:
         calls: Counter[str] = Counter()
         first = first_tensor(batch)
         layout, watch, given = LayoutWatch(first), PaddingWatch(), InputWatch(batch)
-        added, size = AddedWatch(self._added), None
+        size = None
         if first is not None and any(map(is_time_first, self.model.modules())):
             size = first.size(1 if self._time_axis == 0 and first.ndim > 1 else 0)
+        added = AddedWatch(self._added, size or (0 if first is None else first.size(0)))
 
-        def keep(name: str, module: nn.Module, _inputs: Any, output: Any) -> None:
+        def keep(name: str, module: nn.Module, args: Any, kwargs: Any, output: Any) -> None:
             calls[name] += 1
-            if calls[name] > 1:  # each call of a shared module is a layer of its own
+            if is_repeat := calls[name] > 1:  # each call of a shared module is a layer of its own
                 name = f"{name}#{calls[name]}"
+            is_judged = not (self._has_run or self._are_named)
+            if is_judged and ignores_windows(
+                module, (args, kwargs), output, batch, is_repeat=is_repeat
+            ):
+                self._tables.add(name)
             if only is None or name in only:
                 masks[name] = watch.innermost()
                 outputs[name] = _or_reason(read_output, output, module, layout.feature_axis, size)
@@ -172,8 +172,11 @@ class ActivationHooks:
             is_decided = name in self.input_names or (
                 real is not None and real.numel() == steps.numel()
             )
-            if added.found and steps[1:][-1:] == (added.found.tokens,) and not is_decided:
-                output = output.without(added.found.added)
+            if len(steps) > 1 and not is_decided:
+                if steps[-1] in added.found:
+                    output = output.without(added.found[steps[-1]])
+                elif steps[-1] in added.doubted:
+                    output = replace(output, caveat=_MAY_HAVE_ADDED)
             if self._mask:
                 return _unpadded(output, real)
             steps = added.unfolded(output.values.shape[:-1])
@@ -188,16 +191,16 @@ class ActivationHooks:
             for module in filter(shows_layout, self.model.modules()):
                 hooks.enter_context(module.register_forward_hook(layout.note))
             for name, module in self.layers.items():
-                hooks.enter_context(module.register_forward_hook(partial(keep, name)))
+                hooks.enter_context(
+                    module.register_forward_hook(partial(keep, name), with_kwargs=True)
+                )
             for module in filter(takes_mask, [] if self._mask else hookable(self.model)):
                 hooks.enter_context(module.register_forward_pre_hook(watch.enter, with_kwargs=True))
                 hooks.enter_context(module.register_forward_hook(watch.leave))
-            assert self._forward is not None
             self._forward(batch)
 
-        if added.found:
-            self._added = added.found.added
-            watch.leave_out(added.found)
+        self._added = added.known
+        watch.leave_out(added.found)
         if self._time_axis is None:
             self._time_axis = given.time_axis()
             if self._time_axis == 0:  # the outputs were read with the wrong batch size
@@ -210,12 +213,6 @@ class ActivationHooks:
             if isinstance(output, Output):
                 outputs[name] = _or_reason(unpadded, name, output)
         return Pass(outputs, inputs)
-
-
-def _are_alike(first: Output | str, second: Output | str | None) -> bool:
-    if not isinstance(first, Output) or not isinstance(second, Output):
-        return False
-    return first.shape == second.shape and torch.allclose(first.values, second.values, atol=1e-6)
 
 
 def _or_reason(read: Callable[..., Output], *arguments: Any) -> Output | str:

@@ -1,6 +1,7 @@
 """Measures a model's geometry while the Trainer of transformers trains it."""
 
 import math
+import warnings
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -42,6 +43,13 @@ class TransformersCallback(Watcher, TrainerCallback):  # type: ignore[misc]
             self._measure(args, state, given, flat=True)
         elif (file := _state_file(args, state)).is_file():
             self._restore(torch.load(file, weights_only=True))
+            # A checkpoint by steps is saved before its epoch is said to have ended.
+            if state.epoch % 1 == 0 and _epoch(state) not in self.steps:
+                self.on_epoch_end(args, state, control, **given)
+        else:
+            warnings.warn(
+                f"There is no {file}, so the history lacks the earlier epochs.", stacklevel=2
+            )
 
     def on_step_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         self._budget.add_step(args.train_batch_size * args.gradient_accumulation_steps)

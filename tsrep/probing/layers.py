@@ -56,16 +56,6 @@ def are_named(model: nn.Module, patterns: Sequence[str] | None) -> bool:
     return patterns is not None or bool(getattr(model, "probes", None))
 
 
-def may_be_table(module: nn.Module) -> bool:
-    """Returns whether a module only looks its weights up, as a table of positions does."""
-    return all(
-        isinstance(part, nn.Embedding)
-        or not type(part).__module__.startswith("torch.")
-        or next(part.parameters(recurse=False), None) is None
-        for part in module.modules()
-    )
-
-
 def _blocks(module: nn.Module) -> Iterator[nn.Module]:
     """Yields the entries of the outermost stacks, and the layers with weights beside them."""
     children = list(map(uncompiled, module.children()))

@@ -42,6 +42,7 @@ class Output:
     """How many copies of the batch the layer stacked. `values` has each window's rows together."""
     added: Added | None = None
     """The model's own tokens, which have been cut from `values`."""
+    caveat: str | None = None
     tensor: str = ""
     """Where in the module's result it was found, such as `output[0]`."""
     shape: tuple[int, ...] = ()

@@ -1,6 +1,6 @@
 """Learns which steps are padding from the masks that a model's modules are called with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from inspect import signature
 from typing import Any
@@ -8,9 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tsrep.probing.added import Lengthened
 from tsrep.probing.observed import real_tokens
-from tsrep.probing.outputs import UnreadableOutputError, is_time_first
+from tsrep.probing.outputs import Added, UnreadableOutputError, is_time_first
 
 # Only these names fix whether True means padding: torch's do, and Hugging Face's means real.
 # Of those that a module takes, the first describes its output.
@@ -33,7 +32,7 @@ class PaddingWatch:
         arguments = _arguments(type(module).forward)
         given = dict(zip(arguments, args, strict=False)) | kwargs
         # neuralforecast's models take all their arguments in one dict.
-        named = given.get("windows_batch", given)
+        named = given["windows_batch"] if isinstance(given.get("windows_batch"), dict) else given
         observed = (named.get(name) for name in _OBSERVED)
         self._observed += [m for m in observed if isinstance(m, Tensor) and m.ndim in (2, 3)]
         name = next((name for name in _NAMES if name in arguments), "")
@@ -61,10 +60,10 @@ class PaddingWatch:
         """Returns the mask of the innermost running module that has one."""
         return next((mask for mask in reversed(self._open) if mask is not None), None)
 
-    def leave_out(self, sequence: Lengthened) -> None:
+    def leave_out(self, added: Mapping[int, Added]) -> None:
         """Cuts the model's own tokens from its masks, which then fit the embedding too."""
         self._seen = [
-            sequence.added.cut_from(mask, 1) if mask.shape[1:] == (sequence.tokens,) else mask
+            added[mask.shape[-1]].cut_from(mask, -1) if mask.shape[-1] in added else mask
             for mask in self._seen
         ]
 

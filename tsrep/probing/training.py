@@ -20,7 +20,7 @@ from tsrep.errors import UsageError
 
 STREAM = (
     "A stream cannot be sampled without changing what training reads from it. Give the callback "
-    "the data to measure on, as batches=."
+    "the data to measure on, as batches=..."
 )
 
 

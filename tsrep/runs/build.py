@@ -19,9 +19,10 @@ from tsrep.probing.measurement import check_model
 from tsrep.probing.settings import MeasureSettings
 from tsrep.registry import task_class
 from tsrep.runs.models import model_arguments, network_class
-from tsrep.runs.pretrained import origin_of, saved_blueprint, start_from
+from tsrep.runs.pretrained import blueprint_of, origin_of, resumed_settings, start_from
 from tsrep.tasks.base import Task
 from tsrep.utils.limits import MAX_PARAMETERS
+from tsrep.utils.plain import from_plain
 
 
 def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
@@ -30,8 +31,12 @@ def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
     if config.model_schema is None:
         config = replace(config, model=model_arguments(network, config.model, kind.supplied))
     origin = origin_of(config)  # before the data, which a right `init` would have named
-    data = kind.load_data(config.data_settings(), config.seed)
-    blueprint = saved_blueprint(origin, config)
+    if saved := resumed_settings(config):
+        trained = from_plain(kind.metadata_class, saved["data"])
+        data = kind.reload_data(config.data_settings(), config.seed, trained)
+    else:
+        data = kind.load_data(config.data_settings(), config.seed)
+    blueprint = saved.get("blueprint") if saved else blueprint_of(origin, config)
     seed_all(config.seed)
     try:
         with _limited_parameters():

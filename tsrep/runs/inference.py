@@ -55,7 +55,7 @@ def restore_with_data(request: Request) -> tuple[Task, TaskData, int]:
     """Returns the task, the run's own data, and the checkpoint's epoch."""
     config, folder = request.config, request.folder
     task, epoch = restore(request)
-    data = task.load_data(config.data_settings(), config.seed)
+    data = task.reload_data(config.data_settings(), config.seed, task.metadata)
     check_same_data(folder, folder.read_summary(), data.provenance)
     if not {"train": True, "val": data.validates, "test": data.tests}[request.split]:
         raise UsageError(f"This run has no split={request.split}.")

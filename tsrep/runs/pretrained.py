@@ -20,12 +20,17 @@ def origin_of(config: RunConfig) -> RunFolder | None:
     return ended_run(Path(config.init)) if config.init and not _resumed(config) else None
 
 
-def saved_blueprint(origin: RunFolder | None, config: RunConfig) -> dict[str, Any] | None:
-    """Returns a pretrained network's blueprint, if a checkpoint is to give it its weights."""
-    if config.model["name"] not in PRETRAINED:
+def resumed_settings(config: RunConfig) -> dict[str, Any] | None:
+    """Returns the hyper-parameters of the checkpoint that the run continues from, if any."""
+    folder = _resumed(config)
+    return read_checkpoint(folder, "last")["hyper_parameters"] if folder else None
+
+
+def blueprint_of(origin: RunFolder | None, config: RunConfig) -> dict[str, Any] | None:
+    """Returns the blueprint of the pretrained network in `init`, if there is one."""
+    if origin is None or config.model["name"] not in PRETRAINED:
         return None
-    folder, name = (origin, "best") if origin else (_resumed(config), "last")
-    return read_checkpoint(folder, name)["hyper_parameters"].get("blueprint") if folder else None
+    return read_checkpoint(origin, "best")["hyper_parameters"].get("blueprint")
 
 
 def _resumed(config: RunConfig) -> RunFolder | None:

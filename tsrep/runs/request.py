@@ -12,8 +12,9 @@ from tsrep.folder import RunFolder, kept_epoch
 from tsrep.registry import JOBS
 
 _COMMON = ("out", "checkpoint", "device", "model.name", "data.path", "data.root")
-_SPELLING = ("data.time_format", "data.day_first", "data.decimal")
-PREDICT_KEYS = (*_COMMON, "output", "data.name", "data.time_column", "data.horizon", *_SPELLING)
+_SPELLING = ("data.time_format", "data.day_first", "data.decimal", "data.sheet")
+_READING = ("data.time_column", "data.label_column", "data.missing", "data.encoding", *_SPELLING)
+PREDICT_KEYS = (*_COMMON, "output", "data.name", "data.horizon", "data.scoring_stride", *_READING)
 ACTIVATION_KEYS = (*_COMMON, "split", "geometry.layers")
 COMPARE_KEYS = tuple(key for key in ACTIVATION_KEYS if key != "out")
 MEASURE_KEYS = (

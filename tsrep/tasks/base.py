@@ -92,6 +92,11 @@ class Task(LightningModule):
         """Reads the data that the settings name, and returns the task's data module."""
         raise NotImplementedError
 
+    @classmethod
+    def reload_data(cls, settings: Any, seed: int, trained: Any) -> TaskData:
+        """Reads a run's data again as its metadata says, whatever would be inferred today."""
+        return cls.load_data(settings, seed)
+
     def sizes(self) -> dict[str, Any]:
         """Returns the network's arguments that the data decides, under the names in `supplied`."""
         raise NotImplementedError

@@ -2,25 +2,32 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tsrep.data.cases.cases import Cases
+import numpy as np
+
+from tsrep.data.cases.cases import Cases, Steps
 from tsrep.data.cases.npz import read_npz
-from tsrep.data.cases.settings import is_path
+from tsrep.data.cases.settings import CaseConfig, is_path
 from tsrep.data.cases.synthetic import is_synthetic, synthetic_cases
+from tsrep.data.cases.tables import read_labelled_table
 from tsrep.data.cases.ts import read_ts
-from tsrep.data.cases.tsv import read_tsv
+from tsrep.data.cases.tsv import has_header, read_tsv
+from tsrep.data.codes import without_codes
 from tsrep.data.files import data_root, files_below
 from tsrep.data.location import Location, label_of
+from tsrep.data.table.cells import SUFFIXES
 from tsrep.data.text import reading
 from tsrep.errors import UsageError, closest
 from tsrep.utils.digests import digest, sha256_of
 
 _ARCHIVE = "https://timeseriesclassification.com/aeon-toolkit"
 # Where a set comes in several formats, the first is used.
-READERS = {".tsv": read_tsv, ".ts": read_ts, ".npz": read_npz}
-_PART = re.compile(rf"(.*?_?)(TRAIN|TEST)({'|'.join(map(re.escape, READERS))})", re.IGNORECASE)
+_FORMATS = (".tsv", ".ts", ".npz", *(suffix for suffix in SUFFIXES if suffix != ".tsv"))
+_PART = re.compile(
+    rf"(.*?_?)(TRAIN|TEST)(?:\.csv|\.tsv)?({'|'.join(map(re.escape, _FORMATS))})", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,8 @@ class CaseSet:
     train_file: Path | None = None
     test_file: Path | None = None
     is_named: bool = True
+    options: CaseConfig = field(default_factory=CaseConfig)
+    """How its files are read."""
 
     def train(self) -> Cases:
         """Reads or generates the training series."""
@@ -48,7 +57,14 @@ class CaseSet:
         return digest(" ".join(map(sha256_of, files)) or self.name)
 
     def _read(self, file: Path | None, test: bool) -> Cases:
-        cases = read_cases(file) if file else synthetic_cases(self.name, test=test)
+        options = self.options
+        if self.is_named and options.missing is None:  # the archives are read as published
+            options = replace(options, missing=[])
+        cases = (
+            read_cases(file, options, needs_labels=not test)
+            if file
+            else synthetic_cases(self.name, test=test)
+        )
         if self.is_named and cases.kind == "integers":  # the archives' whole numbers are classes
             return replace(cases, kind="classes")
         return cases
@@ -57,8 +73,10 @@ class CaseSet:
 def find_set(location: Location) -> CaseSet:
     """Finds the files of the set that `data.name` or `data.path` refers to."""
     if location.path is not None:
-        return _by_path(Path(location.path))
-    return _by_name(str(location.name), data_root(location.root))
+        files = _by_path(Path(location.path))
+    else:
+        files = _by_name(str(location.name), data_root(location.root))
+    return replace(files, options=location) if isinstance(location, CaseConfig) else files
 
 
 def find_listed(name_or_path: str, root: str | None) -> CaseSet:
@@ -75,12 +93,35 @@ def names_below(root: Path) -> list[str]:
     return sorted({_set_name(file) for file in _training_files(root)})
 
 
-def read_cases(file: Path) -> Cases:
-    """Reads one file of series, in the format that its extension names."""
+def read_cases(
+    file: Path, options: CaseConfig | None = None, *, needs_labels: bool = True
+) -> Cases:
+    """Reads one file of series, in the format that its extension names.
+
+    Unless it `needs_labels`, a table may lack the column that the options name for them.
+    """
+    options, suffix = options or CaseConfig(), file.suffix.lower()
+    found: list[str] = []
     with reading(file):
-        if file.suffix.lower() not in READERS:
-            raise UsageError(f"Separate series are read from these files: {', '.join(READERS)}.")
-        return READERS[file.suffix.lower()](file)
+        if suffix not in _FORMATS:
+            raise UsageError(f"Separate series are read from these files: {', '.join(_FORMATS)}.")
+        if suffix == ".npz":
+            cases = read_npz(file)
+        elif suffix == ".ts":
+            cases = read_ts(file, options.encoding, found)
+        elif suffix == ".tsv" and not has_header(file, options.encoding):
+            cases = read_tsv(file, options.encoding, found)
+        else:
+            return read_labelled_table(file, options, needs_labels=needs_labels)
+        return replace(cases, series=_without_codes(cases, options), notes=[*cases.notes, *found])
+
+
+def _without_codes(cases: Cases, options: CaseConfig) -> list[Steps]:
+    stops = np.cumsum([len(each) for each in cases.series])
+    values, doubt = without_codes(np.concatenate(cases.series), None, options.missing)
+    if doubt:
+        raise doubt.refusal(f"series {stops.searchsorted(doubt.row, side='right') + 1}")
+    return np.split(values, stops[:-1])
 
 
 def _by_path(path: Path) -> CaseSet:
@@ -91,8 +132,9 @@ def _by_path(path: Path) -> CaseSet:
     files = list(filter(_is_training, path.iterdir()))
     if len({_set_name(file) for file in files}) != 1:
         raise UsageError(
-            f"{path} must hold one set's files, such as NAME_TRAIN.ts and NAME_TEST.ts (or .tsv, "
-            f".npz), but has {len(files)} TRAIN files. data.path may also name the training file."
+            f"{path} must hold one set's files, such as NAME_TRAIN.ts and NAME_TEST.ts (or .csv, "
+            f".tsv, .npz), but has {len(files)} TRAIN files. data.path may also name the training "
+            "file."
         )
     return _with_test(_preferred(files)[0], is_named=False)
 
@@ -130,7 +172,7 @@ def _training_files(root: Path) -> Iterable[Path]:
 def _preferred(files: Iterable[Path]) -> list[Path]:
     """Returns only the files in the most preferred of their formats, sorted."""
     files = sorted(files)
-    suffix = min((file.suffix.lower() for file in files), key=list(READERS).index, default=None)
+    suffix = min((file.suffix.lower() for file in files), key=_FORMATS.index, default=None)
     return [file for file in files if file.suffix.lower() == suffix]
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tsrep.data import notes
 from tsrep.data.lines import MISSING
 from tsrep.errors import UsageError
 
@@ -27,6 +28,10 @@ class Cases:
     labels: Sequence[str] | None = None
     kind: Kind | None = None
     notes: Sequence[str] = ()
+    ids: Sequence[str] | None = None
+    """Each series' name, if its table has IDs."""
+    names: Sequence[str] | None = None
+    """The channels' names, if its table has them."""
 
     def __len__(self) -> int:
         return len(self.series)
@@ -40,7 +45,17 @@ class Cases:
         """Returns the series at these indices, with their labels."""
         indices = list(indices)
         labels = [self.labels[index] for index in indices] if self.labels else None
-        return replace(self, series=[self.series[index] for index in indices], labels=labels)
+        ids = [self.ids[index] for index in indices] if self.ids else None
+        return replace(self, series=[self.series[i] for i in indices], labels=labels, ids=ids)
+
+    def with_channels(self, names: Sequence[str] | None) -> Self:
+        """Returns the series with the channels of these names, where both have names."""
+        if not names or not self.names or list(names) == list(self.names):
+            return self
+        if absent := [name for name in names if name not in self.names]:
+            raise UsageError(f"These series lack the training series' {notes.names(absent)}.")
+        order = [self.names.index(name) for name in names]
+        return replace(self, series=[each[:, order] for each in self.series], names=names)
 
     @classmethod
     def from_arrays(cls, x: Iterable[ArrayLike], y: ArrayLike | None = None) -> Self:

@@ -16,7 +16,10 @@ class ClassificationData(CaseData):
 
     def learn(self, fitted: Cases, whole: Cases) -> None:
         if not whole.labels:
-            raise UsageError("The training series have no labels. They suit conf=pretrain/tst.")
+            raise UsageError(
+                "The training series have no labels. If their table has, name that column with "
+                "data.label_column. Without labels they suit conf=pretrain/tst."
+            )
         classes = in_order(whole.labels)
         if whole.kind == "values" and 2 * len(classes) > len(whole):
             raise UsageError("These labels are quantities, not classes. Use conf=regress/tst.")

@@ -33,6 +33,8 @@ class CaseMetadata:
     scaler: Annotated[SeriesScaler, Field(alias="frame")]
     length: int | None = None
     """The length of the training series, if they all have the same."""
+    channels: list[str] | None = None
+    """The channels' names, if they came from a table."""
     classes: list[str] = field(default_factory=list)
     counts: list[int] = field(default_factory=list)
     """The number of training series in each class."""

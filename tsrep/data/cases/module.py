@@ -36,6 +36,7 @@ class CaseData(ExampleData):
         self, train: Cases, test: Cases | None = None, settings: Any = None, seed: int = 0
     ) -> None:
         super().__init__(settings or self.settings_class(), seed)
+        test = test.with_channels(train.names) if test else None
         kept, held_out = hold_out(train, self.settings.validation, seed)
         fitted, held = train.take(kept), train.take(held_out)
         whole = numbered(train, {})
@@ -45,6 +46,7 @@ class CaseData(ExampleData):
         self.scaler = SeriesScaler.fitted(fitted.series, self.settings.max_length)
         lengths = {len(without_padding(each)) for each in train.series}
         self.metadata = CaseMetadata(self.scaler, min(lengths) if len(lengths) == 1 else None)
+        self.metadata.channels = list(train.names) if train.names else None
         parts = {"training": fitted, "validation": held, "test": test}
         self.notes = _describe({name: part for name, part in parts.items() if part}, self.scaler)
         self.learn(fitted, train)
@@ -107,14 +109,14 @@ def cases_to_predict(settings: CaseConfig, metadata: CaseMetadata, *, is_new: bo
     without any, its training series.
     """
     if is_new and (file := Path(settings.path or "")).is_file():
-        cases = read_cases(file)
+        cases = read_cases(file, settings, needs_labels=False)
     else:
         files = find_set(settings)
         test = files.test()
         cases = test or files.train()
         note = f"These are the {'test' if test else 'training'} series of {files.name}."
         cases = replace(cases, notes=[note, *cases.notes])
-    length = metadata.length
+    cases, length = cases.with_channels(metadata.channels), metadata.length
     if length and cases.kind == "values" and {len(x) for x in cases.series} == {length - 1}:
         raise UsageError(
             f"Each series is one step short of {length}. A .tsv file's first column is read "
@@ -124,6 +126,6 @@ def cases_to_predict(settings: CaseConfig, metadata: CaseMetadata, *, is_new: bo
 
 
 def numbered(cases: Cases, columns: dict[str, Any]) -> pd.DataFrame:
-    """Returns a row per series: its number from 1, these columns, and the file's own label."""
+    """Returns a row per series: its ID or number, these columns, and the file's own label."""
     given = {"label": cases.labels} if cases.labels else {}
-    return pd.DataFrame({"series": range(1, len(cases) + 1)} | columns | given)
+    return pd.DataFrame({"series": cases.ids or range(1, len(cases) + 1)} | columns | given)

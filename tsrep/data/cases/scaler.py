@@ -10,6 +10,7 @@ import torch
 
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.cases import Steps, without_padding
+from tsrep.data.constants import varying
 from tsrep.errors import UsageError
 from tsrep.utils.limits import MAX_VALUES
 
@@ -32,7 +33,7 @@ class SeriesScaler:
         pooled = np.ma.masked_invalid(np.concatenate(series))
         if not pooled.count(0).all():
             raise UsageError(f"Channel {pooled.count(0).argmin() + 1} has no training values.")
-        std = np.where(pooled.max(0) > pooled.min(0), pooled.std(0), 1.0)
+        std = np.where(varying(pooled.filled(np.nan)), pooled.std(0), 1.0)
         return cls(math.ceil(longest / stride), stride, pooled.mean(0).tolist(), std.tolist())
 
     def scaled(self, series: Steps, *, whole: bool = False) -> Steps:

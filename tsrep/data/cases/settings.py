@@ -5,14 +5,17 @@ from typing import ClassVar, Literal
 
 from tsrep.data.location import Location, absolute
 from tsrep.data.splits import check_shares
+from tsrep.data.table.options import TableOptions
 from tsrep.errors import UsageError, at_least
 from tsrep.utils.settings import Effect, setting
 
 
 @dataclass
-class CaseConfig(Location):
+class CaseConfig(TableOptions, Location):
     """The `data.*` keys of every task on separate series."""
 
+    label_column: str | None = None
+    """A table's column of labels; by default label, class or target. `none` if it has none."""
     batch_size: int | None = setting(None, Effect.TRAINING, inherited="never")
     """The most series in a batch; by default a fiftieth of the training set, from 16 to 1,024."""
     epoch_steps: int | None = setting(None, Effect.TRAINING, inherited="never")

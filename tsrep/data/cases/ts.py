@@ -31,9 +31,10 @@ class _Header:
     """The declared labels, by their lower case."""
 
 
-def read_ts(file: Path) -> Cases:
+def read_ts(file: Path, encoding: str | None, found: list[str]) -> Cases:
     """Reads the series and labels of a .ts file, and names the line of any mistake."""
-    lines = (each for each in numbered_lines(file) if not each[1].lstrip().startswith(_COMMENT))
+    every = numbered_lines(file, encoding, found)
+    lines = (each for each in every if not each[1].lstrip().startswith(_COMMENT))
     header = _read_header(lines)
     series, labels, uneven = [], [], 0
     for line_number, line in lines:

@@ -6,16 +6,25 @@ from pathlib import Path
 import numpy as np
 
 from tsrep.data.cases.cases import Cases, as_label, checked, kind_of, stray_label, without_padding
-from tsrep.data.lines import numbered_lines, numbers, on_line
+from tsrep.data.lines import MISSING, numbered_lines, numbers, on_line
+from tsrep.data.table.names import ID_NAMES, LABEL_NAMES
 from tsrep.errors import UsageError
 
 _LAYOUT = "each line holds a label and then the values, between tabs, with no header"
 
 
-def read_tsv(file: Path) -> Cases:
+def has_header(file: Path, encoding: str | None) -> bool:
+    """Returns whether the first line has the names of a table, and not a series."""
+    _, line = next(numbered_lines(file, encoding), (0, ""))
+    cells = [cell.strip(' "').casefold() for cell in line.split("\t")]
+    words = [cell for cell in cells[1:] if cell not in MISSING and kind_of([cell]) == "classes"]
+    return 2 * len(words) > len(cells) - 1 > 0 or not {*LABEL_NAMES, *ID_NAMES}.isdisjoint(cells)
+
+
+def read_tsv(file: Path, encoding: str | None, found: list[str]) -> Cases:
     """Reads the series and labels of a .tsv file, and refuses a header or an index column."""
     series, labels, lines = [], [], []
-    for number, line in numbered_lines(file):
+    for number, line in numbered_lines(file, encoding, found):
         with on_line(number):
             label, *cells = next(csv.reader([line], delimiter="\t"))
             if not cells:

@@ -73,5 +73,8 @@ def regression_inputs(
 
 def _quantities(cases: Cases, part: str) -> NDArray[np.float64]:
     if not cases.labels or kind_of(cases.labels) == "classes":
-        raise UsageError(f"The {part} series have no numbers as their labels.")
+        raise UsageError(
+            f"The {part} series have no numbers as their labels. In a table, "
+            "data.label_column names them."
+        )
     return np.array(cases.labels, dtype=np.float64)[:, None]

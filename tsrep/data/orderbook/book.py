@@ -14,7 +14,9 @@ from tsrep.data.cases.scaler import SeriesScaler
 
 CLASSES = ["up", "stationary", "down"]
 UNKNOWN = -1
-OTHER_FORMATS = "Labelled series are read from .tsv, .ts and .npz files."
+OTHER_FORMATS = (
+    "Labelled series are read from tables with a header, and from .tsv, .ts and .npz files."
+)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from tsrep.data.files import data_root, files_below
 from tsrep.data.location import Location
+from tsrep.data.orderbook.lobster import looks_like_lobster
 from tsrep.errors import UsageError
 
 FI2010 = "FI-2010"
@@ -24,8 +25,11 @@ class BookFiles:
     """LOBSTER's days in order, or the one file that stands for FI-2010."""
 
 
-def find_books(location: Location) -> BookFiles | None:
-    """Finds the order book that `data.*` refers to, or returns None for any other data."""
+def find_books(location: Location, *, is_expected: bool = False) -> BookFiles | None:
+    """Finds the order book that `data.*` refers to, or returns None for any other data.
+
+    A single file must look like one, unless one `is_expected`.
+    """
     if location.path is None:
         if location.name != FI2010:
             return None
@@ -35,10 +39,11 @@ def find_books(location: Location) -> BookFiles | None:
         return found
     path = Path(location.path)
     if not path.is_dir():
-        return {
-            ".txt": BookFiles(FI2010, "FI-2010", [path]),
-            ".csv": BookFiles(path.stem.partition("_")[0], "LOBSTER", [path]),
-        }.get(path.suffix.lower())
+        if path.suffix.lower() == ".txt" and (is_expected or "_Dst_" in path.name):
+            return BookFiles(FI2010, "FI-2010", [path])
+        if path.suffix.lower() == ".csv" and (is_expected or looks_like_lobster(path)):
+            return BookFiles(path.stem.partition("_")[0], "LOBSTER", [path])
+        return None
     if not (days := sorted(path.glob("[!.]*orderbook*.csv"))):
         return _fi2010_below(path)
     # LOBSTER's names start with the ticker and the date.

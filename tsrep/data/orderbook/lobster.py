@@ -1,6 +1,7 @@
 """Reads LOBSTER's order-book files, and labels their rows."""
 
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,11 @@ from numpy.typing import NDArray
 from tsrep.data.lines import numbered_lines, numbers, on_line
 from tsrep.data.notes import counted
 from tsrep.data.orderbook.book import OTHER_FORMATS, UNKNOWN, Book
-from tsrep.data.text import encoding_of
+from tsrep.data.text import open_text
 from tsrep.errors import UsageError
 from tsrep.utils.limits import MAX_VALUES
 
+_SAMPLE_LINES = 100
 _EMPTY = 9_999_999_999
 _LAYOUT = "each line has ask price, ask size, bid price and bid size for each level, between commas"
 
@@ -27,9 +29,7 @@ def read_lobster(file: Path) -> Book:
     levels = table.reshape(len(table), -1, 2, 2)  # (row, level, side, price or size)
     prices, sizes = levels[..., 0], levels[..., 1]
     prices[np.abs(prices) >= _EMPTY] = np.nan
-    # From the deepest bid up to the deepest ask, prices only rise.
-    crossed = (np.diff(np.hstack([prices[:, ::-1, 1], prices[:, :, 0]])) < 0).any(1)
-    if crossed.mean() > 0.05 or (sizes < 0).any() or (prices <= 0).any():
+    if not _is_book(prices, sizes):
         raise UsageError(f"Its columns are not those of an order book: {_LAYOUT}. {OTHER_FORMATS}")
     for level in range(1, prices.shape[1]):  # an empty level offers nothing at the price before it
         own = prices[:, level]
@@ -39,6 +39,28 @@ def read_lobster(file: Path) -> Book:
     sizes[:], table[empty] = np.log1p(sizes), np.nan
     breaks, labels = empty | np.roll(empty, 1), np.full(len(table), UNKNOWN)
     return Book(file.name, table.astype(np.float32), mids.astype(np.float32), breaks, labels)
+
+
+def looks_like_lobster(file: Path) -> bool:
+    """Returns whether a file is named as LOBSTER's are, or starts like an order book."""
+    if "orderbook" in file.name.lower():
+        return True
+    try:
+        lines = islice(numbered_lines(file), _SAMPLE_LINES)
+        table = np.array([numbers(line.replace('"', "").split(",")) for _, line in lines])
+        levels = table.reshape(len(table), -1, 2, 2)
+    except (ValueError, OSError):
+        return False
+    prices, sizes = levels[..., 0], levels[..., 1]
+    prices[np.abs(prices) >= _EMPTY] = np.nan
+    # A label in the first column would pass for a price, but for the spread.
+    return _is_book(prices, sizes) and np.nanmedian(prices[:, 0, 1] / prices[:, 0, 0]) > 0.8
+
+
+def _is_book(prices: NDArray[np.float64], sizes: NDArray[np.float64]) -> bool:
+    # From the deepest bid up to the deepest ask, prices only rise.
+    crossed = (np.diff(np.hstack([prices[:, ::-1, 1], prices[:, :, 0]])) < 0).any(1)
+    return not (crossed.mean() > 0.05 or (sizes < 0).any() or (prices <= 0).any())
 
 
 def moves(book: Book, horizon: int) -> NDArray[np.float64]:
@@ -63,9 +85,8 @@ def _numbers(file: Path) -> NDArray[np.float64]:
         )
     most = MAX_VALUES // width
     try:
-        read = pd.read_csv(
-            file, header=None, dtype=float, encoding=encoding_of(file), nrows=most + 1
-        )
+        with open_text(file, None, []) as text:
+            read = pd.read_csv(text, header=None, dtype=float, nrows=most + 1)
         table = read.to_numpy(copy=True)
     except ValueError:
         table = np.full((1, 1), np.nan)

@@ -5,27 +5,36 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tsrep.data import notes
-from tsrep.data.table.numbers import is_missing, is_number
-from tsrep.data.table.times import is_date, is_time_name
+from tsrep.data.table.dates import is_date
+from tsrep.data.table.names import ID_NAMES, LABEL_NAMES, is_time_name
+from tsrep.data.table.numbers import as_one_column, is_missing, is_number
 from tsrep.errors import UsageError
 
-_SAMPLE_ROWS = 100
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 100, 50
 
 
 def with_header(lines: pd.DataFrame, found: list[str]) -> pd.DataFrame:
     """Returns the data rows under their names, without empty rows or nameless empty columns."""
-    filled = lines != ""
+    filled = pd.DataFrame(
+        (as_one_column(lines) != "").to_numpy().reshape(lines.shape, order="F"),
+        lines.index,
+        lines.columns,
+    )
     blank = ~filled.any(axis=1)
-    lines = lines.loc[~blank, filled.any()]
-    sample = lines[:_SAMPLE_ROWS]
-    start = _first_data_row(sample)
-    above, body = sample[:start], lines[start:]
+    if blank.all():
+        raise UsageError("It is empty.")
+    if blank.any() or not filled.any().all():
+        lines = lines.loc[~blank, filled.any()]
+    start = _first_data_row(lines.iloc[:_SAMPLE_ROWS, _ends_of(lines.shape[1])])
+    body = lines[start:]
+    # As one block of objects, since the few rows above the data may be thousands of columns wide.
+    above = pd.DataFrame(lines[:start].to_numpy(object), lines.index[:start], lines.columns, object)
     if len(empty := blank[blank].loc[body.index[0] : body.index[-1]]):
         found.append(
             f"Skipped {notes.counted(len(empty), 'empty row')}: {notes.rows(empty.index)}."
         )
 
-    has_values = (body != "").any()
+    has_values = filled.loc[body.index, body.columns].any()
     header = _header_row(above.loc[:, has_values])
     if len(skipped := above.index.difference([header])):
         found.append(f"Skipped the text above the data: {notes.rows(skipped)}.")
@@ -33,11 +42,11 @@ def with_header(lines: pd.DataFrame, found: list[str]) -> pd.DataFrame:
         found.append("There is no header, so the columns are numbered.")
         return body.set_axis([f"column{int(number) + 1}" for number in body.columns], axis=1)
 
-    titles = above.T[header]
+    titles = pd.Series(above.loc[[header]].to_numpy()[0], above.columns, "str")
     if not titles.iloc[-1] and all(titles.iloc[:-1]) and _has_row_numbers(body):
         titles = titles.shift(fill_value="")  # R leaves out the heading of its row numbers
-    for column in body.columns[1:]:  # the first is often a nameless index
-        if not titles[column] and len(stray := body.index[body[column] != ""]):
+    for column in body.columns[1:][titles[1:] == ""]:  # the first is often a nameless index
+        if len(stray := body.index[body[column] != ""]):
             raise UsageError(
                 f"Column {int(column) + 1} has no name in row {header}, but has values in "
                 f"{notes.rows(stray)}.\nName it. If a decimal comma has split a number, quote the "
@@ -46,6 +55,12 @@ def with_header(lines: pd.DataFrame, found: list[str]) -> pd.DataFrame:
     kept = body.loc[:, (titles != "") | has_values]
     # An apostrophe keeps a name such as "=a" from being run by a spreadsheet.
     return kept.set_axis(titles[kept.columns].str.replace(r"^'([=+@-])", r"\1", regex=True), axis=1)
+
+
+def _ends_of(width: int) -> NDArray[np.int64]:
+    """Returns the places of the first and last columns, which are enough to judge a wide table."""
+    places = np.arange(width)
+    return places[(places < _SAMPLE_COLUMNS) | (places >= width - _SAMPLE_COLUMNS)]
 
 
 def _first_data_row(sample: pd.DataFrame) -> int:
@@ -75,8 +90,14 @@ def _first_data_row(sample: pd.DataFrame) -> int:
         anchor = anchors[0] if len(anchors) else np.flatnonzero(has_date)[-1]
         return int(np.flatnonzero(~has_date[:anchor]).max(initial=-1)) + 1
     words = (filled & ~number)[:, numeric].any(1)
-    first = int((~words & (2 * number[:, numeric].sum(1) >= numeric.sum())).argmax())
-    return 1 if first == 0 and _numbers_are_names(sample.loc[:, numeric]) else first
+    has_numbers = 2 * number[:, numeric].sum(1) >= numeric.sum()
+    first = int((~words & has_numbers).argmax())
+    # Several rows with numbers are data even with a word among them, such as another kind of ID.
+    if first - (top := int(np.flatnonzero(~has_numbers[:first]).max(initial=-1)) + 1) > 1:
+        return top or 1
+    names_a_role = sample.iloc[0].str.casefold().isin([*ID_NAMES, *LABEL_NAMES]).any()
+    is_header = first == 0 and (names_a_role or _numbers_are_names(sample.loc[:, numeric]))
+    return 1 if is_header and len(sample) > 1 else first
 
 
 def _numbers_are_names(sample: pd.DataFrame) -> bool:
@@ -87,7 +108,8 @@ def _numbers_are_names(sample: pd.DataFrame) -> bool:
     titles = sample.iloc[0][lambda row: row != ""]
     if len(sample) < 2 or not titles.str.fullmatch(r"\d+").all() or not titles.is_unique:
         return False
-    counting = len(titles) > 1 and list(titles) == [str(n) for n in range(len(titles))]
+    first = list(titles[: _SAMPLE_COLUMNS - 1])
+    counting = len(first) > 1 and first == [str(n) for n in range(len(first))]
     return counting or bool(sample[1:][titles.index].stack().str.contains(r"[.,]").mean() > 0.5)
 
 
@@ -101,10 +123,10 @@ def _header_row(above: pd.DataFrame) -> int | None:
 
     In a tie it is the first that names a time, or else the last.
     """
-    names = above.mask(above == "").nunique(axis=1)
+    names = pd.Series([len(set(row) - {""}) for row in above.to_numpy()], above.index, int)
     if above.empty or 2 * (above != "").sum(axis=1).max() < above.shape[1]:
         return None
-    timed = above.map(is_time_name).any(axis=1)
+    timed = pd.Series([any(map(is_time_name, row)) for row in above.to_numpy()], above.index)
     # A header often leaves its index nameless.
     names += (above.iloc[:, 0] == "") & (above.index == above.index[0])
     return max(above.index, key=lambda row: (names[row], timed[row], -row if timed[row] else row))

@@ -1,8 +1,9 @@
-"""Reads a CSV, TSV or Parquet file as a series, and says what it found there."""
+"""Reads a table of one series or several, and says what it found there."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,212 +12,240 @@ from tsrep.data import notes
 from tsrep.data.series import Series
 from tsrep.data.splits import split_by_shares
 from tsrep.data.steps import Step
-from tsrep.data.table.cells import Cells, read_cells
-from tsrep.data.table.grid import in_time_order, on_grid
-from tsrep.data.table.numbers import read_numbers
-from tsrep.data.table.options import NO_TIME, TableOptions
-from tsrep.data.table.times import Ids, Times, is_calendar_part, looks_like_time, read_times
+from tsrep.data.table.cells import Cells, matching, read_cells
+from tsrep.data.table.channels import (
+    every_channel,
+    named_numbers,
+    note_missing,
+    without_missing_codes,
+)
+from tsrep.data.table.dates import Times
+from tsrep.data.table.grid import Grid, Rows, in_time_order, on_grid, without_extras
+from tsrep.data.table.ids import Ids, check_one_series, read_ids
+from tsrep.data.table.options import NONE, PLAIN_NUMBERS, SeriesOptions, TableOptions
+from tsrep.data.table.times import read_times
 from tsrep.data.text import reading
-from tsrep.errors import UsageError, unknown
+from tsrep.errors import UsageError
 from tsrep.utils.digests import sha256_of
 
-_INDEX_NAME = re.compile(r"(?i)|#|index|idx|id|row|record|nr|no\.?|unnamed: ?\d+")
-_TOTAL = r"(?i)(grand )?(totals?|sum|average|mean):?"
-_SENTINELS = (-999, -999.9, -999.99, -9999, -9999.9, -99999)
+Options = TypeVar("Options", bound=TableOptions)
 
 
-def read_table(
-    file: Path,
-    options: TableOptions,
-    channels: Sequence[str] | None = None,
-    step: Step | None = None,
-) -> Series:
-    """Reads a table as one series on a regular grid of times.
+@dataclass(frozen=True, kw_only=True)
+class Wanted:
+    """What a model needs of a table. By default that is every channel, at any step."""
 
-    `channels` are matched by name. A given `step` is checked, and otherwise it is inferred.
-    """
-    with reading(file):
-        return _read(file, options, channels, step)
+    channels: Sequence[str] | None = None
+    """The columns to forecast, or to forecast from."""
+    extras: Sequence[str] = ()
+    """Further columns, which come after the channels. A row with only these is kept."""
+    one_channel: bool = False
+    """Whether the default is `y` or the only channel, and not all of them."""
+    step: Step | None = None
+    """The step that a trained model expects."""
+    any_times: bool = False
+    """Whether it reads no past values. Any times will then do, and channels may be absent."""
+    asks: bool = True
+    """False for the file that a run has been trained on, whose doubts are past."""
 
 
-def _read(
-    file: Path, options: TableOptions, channels: Sequence[str] | None, step: Step | None
-) -> Series:
+def read_table(file: Path, options: SeriesOptions, wanted: Wanted | None = None) -> Series:
+    """Reads a table's series, one after another, each on the same regular grid of times."""
     found: list[str] = []
-    table, delimiter = read_rows(file, options, found)
-    table, times = timed(table, options, delimiter, found)
-    numbers = numbers_of(table, channels, options, delimiter, found)
-    if times:  # such a row is as good as absent, and the grid treats it so
-        numbers = _keeping(numbers, numbers.notna().any(axis=1), "value", found)
-    note_missing(numbers, found)
-
-    values, index, gaps = numbers.to_numpy(), None, np.zeros(0, np.int64)
-    if times:
-        numbers, ordered = in_time_order(numbers, times.values[numbers.index], found)
-        step = checked_step(pd.Index(ordered), step)
-        values, index, gaps = on_grid(numbers, ordered, step, options.max_fill, found)
-        index.name = times.columns[0] if len(times.columns) == 1 else None
-        zone = " UTC" if times.zone else ""
-        timing = (
-            f"Time is {notes.names(times.columns)}, {index[0]} to {index[-1]}{zone}, every {step}."
-        )
-    else:
-        timing = "There is no time column, so the rows are taken as consecutive steps."
-    size = f"{notes.counted(len(values), 'step')} of {notes.counted(values.shape[1], 'channel')}"
-    if np.isnan(values).any():
-        found.append(
-            f"A missing input takes the last known value for up to {options.max_fill} steps; "
-            "beyond that its windows are left out. Missing values are never scored."
-        )
-    return Series(
-        name=file.name,
-        columns=list(numbers.columns),
-        values=values,
-        times=index,
-        split=split_by_shares(len(values)),
-        sha256=sha256_of(file),
-        step=step if times else None,
-        zone=times.zone if times else None,
-        gaps=gaps,
-        notes=(f"{file.name}: {size}: {notes.names(numbers.columns)}.", timing, *found),
-    )
+    wanted = wanted or Wanted()
+    with reading(file):
+        named = [*(wanted.channels or ()), *wanted.extras]
+        cells, ids, times = read_timed(read_cells(file, options, found), options, named, found)
+        numbers = _numbers(cells, ids, times, options, wanted, found)
+        clock = pd.Index(times.values) if times else pd.RangeIndex(len(numbers))
+        rows = Rows(numbers, ids.owners, clock)
+        if times and not wanted.any_times:  # such a row is as good as absent
+            rows = rows.take(_kept(numbers.notna().any(axis=1), "value", found))
+        if not wanted.any_times:
+            _note_missing(rows, len(wanted.extras), found)
+        if times and times.wall is not None and _keeps_local_hours(rows, times, wanted):
+            rows = rows._replace(times=pd.Index(times.wall[rows.numbers.index]))
+            times = Times(times.wall, times.columns)
+        rows = in_time_order(rows, found)
+        if options.id_column is None and wanted.asks and wanted.step is None:
+            _check_ids(cells, rows, ids)
+        step = _step(rows, wanted) if times else None
+        if step:
+            rows = rows if wanted.any_times else without_extras(rows, step, found)
+            grid = on_grid(rows, step, options.max_fill, found)
+        else:
+            gaps = np.flatnonzero(~rows.follows) + 1
+            grid = Grid(rows.numbers.to_numpy(), rows.times, gaps, np.arange(len(rows.times)))
+        return _series(file, rows, grid, ids, times, step, found)
 
 
-def read_rows(file: Path, options: TableOptions, found: list[str]) -> Cells:
-    """Reads a table's cells without its totals, and refuses repeated names or an empty table."""
-    table, delimiter = read_cells(file, options, found)
-    if len(twice := table.columns[table.columns.duplicated()]):
-        raise UsageError(f"Several columns are named {notes.names(twice.unique())}. Rename them.")
-    if table.empty:
-        raise UsageError("It has no rows.")
-    return Cells(_without_total(table, found), delimiter)
+def as_trained(options: Options, id_column: str | None, step: Step | None) -> Options:
+    """Returns the options with which a file is read as a model's training file was."""
+    options = replace(options, id_column=id_column or NONE)
+    if step is None:
+        return replace(options, time_column=NONE)
+    return replace(options, time_format=PLAIN_NUMBERS) if step.unit == "number" else options
 
 
-def timed(
-    table: pd.DataFrame,
-    options: TableOptions,
-    delimiter: str | None,
-    found: list[str],
-    ids: Ids = None,
-) -> tuple[pd.DataFrame, Times | None]:
-    """Takes the time columns out of the table, and returns its rows with a time and the times."""
-    if times := read_times(table, options, delimiter, found, ids):
-        table = _keeping(table.drop(columns=times.columns), times.values.notna(), "time", found)
-    return table, times
+def read_timed(
+    cells: Cells, options: TableOptions, named: Sequence[str], found: list[str]
+) -> tuple[Cells, Ids, Times | None]:
+    """Takes the IDs and the times out of the table, and drops the rows that have no time.
 
-
-def numbers_of(
-    table: pd.DataFrame,
-    wanted: Sequence[str] | None,
-    options: TableOptions,
-    delimiter: str | None,
-    found: list[str],
-) -> pd.DataFrame:
-    """Returns the `wanted` columns as numbers, or by default every column that is a channel."""
-    if wanted is not None:
-        table = table[[matching(name, table.columns) for name in wanted]]
-        table.columns = pd.Index(wanted)
-    numbers = read_numbers(table, options.decimal, delimiter)
-    text = list(table.columns.difference(numbers.columns, sort=False))
-    if wanted is None:
-        numbers = _without_non_channels(numbers, text, found)
-    elif text:
-        raise UsageError(f"{notes.names(text)} must hold numbers.")
-    return _without_sentinels(numbers)
-
-
-def _without_total(table: pd.DataFrame, found: list[str]) -> pd.DataFrame:
-    text: pd.DataFrame = table.select_dtypes("str")[-3:]
-    totals = [row for row in text.index if text.loc[row].astype("str").str.fullmatch(_TOTAL).any()]
-    if not 0 < len(totals) < len(text):
-        return table
-    found.append(f"Skipped the totals: {notes.rows(totals)}.")
-    return table.drop(index=totals)
-
-
-def _keeping(
-    table: pd.DataFrame, kept: "pd.Series[bool]", lacking: str, found: list[str]
-) -> pd.DataFrame:
-    if kept.all():
-        return table
-    if not kept.any():
-        raise UsageError(f"No row has a {lacking}.")
-    rows = table.index[~kept]
-    found.append(
-        f"Skipped {notes.counted(len(rows), 'row')} with no {lacking}: {notes.rows(rows)}."
-    )
-    return table[kept]
-
-
-def _without_non_channels(numbers: pd.DataFrame, text: list[str], found: list[str]) -> pd.DataFrame:
-    """Drops the empty, index and time columns, and notes them along with those of `text`."""
-    left_out = {
-        "text": text,
-        "empty": [name for name in numbers.columns if numbers[name].isna().all()],
-        "index or time": [name for name in numbers.columns if _counts_rows(numbers, name)],
-    }
-    for kind, names in left_out.items():
-        if names:
-            count = notes.counted(len(names), f"{kind} column")
-            found.append(f"Left out {count}: {notes.names(names)}.")
-    numbers = numbers.drop(columns=[*left_out["empty"], *left_out["index or time"]])
-    if numbers.columns.empty:
-        raise UsageError(" ".join(["No column is left to forecast.", *found]))
-    return numbers
-
-
-def matching(name: str, columns: "pd.Index[str]") -> str:
-    """Returns the column with this name, or else the only one that differs from it in case."""
-    alike = [column for column in columns if column.casefold() == name.casefold()]
-    if name not in columns and len(alike) != 1:
-        raise unknown("column", name, columns)
-    return name if name in columns else alike[0]
-
-
-def _counts_rows(numbers: pd.DataFrame, name: str) -> bool:
-    """Returns whether the column is an index or a time.
-
-    Such a column is easy to forecast and far outside its training range: it would skew MSE.
+    The `named` columns are neither.
     """
-    column = numbers[name]
-    if (_INDEX_NAME.fullmatch(name) or is_calendar_part(name)) and (column % 1 == 0).all():
-        return True
-    if looks_like_time(column):
-        return True
-    # Under any name, a first column that counts in ones, unless all are ramps.
-    counts = name == numbers.columns[0] and (column.diff()[1:].abs() == 1).all()
-    return bool(counts and (numbers.diff().diff().abs() > 1e-9).any(axis=None))
+    table, folded = cells.table, {name.casefold() for name in named}
+    others = [name for name in table.columns if name.casefold() in folded]
+    ids = read_ids(table.drop(columns=others) if others else table, options.id_column)
+    if ids.column:
+        table = table.drop(columns=ids.column)
+    if times := read_times(cells._replace(table=table), options, ids.owners, others, found):
+        table = table.drop(columns=times.columns)
+        if not (kept := _kept(times.values.notna(), "time", found)).all():
+            table, ids = table[kept], ids._replace(owners=ids.owners[kept])
+            times = times._replace(values=times.values[kept])
+        if times.values.dtype.kind == "f" and (times.values % 1 == 0).all():
+            times = times._replace(values=times.values.astype(np.int64))
+    if (
+        ids.column
+        and "" in ids.names
+        and len(blank := table.index[ids.owners == ids.names.index("")])
+    ):
+        raise UsageError(f"{ids.column!r} is empty in {notes.rows(blank)}.")
+    return cells._replace(table=table), ids, times
 
 
-def _without_sentinels(numbers: pd.DataFrame) -> pd.DataFrame:
-    """Treats a logger's code, such as -9999, as missing where no other value comes near it."""
-    for sentinel in _SENTINELS[::-1]:
-        marked = numbers == sentinel
-        if marked.any(axis=None):
-            numbers = numbers.mask(marked & (numbers.mask(marked).min() > sentinel / 2))
-    return numbers
+def _numbers(
+    cells: Cells,
+    ids: Ids,
+    times: Times | None,
+    options: TableOptions,
+    wanted: Wanted,
+    found: list[str],
+) -> pd.DataFrame:
+    """Returns the channels and then the extras."""
+    table, channels = cells.table, wanted.channels
+    if channels is None and wanted.one_channel and "y" in table:
+        channels = ["y"]
+    if channels is None:
+        extras = [matching(name, table.columns) for name in wanted.extras]
+        own_notes = [] if wanted.one_channel else found
+        numbers = every_channel(cells, extras, options, times, ids.owners, own_notes)
+        if wanted.one_channel and numbers.shape[1] > 1:
+            names = notes.names(numbers.columns)
+            raise UsageError(f"Choose the column to forecast with data.target: {names}.")
+        numbers = numbers.join(named_numbers(cells, wanted.extras, options))
+    else:
+        check_apart(channels, wanted.extras)
+        if wanted.any_times:
+            absent = [
+                name for name in channels if name.casefold() not in table.columns.str.casefold()
+            ]
+            cells = cells._replace(table=table.assign(**dict.fromkeys(absent, np.nan)))
+        numbers = named_numbers(cells, [*channels, *wanted.extras], options)
+    return without_missing_codes(numbers, ids.owners, options, asks=wanted.asks)
 
 
-def note_missing(numbers: pd.DataFrame, found: list[str]) -> None:
-    """Appends a note to `found` on where values are missing, if any are."""
-    missing = numbers.isna()
-    if count := int(missing.to_numpy().sum()):
-        found.append(
-            f"Found {notes.counted(count, 'missing value')} (empty, infinite or marked as absent) "
-            f"in {notes.names(numbers.columns[missing.any()])}: "
-            f"{notes.rows(numbers.index[missing.any(axis=1)])}."
+def check_apart(channels: Sequence[str], extras: Sequence[str]) -> None:
+    """Raises a `UsageError` if a column to forecast is also among the further ones, in any case."""
+    if both := [name for name in channels if name.casefold() in map(str.casefold, extras)]:
+        raise UsageError(
+            f"{both[0]!r} is forecast, so it cannot also be known ahead, a regressor or an event."
         )
 
 
-def checked_step(times: pd.Index, known: Step | None) -> Step:
-    """Infers the step between the times, or checks them against a model's `known` step."""
+def _kept(has: "pd.Series[bool]", what: str, found: list[str]) -> Any:
+    """Returns `has` as an array, and notes the rows that lack it."""
+    if not has.any():
+        raise UsageError(f"No row has a {what}.")
+    if len(rows := has.index[~has]):
+        found.append(
+            f"Skipped {notes.counted(len(rows), 'row')} with no {what}: {notes.rows(rows)}."
+        )
+    return has.to_numpy()
+
+
+def _note_missing(rows: Rows, extras: int, found: list[str]) -> None:
+    """Notes the missing values, but for those in the rows that only say what is known ahead."""
+    has_value = rows.numbers.iloc[:, : rows.numbers.shape[1] - extras].notna().any(axis=1)
+    times = pd.Series(rows.times, has_value.index)
+    is_future = times > times.where(has_value).groupby(rows.owners).transform("max")
+    note_missing(rows.numbers[~is_future] if extras else rows.numbers, found)
+
+
+def _keeps_local_hours(rows: Rows, times: Times, wanted: Wanted) -> bool:
+    """Returns whether the rows follow opening hours, which move in UTC when the clocks change."""
+    assert times.wall is not None
+    local = pd.Index(times.wall[rows.numbers.index]).unique().sort_values()
+    step = wanted.step or (Step.of(local) if len(local) > 1 else None)
+    return bool(step and step.weekly)
+
+
+def _check_ids(cells: Cells, rows: Rows, ids: Ids) -> None:
+    unused = cells.table.columns.difference(rows.numbers.columns, sort=False)
+    others: pd.DataFrame = cells.table.loc[rows.numbers.index, unused].select_dtypes("str")
+    check_one_series(others, rows.numbers, pd.Series(rows.times), ids._replace(owners=rows.owners))
+
+
+def _step(rows: Rows, wanted: Wanted) -> Step:
+    """Infers the step from the longest series, or checks the times against a model's."""
+    longest, known = rows.times[rows.owners == np.bincount(rows.owners).argmax()], wanted.step
     if known is None:
-        if len(times) < 2:
-            raise UsageError(f"It has one time. Add rows, or set data.time_column={NO_TIME}.")
-        return Step.of(times)
-    dated = isinstance(times, pd.DatetimeIndex)
+        if len(longest) < 2:
+            raise UsageError(f"It has one time. Add rows, or set data.time_column={NONE}.")
+        step = Step.of(longest)
+        return step if step.fits(rows.times) else step.without_pattern()
+    dated = isinstance(longest, pd.DatetimeIndex)
     if dated == (known.unit == "number"):
         raise UsageError(f"The model was trained on times that are {'not ' if dated else ''}dates.")
-    if len(times) > 1 and abs(np.quantile(known.between(times), 0.25, method="lower") - 1) > 0.25:
-        raise UsageError(f"Its step is {Step.of(times)}, but the model was trained on {known}.")
+    if len(longest) > 1 and not wanted.any_times:
+        usual = np.quantile(known.between(longest), 0.25, method="lower")
+        if abs(usual - 1) > 0.25 or not known.fits(longest):
+            raise UsageError(
+                f"Its step is {Step.of(longest)}, but the model was trained on {known}."
+            )
     return known
+
+
+def _series(
+    file: Path,
+    rows: Rows,
+    grid: Grid,
+    ids: Ids,
+    times: Times | None,
+    step: Step | None,
+    found: list[str],
+) -> Series:
+    """Puts together what has been read, with notes that begin with its size and its times."""
+    present, firsts = np.unique(rows.owners[grid.sources], return_index=True)
+    steps, channels = grid.values.shape
+    size = f"{notes.counted(steps, 'step')} of {notes.counted(channels, 'channel')}"
+    if ids.column:
+        size += f", in {len(present):,} series by {ids.column!r}"
+    timing = "There is no time column, so the rows are taken as consecutive steps."
+    index = wall = None
+    if times:
+        index = grid.times.rename(times.columns[0] if len(times.columns) == 1 else None)
+        span = f"{index.min()} to {index.max()}{' UTC' if times.zone else ''}"
+        timing = f"Time is {notes.names(times.columns)}, {span}, every {step}."
+        if times.wall is not None:
+            offsets = pd.Index(times.wall[rows.numbers.index]) - rows.times
+            wall = index + offsets[grid.sources]
+    series = Series(
+        name=file.name,
+        columns=list(rows.numbers.columns),
+        values=grid.values,
+        times=index,
+        step=step,
+        split=split_by_shares(0),
+        sha256=sha256_of(file),
+        zone=times.zone if times else None,
+        gaps=grid.gaps,
+        notes=(f"{file.name}: {size}: {notes.names(rows.numbers.columns)}.", timing, *found),
+        wall=wall,
+        id_column=ids.column,
+        ids=tuple(ids.names[owner] for owner in present),
+        firsts=firsts,
+        given=np.diff(grid.sources, prepend=-1) > 0,
+    )
+    return series.split_by()

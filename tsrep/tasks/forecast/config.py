@@ -7,13 +7,13 @@ from tsrep.config.schema import RunConfig
 from tsrep.data.catalogue import check_name, usual_window
 from tsrep.data.location import Location
 from tsrep.data.splits import check_shares
-from tsrep.data.table.options import TableOptions
+from tsrep.data.table.options import SeriesOptions
 from tsrep.errors import UsageError, at_least
 from tsrep.utils.settings import Effect, setting
 
 
 @dataclass
-class ForecastDataConfig(TableOptions, Location):
+class ForecastDataConfig(SeriesOptions, Location):
     """The `data.*` keys of forecasting."""
 
     lookback: int | None = None
@@ -26,6 +26,8 @@ class ForecastDataConfig(TableOptions, Location):
     """The columns to use; by default all."""
     target: str | None = None
     """The one column to forecast and score; by default all."""
+    known: list[str] = field(default_factory=list)
+    """Columns that are known ahead, such as a promotion. They are read but never scored."""
     split: list[float] | None = None
     """Shares for training, validation and test; by default as published, or 0.7, 0.1, 0.2."""
     scoring_stride: int = 1
@@ -46,6 +48,10 @@ class ForecastDataConfig(TableOptions, Location):
 
         if self.channels is not None and not 0 < len(set(self.channels)) == len(self.channels):
             raise UsageError("data.channels must name at least one column, and each only once.")
+        if len(set(self.known)) < len(self.known) or self.target in self.known:
+            raise UsageError("data.known must name each column once, and not data.target.")
+        if self.channels is not None:
+            self.channels = [name for name in self.channels if name not in self.known]
         check_shares(self.split)
 
 

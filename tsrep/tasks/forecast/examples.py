@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tsrep.data.splits import Split
 from tsrep.tasks.baselines import from_all_devices
-from tsrep.tasks.forecast.windows import ForecastBatch, ForecastMetadata
+from tsrep.tasks.forecast.data import ForecastData
+from tsrep.tasks.forecast.windows import ForecastBatch
 
 _WINDOWS = 3
 
@@ -19,15 +19,12 @@ class ExampleForecasts:
     It keeps the first and the last of the channels that are scored.
     """
 
-    def __init__(self, metadata: ForecastMetadata, split: Split, device: torch.device) -> None:
-        self._metadata = metadata
+    def __init__(self, data: ForecastData, device: torch.device) -> None:
+        self._data, metadata = data, data.metadata
         self._targets = [metadata.columns.index(name) for name in metadata.targets]
         self._channels = sorted({self._targets[0], self._targets[-1]})
-        first = split.train + split.val - metadata.lookback
-        last = first + split.test - metadata.horizon
-        # A quarter off, so that no two windows are equally near.
-        wanted = np.linspace(first, last, _WINDOWS).round() + 0.25
-        self._wanted = torch.tensor(wanted, device=device)
+        wanted = data.tested[np.linspace(0, len(data.tested) - 1, _WINDOWS).round().astype(int)]
+        self._wanted = torch.tensor(wanted, dtype=torch.float64, device=device)
         self._starts = torch.full_like(self._wanted, torch.inf)
         steps = metadata.lookback + 2 * metadata.horizon  # the past, the truth and the forecast
         self._values = self._wanted.new_zeros(_WINDOWS, steps, len(self._channels))
@@ -44,14 +41,19 @@ class ExampleForecasts:
 
     def figure_data(self) -> dict[str, Any]:
         """Returns the arrays of the figure `forecasts`, in the data's own units."""
-        metadata, channels = self._metadata, self._channels
+        metadata, series, channels = self._data.metadata, self._data.series, self._channels
         self._keep_nearest(from_all_devices(self._starts), from_all_devices(self._values))
         starts, kept = np.unique(self._starts.numpy(force=True), return_index=True)
-        mean, std = np.array(metadata.mean)[channels], np.array(metadata.std)[channels]
+        starts = starts.astype(np.int64)
+        mean, std = (
+            x.numpy()[..., channels] for x in self._data.cutter.units(torch.tensor(starts))
+        )
+        owners = series.owners[starts]
         values = self._values.numpy(force=True)[kept] * std + mean
         past, truth, forecast = np.split(values, [metadata.lookback, -metadata.horizon], axis=1)
         return {
-            "forecasts/first_steps": starts.astype(np.int64) + metadata.lookback + 1,
+            "forecasts/first_steps": starts - series.firsts[owners] + metadata.lookback + 1,
+            "forecasts/series": [series.ids[owner] for owner in owners],
             "forecasts/channels": [metadata.columns[channel] for channel in channels],
             "forecasts/past": past,
             "forecasts/truth": truth,

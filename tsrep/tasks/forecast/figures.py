@@ -22,7 +22,9 @@ def forecasts(arrays: Mapping[str, Any]) -> Section:
     steps = np.arange(1 - past.shape[1], horizon + 1)
     ahead, marker = steps[-horizon:], "o" if horizon == 1 else ""
     figure = Figure(figsize=(10, 0.7 + 1.6 * channels), layout="constrained")
-    panels = figure.subplots(channels, windows, sharex=True, sharey="row", squeeze=False)
+    ids = arrays.get("series", [""] * windows)
+    same_scale: Any = "row" if len(set(ids)) == 1 else False
+    panels = figure.subplots(channels, windows, sharex=True, sharey=same_scale, squeeze=False)
     for (channel, window), axes in np.ndenumerate(panels):
         naive = np.full(horizon, past[window, -1, channel])
         forecast = arrays["forecast"][window, :, channel]
@@ -32,8 +34,9 @@ def forecasts(arrays: Mapping[str, Any]) -> Section:
         axes.axvline(0, color="#bbbbbb", linewidth=0.8)
     for axes, name in zip(panels[:, 0], arrays["channels"], strict=True):
         axes.set_ylabel(name[:20])
-    for top, bottom, step in zip(panels[0], panels[-1], arrays["first_steps"], strict=True):
-        top.set_title(f"from step {step:,}")
+    places = zip(ids, arrays["first_steps"], strict=True)
+    for top, bottom, (name, step) in zip(panels[0], panels[-1], places, strict=True):
+        top.set_title(f"{name[:20]} from step {step:,}".strip())
         bottom.set_xlabel("steps ahead")
         bottom.locator_params(axis="x", integer=True, nbins=6)
     shared_legend(figure)

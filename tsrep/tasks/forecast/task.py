@@ -1,33 +1,27 @@
 """Forecasting a window's future from its past."""
 
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from functools import cached_property
+from inspect import signature
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tsrep.data.table.options import NO_TIME
 from tsrep.errors import UsageError
 from tsrep.models.chronos.forecaster import Chronos
 from tsrep.models.forecaster import Shape, steps
 from tsrep.probing.layers import INPUT
+from tsrep.registry import FORECASTERS, READ_THE_FUTURE
 from tsrep.tasks.base import Prediction, Query, Task, call
 from tsrep.tasks.baselines import Difference, StepErrors
 from tsrep.tasks.forecast.config import ForecastDataConfig
 from tsrep.tasks.forecast.data import ForecastData, check_length
 from tsrep.tasks.forecast.examples import ExampleForecasts
-from tsrep.tasks.forecast.sources import load_series, without_constants
-from tsrep.tasks.forecast.windows import (
-    ForecastBatch,
-    ForecastMetadata,
-    WindowCutter,
-    last_window,
-    times_after,
-)
+from tsrep.tasks.forecast.predicting import future_table, history_table
+from tsrep.tasks.forecast.sources import history_of, load_series, without_constants
+from tsrep.tasks.forecast.windows import ForecastBatch, ForecastMetadata
 from tsrep.tasks.metrics import Errors, pinball_losses, with_baseline
 
 
@@ -39,39 +33,63 @@ class ForecastTask(Task):
     """
 
     monitor = "val/mse"
-    supplied = ("shape", *(field.name for field in fields(Shape)))
-    outputs = ("forecast",)
+    supplied = ("shape", "known_features", *(field.name for field in fields(Shape)))
+    outputs = ("forecast", "history")
     metadata_class = ForecastMetadata
     metadata: ForecastMetadata
 
     @staticmethod
-    def load_data(settings: ForecastDataConfig, seed: int) -> ForecastData:
+    def load_data(
+        settings: ForecastDataConfig, seed: int, trained: ForecastMetadata | None = None
+    ) -> ForecastData:
         lookback, horizon = settings.lookback, settings.horizon
         assert lookback is not None
         assert horizon is not None
-        series = load_series(settings)
+        known = trained.known if trained else settings.known
+        series = history_of(load_series(settings, trained, asks=False), len(known), settings.split)
         check_length(series, lookback, horizon, settings.split, fixed=settings.path is None)
+        if trained is None:
+            series = without_constants(series, settings.target, known)
         return ForecastData(
-            without_constants(series, settings.target),
+            series,
             lookback=lookback,
             horizon=horizon,
             batch_size=settings.batch_size,
             target=settings.target,
+            known=[name for name in known if name in series.columns],
             max_fill=settings.max_fill,
             scoring_stride=settings.scoring_stride,
             seed=seed,
+            trained=trained,
         )
+
+    @classmethod
+    def reload_data(cls, settings: Any, seed: int, trained: ForecastMetadata) -> ForecastData:
+        return cls.load_data(settings, seed, trained)
 
     def sizes(self) -> dict[str, Any]:
         data = self.metadata
-        channels = len(data.columns)
-        shape = Shape(data.lookback, data.horizon, channels, len(data.calendar_features))
-        return {"shape": shape} | asdict(shape)
+        features = len(data.calendar_features) + len(data.known)
+        shape = Shape(data.lookback, data.horizon, len(data.columns), features)
+        return {"shape": shape, "known_features": len(data.known)} | asdict(shape)
+
+    def tune(self, data: ForecastData) -> None:
+        name = self.model_settings["name"]
+        arguments = signature(self.network.forward).parameters.keys()
+        reads_future = (
+            name in READ_THE_FUTURE if name in FORECASTERS else {"calendar", "known"} & arguments
+        )
+        if self.metadata.known and not reads_future:
+            raise UsageError(
+                f"{name} cannot use data.known. These can: {', '.join(READ_THE_FUTURE)}, a model "
+                "of your own whose `forward` takes `known` or `calendar`, and NeuralProphet "
+                "through model.future_regressors."
+            )
 
     @cached_property
     def targets(self) -> list[int]:
         """The indices of the channels that are trained on and scored."""
-        return [self.metadata.columns.index(column) for column in self.metadata.targets]
+        return np.flatnonzero(np.isin(self.metadata.columns, self.metadata.targets)).tolist()
 
     def forward(self, batch: ForecastBatch) -> Tensor:
         if isinstance(self.network, Chronos):
@@ -81,7 +99,8 @@ class ForecastTask(Task):
     def forward_network(self, network: nn.Module, batch: ForecastBatch) -> Tensor:
         if isinstance(network, Chronos):  # a roll-out would call each layer again
             return network.first_quantiles(batch.past)
-        forecast = call(network, batch.past, calendar=batch.calendar)
+        known = batch.calendar[..., len(self.metadata.calendar_features) :]
+        forecast = call(network, batch.past, calendar=batch.calendar, known=known)
         if not isinstance(forecast, Tensor) or forecast.shape != batch.future.shape:
             found = tuple(forecast.shape) if isinstance(forecast, Tensor) else type(forecast)
             raise UsageError(  # the loss would broadcast
@@ -112,28 +131,26 @@ class ForecastTask(Task):
         return loss if loss.requires_grad else None  # a baseline has nothing to learn
 
     def on_validation_epoch_start(self) -> None:
-        std = self.metadata.std
-        self._std = torch.tensor(std, dtype=torch.float64, device=self.device)[self.targets]
         self._errors = Errors(self.device)
 
     def on_test_epoch_start(self) -> None:
         self.on_validation_epoch_start()
-        metadata, data = self.metadata, self.trainer.datamodule  # type: ignore[attr-defined]
+        metadata, stride = self.metadata, self._data.scoring_stride
         self._baseline = Errors(self.device)
-        self._difference = Difference((metadata.lookback, metadata.horizon), data.scoring_stride)
+        self._difference = Difference((metadata.lookback, metadata.horizon), stride)
         self._by_step = StepErrors(metadata.horizon, self.device)
-        self._examples = ExampleForecasts(metadata, data.series.split, self.device)
+        self._examples = ExampleForecasts(self._data, self.device)
 
     def validation_step(self, batch: ForecastBatch) -> None:
-        self._errors.add(*self._forecast_and_truth(batch), self._std)
+        self._errors.add(*self._forecast_and_truth(batch), self._std(batch))
 
     def test_step(self, batch: ForecastBatch) -> None:
-        every_channel = self(batch)
+        every_channel, std = self(batch), self._std(batch)
         forecast, truth = every_channel[..., self.targets], batch.future[..., self.targets]
         naive = batch.past[:, -1:, self.targets].expand_as(truth)
-        self._errors.add(forecast, truth, self._std)
-        self._baseline.add(naive, truth, self._std)
-        self._difference.add_squared(forecast, naive, truth, batch.start)
+        self._errors.add(forecast, truth, std)
+        self._baseline.add(naive, truth, std)
+        self._difference.add_squared(forecast, naive, truth, self._data.dates(batch))
         self._by_step.add(forecast, naive, truth)
         self._examples.add(batch, every_channel)
 
@@ -146,36 +163,35 @@ class ForecastTask(Task):
         self.test_figures = self._examples.figure_data() | self._by_step.figure_data()
 
     def predict(self, query: Query) -> Prediction:
-        """Forecasts one horizon past the end of the data, in its own units."""
+        """Forecasts past the end of each series or, as `history`, from origins within it."""
         metadata, settings = self.metadata, query.data
         if settings.horizon != metadata.horizon:
             raise UsageError(f"This model forecasts its own horizon, {metadata.horizon}.")
-        step = metadata.step
-        time_column = settings.time_column if step else NO_TIME
-        settings = replace(settings, channels=metadata.columns, time_column=time_column)
-        series = load_series(settings, step)
+        series = load_series(settings, metadata, asks=query.is_new)
         if metadata.calendar_features and series.times is None:
             raise UsageError(f"{series.name} has no time column, and the model needs its dates.")
+        if query.output == "forecast":
+            return future_table(series, metadata, self._forecasts)
+        series = history_of(series, len(metadata.known), settings.split)
+        stride = settings.scoring_stride
+        return history_table(series, metadata, self._forecasts, stride, is_new=query.is_new)
 
-        window = last_window(WindowCutter(series, metadata), series)
-        batch = self.transfer_batch_to_device(window, self.device, 0)
-        forecasts = {"": self(batch)[0]}  # by the suffix of their columns
-        if isinstance(self.network, Chronos):
-            quantiles = self.network.quantiles(batch.past)[0].unbind(-1)
-            names = (f" q{level:g}" for level in self.network.levels)
-            forecasts |= dict(zip(names, quantiles, strict=True))
-        scaled = torch.stack(list(forecasts.values()), dim=2).double().numpy(force=True)
-        values = (scaled * np.c_[metadata.std] + np.c_[metadata.mean])[:, self.targets]
-        columns = [f"{target}{suffix}" for target in metadata.targets for suffix in forecasts]
-        table = pd.DataFrame(
-            values.reshape(len(values), -1), times_after(series, len(values)), columns
-        )
-        if series.zone:
-            table = table.tz_localize("UTC").tz_convert(series.zone)
-        own_name = None if series.times is None else series.times.name
-        name = own_name or ("time" if step else "step")
-        table = table.reset_index(names=name, allow_duplicates=True)
-        return Prediction(table, list(series.notes))
+    def _forecasts(self, batch: ForecastBatch) -> dict[str, Tensor]:
+        """Returns the point forecast under "", and each of any quantiles under its name."""
+        batch = self.transfer_batch_to_device(batch, self.device, 0)
+        if not isinstance(self.network, Chronos):
+            return {"": self(batch)}
+        names = (f"q{level:g}" for level in self.network.levels)
+        quantiles = dict(zip(names, self.network.quantiles(batch.past).unbind(-1), strict=True))
+        return {"": quantiles["q0.5"]} | quantiles
+
+    @property
+    def _data(self) -> ForecastData:
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    def _std(self, batch: ForecastBatch) -> Tensor:
+        """Returns what brings the windows' scored channels to the data's own units."""
+        return self._data.cutter.units(batch.start)[1][..., self.targets]
 
     def _forecast_and_truth(self, batch: ForecastBatch) -> tuple[Tensor, Tensor]:
         return self(batch)[..., self.targets], batch.future[..., self.targets]

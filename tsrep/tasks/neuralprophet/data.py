@@ -12,16 +12,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from tsrep.data.constants import varying
 from tsrep.data.examples import ExampleData
 from tsrep.data.notes import names
 from tsrep.data.series import Series
 from tsrep.data.splits import PARTS, USUAL_SHARES, split_by_shares
-from tsrep.data.table.panel import Panel
 from tsrep.errors import UsageError
 from tsrep.tasks.neuralprophet.metadata import ProphetMetadata, Units
 from tsrep.tasks.neuralprophet.normalizing import normalization
 from tsrep.tasks.neuralprophet.settings import ProphetSettings
-from tsrep.tasks.neuralprophet.sources import load_panel
+from tsrep.tasks.neuralprophet.sources import Panel, load_panel
 from tsrep.tasks.neuralprophet.terms import as_days, choose_terms, days_of
 from tsrep.tasks.neuralprophet.windows import ProphetBatch, Rows, WindowSet
 
@@ -34,17 +34,21 @@ class ProphetData(ExampleData):
     val: WindowSet | None
     test: WindowSet | None
 
-    def __init__(self, settings: ProphetSettings, seed: int) -> None:
+    def __init__(
+        self, settings: ProphetSettings, seed: int, trained: ProphetMetadata | None = None
+    ) -> None:
         super().__init__(settings.data, seed)
         self._model = settings.model
-        panel = load_panel(settings.data, settings.model.columns)
+        panel = load_panel(settings.data, settings.model.columns, trained)
         self.notes = panel.notes
         self.provenance = {"data/name": panel.name, "data/sha256": panel.sha256}
         if settings.model.holidays:
             self.provenance["version/holidays"] = version("holidays")
         cuts = self._cuts(panel)
         training = self._training_rows(panel, cuts[0])
-        self.metadata = self._metadata(panel, training)
+        if trained:
+            training = {name: training[name] for name in trained.series if name in training}
+        self.metadata = trained or self._metadata(panel, training)
 
         rows = Rows({name: panel.series[name] for name in training}, self.metadata)
         days = as_days(rows.times)
@@ -112,7 +116,7 @@ class ProphetData(ExampleData):
         training = {}
         for name, series in panel.series.items():
             kept = (days_of(series) < stop) & ~np.isnan(series.values[:, 0])
-            if len(np.unique(series.values[kept, 0])) > 1:
+            if kept.any() and varying(series.values[kept, :1])[0]:
                 training[name] = series.take(kept)
         if not training:
             raise UsageError(
@@ -164,7 +168,7 @@ class ProphetData(ExampleData):
                 raise UsageError(
                     f"{name!r} has no value in the training rows {group[0].name}".strip() + "."
                 )
-            if known.min() == known.max():
+            if not varying(known[:, None])[0]:
                 regressors[name] = [0.0, math.inf]  # which makes it 0 throughout
                 note = (
                     f"{name!r} never changes in a series' training rows, so it is left out there."

@@ -8,23 +8,23 @@ from numpy.typing import NDArray
 
 from tsrep.data.notes import counted, names
 from tsrep.data.series import Series
-from tsrep.data.table.panel import Known, Panel
 from tsrep.errors import UsageError
 from tsrep.tasks.neuralprophet.metadata import ProphetMetadata
 from tsrep.tasks.neuralprophet.settings import ProphetDataConfig
-from tsrep.tasks.neuralprophet.sources import load_panel
+from tsrep.tasks.neuralprophet.sources import Panel, load_panel
 from tsrep.tasks.neuralprophet.windows import Rows, WindowSet
 from tsrep.utils.limits import MAX_FORECAST_ROWS
 
 _STEPS_WITHOUT_LAGS = 30
 
 
-def panel_to_predict(settings: ProphetDataConfig, metadata: ProphetMetadata) -> Panel:
+def panel_to_predict(
+    settings: ProphetDataConfig, metadata: ProphetMetadata, *, is_new: bool
+) -> Panel:
     """Reads the table to predict from, and leaves out the series that the model cannot forecast."""
     if metadata.has_lags and (settings.horizon or 1) != metadata.horizon:
         raise UsageError(f"A model with lags forecasts its own horizon, {metadata.horizon}.")
-    settings = replace(settings, target=metadata.target, id_column=metadata.id_column)
-    panel = load_panel(settings, metadata.columns, Known(metadata.step, metadata.has_lags))
+    panel = load_panel(settings, metadata.columns, metadata, is_new=is_new)
     shared = metadata.pooled and not any(term.local for term in metadata.terms)
     new = [name for name in panel.series if name not in metadata.series]
     if shared or not new:
@@ -59,7 +59,8 @@ def future_windows(panel: Panel, metadata: ProphetMetadata, horizon: int | None)
     for name, series in panel.series.items():
         known = np.flatnonzero(~np.isnan(series.values[:, 0]))
         first = known[-1] + 1 if len(known) else 0
-        targets = first + np.flatnonzero(panel.given[name][first:])
+        targets = np.arange(first, len(series.values))
+        targets = targets if series.given is None else targets[series.given[first:]]
         if first and (metadata.has_lags or len(targets) < max(1, least)):
             steps = least or _STEPS_WITHOUT_LAGS
             series, targets = _continued(series, first, steps), first + np.arange(steps)
@@ -98,6 +99,7 @@ def _continued(series: Series, first: int, steps: int) -> Series:
         values=np.vstack([series.values, np.full((beyond, len(series.columns)), np.nan)]),
         times=series.times.append(times).rename(series.times.name),
         wall=wall,
+        given=None,
         gaps=series.gaps[series.gaps < first],
     ).take(rows)
 

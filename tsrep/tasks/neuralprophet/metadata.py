@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tsrep.data.steps import Step
+from tsrep.data.steps import SavedStep
 from tsrep.models.neuralprophet import Layout, TermLayout
 
 
@@ -47,7 +47,7 @@ class ProphetMetadata(Layout):
     id_column: str | None
     pooled: bool
     units: dict[str, Units]
-    step: Step
+    step: SavedStep
     max_fill: int
     start: float
     """The first training time, in days."""

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, NamedTuple, TypeAlias
 from tsrep.data.catalogue import check_name
 from tsrep.data.location import Location
 from tsrep.data.splits import check_shares
-from tsrep.data.table.options import TableOptions
+from tsrep.data.table.options import SeriesOptions
 from tsrep.errors import UsageError, at_least, unknown
 from tsrep.utils.settings import Effect, setting
 
@@ -15,7 +15,7 @@ BUILT_IN = ("yearly", "weekly", "daily")
 
 
 @dataclass
-class ProphetDataConfig(TableOptions, Location):
+class ProphetDataConfig(SeriesOptions, Location):
     """The `data.*` keys of NeuralProphet."""
 
     lookback: int = 0
@@ -24,8 +24,6 @@ class ProphetDataConfig(TableOptions, Location):
     """The steps to forecast; by default 1. Without lags only `predict` uses it, by default 30."""
     target: str | None = None
     """The column to forecast; by default `y`, the only unused column, or a named set's last."""
-    id_column: str | None = None
-    """The column that tells several series apart; by default one named ID."""
     split: list[float] | None = None
     """Shares for training, validation and test; by default as published, or 0.7, 0.1, 0.2."""
     normalize: Literal["auto", "soft", "soft1", "minmax", "standardize", "none"] = "auto"

@@ -50,6 +50,10 @@ class ProphetTask(Task):
     metadata: ProphetMetadata
     network: NeuralProphet
 
+    @classmethod
+    def reload_data(cls, settings: Any, seed: int, trained: ProphetMetadata) -> ProphetData:
+        return ProphetData(settings, seed, trained)
+
     @cached_property
     def settings(self) -> ProphetModelConfig:
         """The `model.*` keys."""
@@ -157,7 +161,7 @@ class ProphetTask(Task):
 
     def predict(self, query: Query) -> Prediction:
         metadata = self.metadata
-        panel = panel_to_predict(query.data, metadata)
+        panel = panel_to_predict(query.data, metadata, is_new=query.is_new)
         is_past = query.output == "history"
         if is_past:
             windows = past_windows(panel, metadata)
