@@ -120,10 +120,11 @@ def test_separate_series_are_classified_and_mapped(tmp_path):
     assert "trustworthiness" in job._repr_html_()
 
 
-@pytest.mark.parametrize("column", [{"id": range(60)}, {"class": "a"}])
-def test_a_column_that_is_no_step_is_refused(tmp_path, column):
-    with pytest.raises(tsrep.UsageError, match="does not look like a step"):
-        tsrep.run("classify/cnn", QUICK, data=labelled(60, 0).assign(**column), out=tmp_path)
+def test_a_column_that_is_no_step_is_left_out(tmp_path):
+    table = labelled(60, 0).assign(id=range(100, 160), age=30.5)
+    run = tsrep.run("classify/cnn", QUICK | {"geometry.enabled": False}, data=table, out=tmp_path)
+    assert "Series of 16 steps" in run.summary["data/notes"]
+    assert run.predict()["series"].tolist() == list(map(str, table["id"]))
 
 
 class Own(nn.Module):

@@ -41,6 +41,13 @@ def assert_holds(cases, x, labels=LABELS):
 
 WIDE = {
     "plain": (wide().assign(label=LABELS), "csv", {}),
+    "many steps": (pd.concat([wide(), wide("t1{:02}")], axis=1).assign(label=LABELS), "csv", {}),
+    "reversed": (wide().assign(label=LABELS).iloc[:, ::-1], "csv", {}),
+    "lags": (
+        wide().rename(columns=lambda t: f"lag{12 - int(t[1:])}").assign(label=LABELS),
+        "csv",
+        {},
+    ),
     "an index": (wide().assign(Class=LABELS), "csv", {"index": True}),
     "bare numbers": (wide("{}").assign(label=LABELS), "csv", {}),
     "wavelengths": (wide("85{:02}.5").assign(target=LABELS), "csv", {}),
@@ -58,7 +65,10 @@ WIDE = {
 
 @pytest.mark.parametrize("way", WIDE)
 def test_a_row_per_series(tmp_path, way):
-    assert_holds(read(tmp_path, *WIDE[way]), X[:, : 10 if way == "dates" else 12, :1])
+    assert_holds(
+        read(tmp_path, *WIDE[way]),
+        np.tile(X, (1, 2, 1))[:, : {"dates": 10, "many steps": 24}.get(way, 12), :1],
+    )
 
 
 def test_whole_labels_without_a_header_and_channels_by_their_names(tmp_path):

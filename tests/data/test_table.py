@@ -215,6 +215,11 @@ def test_a_file_without_times(read, header, columns):
     np.testing.assert_array_equal(series.values, table)
 
 
+def test_a_word_in_the_first_row_of_a_file_without_times_makes_it_no_header(read):
+    series = read(with_line(clean().set_index("load"), 1, "ERR,20.5,1000"))
+    assert (series.columns, len(series.values)) == (list(clean()), 81)
+
+
 def test_a_numeric_time_shows_gaps_and_a_channel_called_t_stays_one(read):
     series = read(dated(clean(), np.r_[0:40, 60:100] / 2, "t"))
     assert (series.step, series.gaps.tolist()) == (Step(0.5, "number"), [40])

@@ -101,7 +101,7 @@ def test_the_numbers_go_to_the_trainers_wandb_run(tmp_path, monkeypatch):
     try:
         trained(tmp_path, callback, num_train_epochs=1, report_to="wandb")
     finally:
-        wandb.teardown()
+        wandb.finish()
     assert [(row["train/global_step"], row[f"geometry/rank/{BLOCK}"]) for row in sent] == list(
         zip([0, 3], callback.history["rank"], strict=True)
     )

@@ -84,7 +84,7 @@ def test_columns_are_matched_by_name(trained, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        (own_table().drop(columns="temp"), "Unknown column 'temp'"),
+        (own_table().drop(columns="temp"), "no column 'temp'"),
         (own_table(11), "has 11 rows, and the model reads the last 12"),
         (own_table(step="h"), "step is 1 hour, but the model was trained on 15 minutes"),
         (own_table(step="5min"), "step is 5 minutes"),

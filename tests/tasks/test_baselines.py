@@ -93,7 +93,7 @@ def test_two_devices_gather_the_error_and_the_figures_that_one_does(tmp_path):
     assert {key: summary[key] for key in alone} == pytest.approx(alone, rel=1e-5)
     for name, array in task.figure_data(data).items():
         kind, part = name.split("/")
-        if part != "channels":
+        if part not in ("channels", "series"):
             assert folder.read_figure_data()[kind][part] == pytest.approx(array, rel=1e-5)
 
 

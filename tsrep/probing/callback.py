@@ -35,6 +35,7 @@ class GeometryCallback(Watcher, Callback):
     Where weights are averaged, those that are validated are measured.
 
     Examples:
+        >>> import torch
         >>> class Model(LightningModule):
         ...     def __init__(self):
         ...         super().__init__()

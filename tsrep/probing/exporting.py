@@ -69,6 +69,7 @@ def activations(
         for each layer, with each sample's `window` and, unless pooled, its `token` and `channel`.
 
     Examples:
+        >>> from torch import nn
         >>> model, windows = nn.Sequential(nn.Linear(3, 8)), torch.ones(10, 24, 3)
         >>> activations(model, windows.split(4), ["0"])["0"].shape
         torch.Size([10, 8])

@@ -207,6 +207,7 @@ def measure(
     Examples:
         Two channels still fill two dimensions after a linear map to eight features.
 
+        >>> import torch
         >>> _ = torch.manual_seed(0)
         >>> model = nn.Sequential(nn.Linear(2, 8))
         >>> table = measure(model, [torch.rand(256, 8, 2)], layers=["0"], points=2000)

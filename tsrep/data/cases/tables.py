@@ -15,13 +15,14 @@ from tsrep.data.table.channels import every_channel, named_numbers, without_miss
 from tsrep.data.table.dates import is_date
 from tsrep.data.table.grid import Rows, in_time_order
 from tsrep.data.table.ids import as_names, read_ids
-from tsrep.data.table.names import ID_NAMES, LABEL_NAMES, is_index_name
+from tsrep.data.table.names import ID_NAMES, LABEL_NAMES, is_index_name, plain
 from tsrep.data.table.numbers import is_missing, is_number, read_numbers
 from tsrep.data.table.options import NONE
 from tsrep.data.table.reader import read_timed
 from tsrep.errors import UsageError
 
 _NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
+_COUNTS_BACK = re.compile(r"(?i)lag|ago|minus|^t ?-$")
 _LEAST_STEPS = 3
 _LAYOUTS = (
     "Give a row per series with a numbered column per step, or a row per step with the series' ID "
@@ -51,6 +52,7 @@ def _long(cells: Cells, label: str | None, options: CaseConfig, found: list[str]
     """Reads a table with a row per step. Its times only put the rows in order."""
     cells, ids, times = read_timed(cells, options, [label] if label else [], found)
     table = cells.table
+    table = table.apply(lambda column: as_names(column) if column.dtype == "str" else column)
     is_fixed = table.groupby(ids.owners).nunique().max() <= 1
     fixed = [name for name in table.columns[is_fixed] if name != label]
     if options.label_column is None:
@@ -82,7 +84,7 @@ def _long(cells: Cells, label: str | None, options: CaseConfig, found: list[str]
 def _wide(cells: Cells, label: str | None, options: CaseConfig, found: list[str]) -> Cases:
     """Reads a table with a row per series."""
     table = cells.table
-    usual_ids = (name for name in table.columns if name.casefold() in ID_NAMES and name != label)
+    usual_ids = (name for name in table.columns if plain(name) in ID_NAMES and name != label)
     id_column = read_ids(table, options.id_column or next(usual_ids, NONE)).column
     is_headerless = table.columns.str.fullmatch(r"column\d+").all()
     if is_headerless and options.label_column is None:
@@ -113,7 +115,8 @@ def _wide(cells: Cells, label: str | None, options: CaseConfig, found: list[str]
 def _steps(columns: list[str]) -> dict[str, list[str]]:
     """Returns each channel's columns in time order, by what their names share."""
     names = pd.Series(columns, dtype="str")
-    if (is_dated := is_date(names)).sum() >= _LEAST_STEPS:
+    is_dated = is_date(names) & names.str.contains(r"\d\W+\w|\w\W+\d")  # t10 would parse
+    if is_dated.sum() >= max(_LEAST_STEPS, len(names) / 2):
         dated = names[is_dated].tolist()
         return {"": sorted(dated) if names[is_dated].str.match(r"\d{4}-\d\d").all() else dated}
     if (is_numeric := is_number(names) & names.str.fullmatch(r"[-\d.,]+")).sum() >= _LEAST_STEPS:
@@ -127,11 +130,9 @@ def _steps(columns: list[str]) -> dict[str, list[str]]:
         raise UsageError(f"No columns look like the steps of a series. {_LAYOUTS}")
     if len({len(own) for own in channels.values()}) > 1:
         raise UsageError(f"The channels {notes.names(channels)} differ in their number of columns.")
-    # Names that were sorted as text have t10 before t2. Falling ones are lags, the oldest first.
+    # By their numbers, since names that were sorted as text have t10 before t2.
     return {
-        stem: list(own.values())
-        if list(own) == sorted(own, reverse=True)
-        else [own[n] for n in sorted(own)]
+        stem: [own[number] for number in sorted(own, reverse=bool(_COUNTS_BACK.search(stem)))]
         for stem, own in channels.items()
     }
 

@@ -23,10 +23,10 @@ _DAY_AND_MONTH = r"^(?:[A-Za-z]+,? )?(\d{1,2})[./-](\d{1,2})[./-]\d"
 _END_OF_DAY = r"([ T])24:00(?::00)?\b"
 _WEEK = r"(\d{4})[ -]?W(\d\d?)"
 # How statistics offices write months and quarters, and how the parser does.
-_PERIODS = {
-    r"^(\d{4})[ -]?M(\d\d?)$": r"\1-\2",
-    r"^(\d{4})[ /-]?Q([1-4])$": r"\1Q\2",
-    r"^Q([1-4])[ /-]?(\d{4})$": r"\2Q\1",
+_PERIODS = {r"^(\d{4})[ -]?M(\d\d?)$": r"\1-\2"} | {
+    spelling: rf"\1-{3 * quarter - 2:02}"
+    for quarter in range(1, 5)
+    for spelling in (rf"^(\d{{4}})[ /-]?Q{quarter}$", rf"^Q{quarter}[ /-]?(\d{{4}})$")
 }
 _SAMPLE_ROWS = 200
 _MAX_UNREAD_SHARE = 0.1
@@ -49,7 +49,7 @@ def is_date(cells: Texts) -> "pd.Series[bool]":
     # The parser would put a bare time of day on today's date.
     cells = cells.str.replace(_END_OF_DAY, r"\g<1>00:00", regex=True)
     likely = cells.str.contains(r"\d.*\d") & ~is_number(cells) & ~cells.str.fullmatch(_CLOCK)
-    return _parsed(cells.where(likely)).notna()
+    return parsed(cells.where(likely)).notna()
 
 
 def repeat(values: "pd.Series[Any]", owners: Owners) -> bool:
@@ -79,7 +79,7 @@ def read_dates(table: pd.DataFrame, name: str, options: TableOptions, owners: Ow
     cells = cells.str.replace(_END_OF_DAY, lambda hour: hour[0].replace("24", "00"), regex=True)
 
     day_first = options.time_format is None and _day_first(cells, options.day_first)
-    values = _parsed(cells, options.time_format, day_first) + next_day
+    values = parsed(cells, options.time_format, day_first) + next_day
     _check_dates(cells, values, options, owners)
     zoned = cells[values.notna()].str.count(_OFFSET) > 0
     if not zoned.any():
@@ -90,22 +90,24 @@ def read_dates(table: pd.DataFrame, name: str, options: TableOptions, owners: Ow
 
     wall_cells = cells.str.replace(_OFFSET, r"\1", regex=True)
     wall_format = re.sub(" ?(%z|%Z|Z$)", "", options.time_format or "")
-    wall = _parsed(wall_cells, wall_format, day_first).dt.tz_convert(None)
+    wall = parsed(wall_cells, wall_format, day_first).dt.tz_convert(None)
     if are_daily(values):  # local midnights are a day apart even when the clocks change
         return Times(wall, columns)
     latest = pd.to_datetime(cells[values.idxmax()], format=options.time_format or "mixed")
     return Times(values.dt.tz_convert(None), columns, latest.tzinfo, wall + next_day)
 
 
-def _parsed(cells: Texts, form: str | None = None, day_first: bool = False) -> "pd.Series[Any]":
+def parsed(cells: Texts, form: str | None = None, day_first: bool = False) -> "pd.Series[Any]":
+    """Returns the cells as times in UTC, with NaT for those that cannot be read."""
     if not form:
         if cells.str.fullmatch(_WEEK).mean() > 0.5:
-            return _parsed(cells.str.replace(_WEEK, r"\1-\2-1", regex=True), "%G-%V-%u")
-        for spelling, plain in _PERIODS.items():
-            cells = cells.str.replace(spelling, plain, regex=True)
+            return parsed(cells.str.replace(_WEEK, r"\1-\2-1", regex=True), "%G-%V-%u")
+        if cells.str.contains(r"\dM|Q").any():
+            for spelling, plain in _PERIODS.items():
+                cells = cells.str.replace(spelling, plain, regex=True)
         # With the day first, the parser would also swap the day and the month of an ISO date.
         if day_first and (is_iso := cells.str.match(r"\d{4}\D")).any():
-            return _parsed(cells.where(is_iso)).fillna(_parsed(cells.mask(is_iso), None, True))
+            return parsed(cells.where(is_iso)).fillna(parsed(cells.mask(is_iso), None, True))
     # Each date is parsed once, however many series have it.
     places, distinct = cells.factorize(use_na_sentinel=False)
     with warnings.catch_warnings(action="ignore"):  # on spellings that it reads all the same

@@ -93,7 +93,9 @@ def _first_data_row(sample: pd.DataFrame) -> int:
     has_numbers = 2 * number[:, numeric].sum(1) >= numeric.sum()
     first = int((~words & has_numbers).argmax())
     # Several rows with numbers are data even with a word among them, such as another kind of ID.
-    if first - (top := int(np.flatnonzero(~has_numbers[:first]).max(initial=-1)) + 1) > 1:
+    top = int(np.flatnonzero(~has_numbers[:first]).max(initial=-1)) + 1
+    is_below_names = first > top > 0 and filled[top - 1].sum() >= filled[top].sum() - 1
+    if first - top > 1 or is_below_names:
         return top or 1
     names_a_role = sample.iloc[0].str.casefold().isin([*ID_NAMES, *LABEL_NAMES]).any()
     is_header = first == 0 and (names_a_role or _numbers_are_names(sample.loc[:, numeric]))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tsrep.data.table.cells import matching
 from tsrep.data.table.dates import Owners
-from tsrep.data.table.names import ID_NAMES
+from tsrep.data.table.names import ID_NAMES, plain
 from tsrep.data.table.options import NONE
 from tsrep.errors import UsageError
 
@@ -26,7 +26,7 @@ class Ids(NamedTuple):
 def read_ids(table: pd.DataFrame, name: str | None) -> Ids:
     """Reads the named column, or by default the first usual one that does not just number rows."""
     if name is None:
-        usual = (each for known in ID_NAMES for each in table.columns if each.casefold() == known)
+        usual = (each for known in ID_NAMES for each in table.columns if plain(each) == known)
         name = next((each for each in usual if 2 * table[each].nunique() <= len(table)), NONE)
     if name == NONE:
         return Ids(None, [""], np.zeros(len(table), np.int64))

@@ -16,6 +16,11 @@ _TIME = re.compile(
 _INDEX = re.compile(r"(?i)|#|index|idx|id|row|record|nr|no\.?|unnamed: ?\d+")
 
 
+def plain(name: str) -> str:
+    """Returns a name as code would spell it, such as unique_id for "Unique ID"."""
+    return re.sub(r"[ -]", "_", name.casefold())
+
+
 def is_time_name(name: str) -> bool:
     """Returns whether this is a usual name for a time column, such as "date" or "timestamp"."""
     return bool(_TIME.fullmatch(name))

@@ -41,6 +41,8 @@ class Wanted:
     """Further columns, which come after the channels. A row with only these is kept."""
     one_channel: bool = False
     """Whether the default is `y` or the only channel, and not all of them."""
+    empty_rows: bool = False
+    """Whether to keep the rows that have a time but no value."""
     step: Step | None = None
     """The step that a trained model expects."""
     any_times: bool = False
@@ -59,9 +61,9 @@ def read_table(file: Path, options: SeriesOptions, wanted: Wanted | None = None)
         numbers = _numbers(cells, ids, times, options, wanted, found)
         clock = pd.Index(times.values) if times else pd.RangeIndex(len(numbers))
         rows = Rows(numbers, ids.owners, clock)
-        if times and not wanted.any_times:  # such a row is as good as absent
+        if times and not wanted.empty_rows:  # such a row is as good as absent
             rows = rows.take(_kept(numbers.notna().any(axis=1), "value", found))
-        if not wanted.any_times:
+        if not (wanted.any_times or (wanted.step and wanted.empty_rows)):  # empty on purpose
             _note_missing(rows, len(wanted.extras), found)
         if times and times.wall is not None and _keeps_local_hours(rows, times, wanted):
             rows = rows._replace(times=pd.Index(times.wall[rows.numbers.index]))

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from tsrep.data.table.cells import Cells
-from tsrep.data.table.dates import Owners, Times, are_daily, is_date, read_dates, repeat
+from tsrep.data.table.dates import Owners, Times, are_daily, is_date, parsed, read_dates, repeat
 from tsrep.data.table.names import CALENDAR_PARTS, is_index_name, is_time_name
 from tsrep.data.table.numbers import is_missing, is_number, read_numbers
 from tsrep.data.table.options import NONE, PLAIN_NUMBERS, TableOptions
@@ -105,7 +105,7 @@ def _rank(name: str, column: "pd.Series[Any]", owners: Owners) -> tuple[float, b
     distinct = 1 - pd.DataFrame({"value": column, "owner": owners}).duplicated().mean()
     head = column[owners == owners[0]][:_SAMPLE_ROWS]
     if head.dtype == "str":
-        head = pd.to_datetime(head.where(is_date(head)), format="mixed", utc=True, errors="coerce")
+        head = parsed(head)
     steps = head.sort_values().diff().value_counts(normalize=True)
     return round(5 * distinct), is_time_name(name), steps.max() if len(steps) else 0
 

@@ -36,7 +36,9 @@ def load_panel(
     A named set's default target is its last column.
     """
     target = trained.target if trained else settings.target
-    wanted = Wanted(channels=[target] if target else None, extras=columns, one_channel=True)
+    wanted = Wanted(
+        channels=[target] if target else None, extras=columns, one_channel=True, empty_rows=True
+    )
     if trained:
         settings = as_trained(settings, trained.id_column, trained.step)
         wanted = replace(wanted, step=trained.step, any_times=not trained.has_lags, asks=is_new)
