@@ -71,6 +71,22 @@ def test_a_row_per_series(tmp_path, way):
     )
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"{ms}ms" for ms in range(-60, 60, 10)],
+        [f"var1(t-{lag})" for lag in range(12, 0, -1)],
+        [f"t{step}" for step in range(-6, 6)],
+        [f"t_{step / 10}" for step in range(5, 17)],
+        [f"chicago-{step}" for step in range(12)],
+        [f"2014/1/{day}" for day in range(1, 13)],
+    ],
+)
+def test_steps_come_in_the_order_that_their_names_mean(tmp_path, names):
+    table = wide().set_axis(names, axis=1).assign(label=LABELS).sort_index(axis=1)
+    assert_holds(read(tmp_path, table), X[..., :1])
+
+
 def test_whole_labels_without_a_header_and_channels_by_their_names(tmp_path):
     first = pd.concat([pd.Series(KINDS), wide()], axis=1)
     assert_holds(read(tmp_path, first, saving={"header": False}), X[..., :1], KINDS)
@@ -100,6 +116,12 @@ def test_quantities_with_decimal_commas(tmp_path):
         (long().assign(label=RANDOM.integers(2, size=288)), {}, "changes within a series"),
         (long().rename(columns={"id": "subject"}), {}, r"data\.id_column"),
         (wide().assign(label=[None, *LABELS[1:]]), {}, "no label in row 2"),
+        (wide().assign(id=KINDS), {}, "If each row is a series"),
+        (
+            long().rename(columns={"id": "record", "x": "V1", "y": "V2"}).assign(V3=1.5),
+            {},
+            "'time' repeats",
+        ),
         (wide(), {"header": False}, r"data\.label_column to column1, to column12"),
     ],
 )

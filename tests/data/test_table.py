@@ -6,7 +6,7 @@ import pytest
 
 from tsrep.data.steps import Step
 from tsrep.data.table.options import SeriesOptions
-from tsrep.data.table.reader import read_table
+from tsrep.data.table.reader import Wanted, as_trained, read_table
 from tsrep.errors import UsageError
 
 
@@ -527,3 +527,49 @@ def test_a_weekdays_name_is_no_id(read):
     table = clean("D")
     table["visits"] += 20_000 * (table.index.day_of_week % 2)
     assert_holds(read(table.assign(weekday=table.index.day_name())), table)
+
+
+@pytest.mark.parametrize("column", [100 - np.arange(80) / 10, np.arange(80) % 50])
+def test_a_ramp_without_a_times_name_never_reorders_the_rows(read, column):
+    with pytest.raises(UsageError, match="'x' may be"):
+        read(clean().assign(x=column).to_csv(index=False))
+
+
+def test_a_named_time_or_a_dates_parts_beat_numbers_that_only_look_like_times(read):
+    table = clean("YS", start="1940").assign(people=180_000_000 + 2_400_000 * np.arange(80))
+    table["people"] += np.random.default_rng(0).integers(9999, size=80)
+    assert read(dated(table, table.index.year, "Year")).times.tolist() == list(range(1940, 2020))
+    months = clean("MS")
+    parts = months.assign(year=months.index.year, month=months.index.strftime("%B"))
+    assert_holds(read(dated(parts, range(80), "sample")), months)
+
+
+def test_a_file_is_read_again_as_it_was_for_training(tmp_path):
+    dated(clean()[["load"]], np.r_[0:40, 60:100], "day").to_csv(tmp_path / "a.csv")
+    first = read_table(tmp_path / "a.csv", SeriesOptions())
+    options = as_trained(SeriesOptions(), None, first.step)
+    again = read_table(tmp_path / "a.csv", options, Wanted(channels=["load"], step=first.step))
+    assert (again.times.tolist(), again.gaps.tolist()) == (first.times.tolist(), [40])
+
+
+def test_a_price_of_999_stays_and_codes_do_not_hide_one_another(read):
+    table = clean().assign(price=np.where(np.arange(80) % 9 < 4, 499, 999))
+    assert_holds(read(table), table)
+    for column, codes in ((1, [-200, -200, -127, -127]), (2, [-200] * 4)):
+        coded = clean()
+        coded.iloc[[3, 9, 20, 50], column] = codes
+        with pytest.raises(UsageError, match=r"data\.missing"):
+            read(coded)
+
+
+def test_a_few_open_sundays_are_kept(read):
+    table = clean("D", rows=400)
+    table = table[(table.index.day_of_week < 6) | (table.index.month == 12)]
+    assert np.isfinite(read(table).values).all(1).sum() == len(table)
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "parquet"])
+def test_a_typed_date_beside_a_typed_clock(tmp_path, kind):
+    table = dated(clean(), clean().index.normalize()).assign(Time=clean().index.time)
+    (table.to_excel if kind == "xlsx" else table.to_parquet)(tmp_path / f"a.{kind}")
+    assert_holds(read_table(tmp_path / f"a.{kind}", SeriesOptions()), clean())

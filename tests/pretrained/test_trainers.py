@@ -92,6 +92,7 @@ def test_the_last_epoch_is_not_measured_on_the_best_weights_that_are_loaded_back
 def test_the_numbers_go_to_the_trainers_wandb_run(tmp_path, monkeypatch):
     import wandb
 
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("WANDB_DIR", str(tmp_path))
     sent = []
     callback = watching()

@@ -66,6 +66,17 @@ def test_scores_and_backtests_are_those_of_each_series_written_plainly(tmp_path)
     pd.testing.assert_frame_equal(run.predict(output="history"), expected, check_dtype=False)
 
 
+def test_a_launch_after_the_training_rows_does_not_swamp_the_score(tmp_path):
+    launch = pd.DataFrame(
+        {"unique_id": "launch", "ds": DAYS[150:], "y": [0] * 13 + [1] + [300] * 36}
+    )
+    scores = [
+        trained(table, tmp_path / str(len(table))).summary["test/mse"]
+        for table in (ragged(), pd.concat([ragged(), launch]))
+    ]
+    assert scores[0] == scores[1]
+
+
 def test_every_series_gets_a_forecast_however_short_or_new(tmp_path):
     table = ragged()
     run = trained(table, tmp_path)

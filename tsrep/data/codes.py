@@ -52,16 +52,16 @@ def without_codes(
         least, most = _range(np.where(is_usual, np.nan, values), owners)
         beyond = np.maximum(least - values, values - most)
         # Below zero most quantities have no values, however wide their span is.
-        is_far = np.where(
-            values < 0,
-            least > values / 2,
-            (most < values / 2) & (beyond > _SURELY_FAR * (most - least)),
-        )
-        is_doubtful = is_usual & ~is_far & (beyond > most - least)
-        values = np.where(is_usual & is_far, np.nan, values)
+        is_far = np.where(values < 0, least > values / 2, most < values / 2) & is_usual
+        is_odd = is_usual & (beyond > most - least)
+        is_rich = _has_many_values(values, owners, is_odd | is_far)
+        # Among a few other values, as in a list of prices, only a huge code is one.
+        is_huge = (is_rich & (beyond > _SURELY_FAR * (most - least))) | (values > 100 * abs(most))
+        is_code = is_far & ((values < 0) | is_huge)
+        is_doubtful, values = is_odd & is_rich & ~is_code, np.where(is_code, np.nan, values)
     if given is not None:
         return values, None
-    is_doubtful |= _repeats_far_out(values, owners) | _repeats_far_out(-values, owners)
+    is_doubtful |= _repeats_far_out(values, owners)
     if not is_doubtful.any():
         return values, None
     row, column = np.unravel_index(is_doubtful.argmax(), values.shape)
@@ -79,21 +79,34 @@ def _is_usual(values: NDArray[np.float64]) -> NDArray[np.bool_]:
 
 
 def _repeats_far_out(values: NDArray[np.float64], owners: NDArray[Any]) -> NDArray[np.bool_]:
-    """Marks a largest value that recurs exactly, far above the rest. Real spikes differ.
+    """Marks a value that recurs exactly, far from the rest or alone below 0. Real spikes differ.
 
-    0 is never marked: days without sales or rain are too common to ask about.
+    The rest leaves out the two values at either end, since one code would hide another. 0 is never
+    marked: days without sales or rain are too common to ask about.
     """
-    is_top = (values == _range(values, owners)[1]) & (values != 0)
-    rest = np.where(is_top, np.nan, values)
-    least, most = _range(rest, owners)
-    is_far = is_top & (values - most > _FAR * (most - least))
-    for column in np.flatnonzero(is_far.sum(0) > 1):
-        by_series = pd.DataFrame({"top": is_far[:, column], "rest": rest[:, column]}).groupby(
-            owners
-        )
-        is_far[:, column] &= by_series["top"].transform("sum") > 1
-        is_far[:, column] &= by_series["rest"].transform("nunique") > _MANY_VALUES  # so no flag
-    return is_far & (is_far.sum(0) > 1)
+    rest, bounds = values, [_range(values, owners)]
+    for _ in range(2):
+        rest = np.where((rest == bounds[-1][0]) | (rest == bounds[-1][1]), np.nan, rest)
+        bounds.append(_range(rest, owners))
+    least, most = bounds[-1]
+    is_far = np.maximum(least - values, values - most) > _FAR * (most - least)
+    is_far = (is_far & (values != 0)) | ((values <= -9) & (bounds[1][0] >= 0))
+    for column in np.flatnonzero(is_far.any(0)):
+        rows = np.flatnonzero(is_far[:, column])
+        far = pd.DataFrame({"owner": owners[rows], "value": values[rows, column]})
+        is_far[rows, column] = far.duplicated(keep=False)
+    return is_far & _has_many_values(values, owners, is_far)
+
+
+def _has_many_values(
+    values: NDArray[np.float64], owners: NDArray[Any], wanted: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """Marks the values whose column and series is no flag or short list, where any is `wanted`."""
+    has_many, columns = np.zeros(values.shape, bool), wanted.any(0)
+    if columns.any():
+        counts = pd.DataFrame(values[:, columns]).groupby(owners).transform("nunique")
+        has_many[:, columns] = counts > _MANY_VALUES
+    return has_many
 
 
 def _range(values: NDArray[np.float64], owners: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -1,7 +1,6 @@
 """The times that a series' rows fall on: some steps of each week, or some days of each month."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
@@ -68,13 +67,10 @@ class WeeklyPattern:
         return np.where(counts > 0, later - _steps(times, size), 0)
 
     def in_words(self, size: float) -> str:
-        """Returns the open weekdays and, for steps within a day, the earliest and latest hour."""
-        days, seconds = np.divmod(self._opens() * int(size), DAY)
-        names = " ".join(WEEKDAYS[day] for day in np.unique(days))
-        if size == DAY:
-            return names
-        first, last = (timedelta(seconds=int(each)) for each in (seconds.min(), seconds.max()))
-        return f"{names}, {first} to {last}"
+        """Returns the open weekdays and, for steps within a day, how many a day has at most."""
+        days, counts = np.unique(self._opens() * int(size) // DAY, return_counts=True)
+        names = " ".join(WEEKDAYS[day] for day in days)
+        return names if size == DAY else f"{counts.max():,} a day, {names}"
 
     def _opens(self) -> NDArray[np.int64]:
         return np.concatenate([np.arange(first, last + 1) for first, last in self.runs])
@@ -116,18 +112,20 @@ class MonthlyPattern:
 
     def after(self, times: pd.DatetimeIndex, counts: NDArray[np.int64]) -> NDArray[Any]:
         """Returns the days that lie `counts` steps after the times."""
-        first, grid = self._grid(times, int(counts.max(initial=0)))
+        first, grid = self._grid(times, int(abs(counts).max(initial=0)))
         return grid[np.floor(self.places(times) + _JITTER).astype(int) - first + counts]
 
     def _grid(self, times: pd.DatetimeIndex, ahead: int) -> tuple[int, NDArray[Any]]:
         """Returns the pattern's days around the times, and the place of the first."""
         numbers = months_of(times)
-        months = np.arange(numbers.min() - 1, numbers.max() + ahead + 2).astype("datetime64[M]")
+        months = np.arange(numbers.min() - ahead - 1, numbers.max() + ahead + 2).astype(
+            "datetime64[M]"
+        )
         if self.rule:
             days = pd.date_range(months[0], periods=len(months), freq=self.rule).to_numpy()
         else:
             days = day_in(months[:, None], np.array(self.days)).ravel()
-        return int(numbers.min() - 1) * self.count, days.astype("datetime64[D]")
+        return int(numbers.min() - ahead - 1) * self.count, days.astype("datetime64[D]")
 
     def __str__(self) -> str:
         days = ("last" if day == 31 else str(day) for day in self.days)
@@ -161,7 +159,7 @@ def _open_steps(
 ) -> NDArray[np.bool_]:
     """Returns which steps of a period are open, of those `known` to be so far.
 
-    One is closed if it hardly ever has a row, and holes at random would not explain that.
+    One is closed if it has no more than a stray row, and holes at random would not explain that.
     """
     seen = np.bincount(steps % period, minlength=period)
     phases = np.arange(period)
@@ -169,7 +167,7 @@ def _open_steps(
     if chances.min() < 2:
         return known
     rates = seen / chances
-    is_closed = known & (rates <= 0.1 * np.quantile(rates[seen > 0], 0.9))
+    is_closed = known & (seen <= 1) & (rates <= 0.1 * np.quantile(rates[seen > 0], 0.9))
     is_open = known & ~is_closed
     missed = 1 - min(1, seen[is_open].sum() / max(1, chances[is_open].sum()))
     by_chance = (missed**chances)[known].sum()

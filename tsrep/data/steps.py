@@ -103,7 +103,7 @@ class Step:
         else:
             months = days.astype("datetime64[M]") + counts * int(self.size)
             later = patterns.day_in(months, np.where(times.is_month_end, 31, times.day))
-        return times + np.where(counts > 0, later - days, 0)
+        return times + np.where(counts != 0, later - days, 0)
 
     def __str__(self) -> str:
         size, unit = self.size, str(self.unit)

@@ -1,7 +1,5 @@
 """Reads separate series from a table: one with a row per series, or a long one with an ID."""
 
-import re
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -9,25 +7,17 @@ import pandas as pd
 
 from tsrep.data import notes
 from tsrep.data.cases.cases import Cases, as_label, kind_of, stray_label, without_padding
+from tsrep.data.cases.columns import step_columns
 from tsrep.data.cases.settings import CaseConfig
 from tsrep.data.table.cells import Cells, matching, read_cells
 from tsrep.data.table.channels import every_channel, named_numbers, without_missing_codes
-from tsrep.data.table.dates import is_date
 from tsrep.data.table.grid import Rows, in_time_order
 from tsrep.data.table.ids import as_names, read_ids
-from tsrep.data.table.names import ID_NAMES, LABEL_NAMES, is_index_name, plain
+from tsrep.data.table.names import ID_NAMES, LABEL_NAMES, is_index_name, is_time_name, plain
 from tsrep.data.table.numbers import is_missing, is_number, read_numbers
 from tsrep.data.table.options import NONE
 from tsrep.data.table.reader import read_timed
 from tsrep.errors import UsageError
-
-_NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
-_COUNTS_BACK = re.compile(r"(?i)lag|ago|minus|^t ?-$")
-_LEAST_STEPS = 3
-_LAYOUTS = (
-    "Give a row per series with a numbered column per step, or a row per step with the series' ID "
-    "in the column that data.id_column names."
-)
 
 
 def read_labelled_table(file: Path, options: CaseConfig, *, needs_labels: bool) -> Cases:
@@ -37,8 +27,31 @@ def read_labelled_table(file: Path, options: CaseConfig, *, needs_labels: bool) 
     label = _named_label(cells.table, options.label_column, required=needs_labels)
     others = cells.table.drop(columns=label) if label else cells.table
     ids = read_ids(others, options.id_column)
-    is_long = 2 * len(ids.names) <= len(others) and ids.column is not None
-    return (_long if is_long else _wide)(cells, label, options, found)
+    is_long = ids.column is not None and 2 * len(ids.names) <= len(others)
+    if options.id_column != NONE:
+        _check_layout(others, ids.column if is_long else None, options)
+    if is_long:
+        return _long(cells, label, options, found, is_training=needs_labels)
+    return _wide(cells, label, options, found)
+
+
+def _check_layout(table: pd.DataFrame, id_column: str | None, options: CaseConfig) -> None:
+    """Refuses a table that has numbered columns and also looks as if it had a row per step."""
+    try:
+        steps = {name for names in step_columns(list(table.columns)).values() for name in names}
+    except UsageError:
+        return
+    times = [name for name in table.columns if is_time_name(name) and name not in steps]
+    if id_column and not times and options.time_column is None:
+        raise UsageError(
+            f"{id_column!r} repeats, and there are numbered columns. If each row is a series, set "
+            f"data.id_column={NONE}. If each is a step, name data.time_column, or set it to {NONE}."
+        )
+    if not id_column and any(2 * table[name].nunique() <= len(table) for name in times):
+        raise UsageError(
+            f"{times[0]!r} repeats, as if each row were a step. If so, name the series' ID with "
+            f"data.id_column. If each row is a series, set data.id_column={NONE}."
+        )
 
 
 def _named_label(table: pd.DataFrame, name: str | None, *, required: bool) -> str | None:
@@ -48,8 +61,13 @@ def _named_label(table: pd.DataFrame, name: str | None, *, required: bool) -> st
     return matching(str(name), table.columns)
 
 
-def _long(cells: Cells, label: str | None, options: CaseConfig, found: list[str]) -> Cases:
-    """Reads a table with a row per step. Its times only put the rows in order."""
+def _long(
+    cells: Cells, label: str | None, options: CaseConfig, found: list[str], *, is_training: bool
+) -> Cases:
+    """Reads a table with a row per step. Its times only put the rows in order.
+
+    Outside training a flat column is kept, since the model may have it as a channel.
+    """
     cells, ids, times = read_timed(cells, options, [label] if label else [], found)
     table = cells.table
     table = table.apply(lambda column: as_names(column) if column.dtype == "str" else column)
@@ -64,13 +82,17 @@ def _long(cells: Cells, label: str | None, options: CaseConfig, found: list[str]
             f"{label!r} changes within a series, which can have only one label. If it is a "
             f"channel, set data.label_column={NONE} or name another column."
         )
-    if static := [name for name in fixed if name != label]:
+    if static := [name for name in fixed if name != label and is_training]:
         found.append(f"Left out what never changes within a series: {notes.names(static)}.")
     numbers = every_channel(
         cells, list(filter(None, [label, *static])), options, times, ids.owners, found
     )
-    numbers = without_missing_codes(numbers, None, options)
-    clock = pd.Index(times.values) if times else pd.RangeIndex(len(numbers))
+    numbers = without_missing_codes(numbers, None, options, found)
+    clock = (
+        pd.Index(times.values, name=" and ".join(times.columns))
+        if times
+        else pd.RangeIndex(len(numbers))
+    )
     rows = in_time_order(Rows(numbers, ids.owners, clock), found)
     owners, firsts = np.unique(rows.owners, return_index=True)
     order = f"in the order of {notes.names(times.columns)}" if times else "in the file's order"
@@ -89,7 +111,7 @@ def _wide(cells: Cells, label: str | None, options: CaseConfig, found: list[str]
     is_headerless = table.columns.str.fullmatch(r"column\d+").all()
     if is_headerless and options.label_column is None:
         label = _unnamed_label(cells, options)
-    channels = _steps([name for name in table.columns if name not in (label, id_column)])
+    channels = step_columns([name for name in table.columns if name not in (label, id_column)])
     steps = [name for names in channels.values() for name in names]
     rest = table.columns.difference([*steps, label or "", id_column or ""], sort=False)
     rest = rest[[not is_index_name(name) for name in rest]]
@@ -104,37 +126,12 @@ def _wide(cells: Cells, label: str | None, options: CaseConfig, found: list[str]
     numbers = pd.DataFrame(
         by_step, table.index.repeat(values.shape[2]), [c or "the series" for c in channels]
     )
-    series = np.split(without_missing_codes(numbers, None, options).to_numpy(), len(table))
+    series = np.split(without_missing_codes(numbers, None, options, found).to_numpy(), len(table))
     names = as_names(table[id_column]).tolist() if id_column else None
     labels = _labels(cells, label, options, found, table.index)
     return _cases(
         series, table.index, labels, names, list(channels) if len(channels) > 1 else None, found
     )
-
-
-def _steps(columns: list[str]) -> dict[str, list[str]]:
-    """Returns each channel's columns in time order, by what their names share."""
-    names = pd.Series(columns, dtype="str")
-    is_dated = is_date(names) & names.str.contains(r"\d\W+\w|\w\W+\d")  # t10 would parse
-    if is_dated.sum() >= max(_LEAST_STEPS, len(names) / 2):
-        dated = names[is_dated].tolist()
-        return {"": sorted(dated) if names[is_dated].str.match(r"\d{4}-\d\d").all() else dated}
-    if (is_numeric := is_number(names) & names.str.fullmatch(r"[-\d.,]+")).sum() >= _LEAST_STEPS:
-        numeric = names[is_numeric].tolist()
-        return {"": sorted(numeric, key=lambda name: float(name.replace(",", ".")))}
-    numbered: dict[str, dict[int, str]] = defaultdict(dict)
-    for match in filter(None, map(_NUMBERED.fullmatch, columns)):
-        numbered[match[1] + match[3]][int(match[2])] = match[0]
-    channels = {stem: own for stem, own in numbered.items() if len(own) >= _LEAST_STEPS}
-    if not channels:
-        raise UsageError(f"No columns look like the steps of a series. {_LAYOUTS}")
-    if len({len(own) for own in channels.values()}) > 1:
-        raise UsageError(f"The channels {notes.names(channels)} differ in their number of columns.")
-    # By their numbers, since names that were sorted as text have t10 before t2.
-    return {
-        stem: [own[number] for number in sorted(own, reverse=bool(_COUNTS_BACK.search(stem)))]
-        for stem, own in channels.items()
-    }
 
 
 def _usual_label(table: pd.DataFrame, possible: list[str]) -> str | None:
@@ -184,9 +181,10 @@ def _labels(
         raise UsageError(f"{name!r} has no label in {notes.rows(absent)}.")
     if (is_number(texts) | is_missing(texts)).all() and texts.str.contains(r"\d[.,]\d").any():
         numbers = named_numbers(cells._replace(table=texts.to_frame(name)), [name], options)
-        if len(absent := rows[without_missing_codes(numbers, None, options)[name].isna()]):
+        if len(absent := rows[without_missing_codes(numbers, None, options, [])[name].isna()]):
             raise UsageError(f"{name!r} has no label in {notes.rows(absent)}.")
-        texts = numbers[name].astype("str")
+        if kind_of(list(texts)) == "classes":  # such as 1,5; but 1.1 and 1.10 may be two classes
+            texts = numbers[name].astype("str")
     labels = list(map(as_label, texts))
     if (stray := stray_label(labels)) is not None:
         raise UsageError(

@@ -24,7 +24,7 @@ SUFFIXES = (".csv", ".txt", ".tsv", ".parquet", ".pq", ".xlsx", *COMPRESSIONS)
 
 _SAMPLE_LINES, _SNIFFED = 100, 2**15
 _OTHER_FORMATS = (".xls", ".ods", ".json", ".npy", ".npz", ".pkl", ".zst", ".7z")
-_TOTAL = r"(?i)(grand )?(totals?|sum|average|mean):?"
+_TOTAL, _MEAN = r"(?i)(grand )?(totals?|sum):?", r"(?i)(average|mean):?"
 
 
 class Cells(NamedTuple):
@@ -166,8 +166,11 @@ def _read_parquet(file: Path) -> pd.DataFrame:
 def _without_total(table: pd.DataFrame, found: list[str]) -> pd.DataFrame:
     """Drops the last rows if a word marks them as totals, unless that word is also an ID."""
     text: pd.DataFrame = table.iloc[:, :_SAMPLE_LINES].select_dtypes("str")
-    for _, last in text[-3:].items():
-        marked = last[last.str.fullmatch(_TOTAL)]
+    for name, last in text[-3:].items():
+        # Elsewhere, "average" is more likely a class.
+        marked = last[
+            last.str.fullmatch(_TOTAL) | last.str.fullmatch(_MEAN) & (name == table.columns[0])
+        ]
         if 0 < len(marked) < len(last) and not text[last.name][:-3].isin(marked).any():
             found.append(f"Skipped the totals: {notes.rows(marked.index)}.")
             return table.drop(index=marked.index)

@@ -37,6 +37,7 @@ def every_channel(
     times: Times | None,
     owners: Owners,
     found: list[str],
+    kept: Collection[str] = (),
 ) -> pd.DataFrame:
     """Returns the columns that measure something, apart from `others`, and notes what is left."""
     table = cells.table.drop(columns=list(others)) if others else cells.table
@@ -44,7 +45,9 @@ def every_channel(
     left_out = {
         "text": list(table.columns.difference(numbers.columns, sort=False)),
         "empty": list(numbers.columns[numbers.isna().all()]),
-        "index or time": repeating_the_time(numbers, times, owners),
+        "index or time": [
+            name for name in repeating_the_time(numbers, times, owners) if name not in kept
+        ],
     }
     for kind, names in left_out.items():
         if names:
@@ -57,12 +60,21 @@ def every_channel(
 
 
 def without_missing_codes(
-    numbers: pd.DataFrame, owners: Owners | None, options: TableOptions, *, asks: bool = True
+    numbers: pd.DataFrame,
+    owners: Owners | None,
+    options: TableOptions,
+    found: list[str],
+    *,
+    asks: bool = True,
 ) -> pd.DataFrame:
     """Returns the numbers with NaN for each code, and refuses a doubtful one if it `asks`."""
     values, doubt = without_codes(numbers.to_numpy(np.float64), owners, options.missing)
     if doubt and asks:
         raise doubt.refusal(f"row {numbers.index[doubt.row]} of {numbers.columns[doubt.column]!r}")
+    if len(codes := np.unique(numbers.to_numpy()[np.isnan(values) & numbers.notna()])):
+        found.append(
+            f"Took {', '.join(f'{code:g}' for code in codes[:8])} to mean a missing value."
+        )
     return pd.DataFrame(values, numbers.index, numbers.columns)
 
 

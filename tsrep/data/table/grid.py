@@ -62,10 +62,11 @@ def in_time_order(rows: Rows, found: list[str]) -> Rows:
         conflicting = least.index[(least < most).any(axis=1)]
         if len(conflicting) > _MAX_CONFLICTING_SHARE * len(again):
             raise UsageError(
-                f"{notes.counted(len(conflicting), 'row')} share a time but not their values: "
-                f"{notes.rows(conflicting)}.\nIf they are of different series, name the column "
-                "that says which with data.id_column. If the rows are consecutive steps of one "
-                f"series, set data.time_column={NONE}."
+                f"By {rows.times.name!r}, {notes.counted(len(conflicting), 'row')} share a time "
+                f"but not their values: {notes.rows(conflicting)}.\n"
+                "If they are of different series, name the column that says which with "
+                "data.id_column. If the rows are consecutive steps of one series, set "
+                f"data.time_column={NONE}."
             )
         found.append(
             f"Merged {notes.counted(again.sum(), 'repeated timestamp')}: "

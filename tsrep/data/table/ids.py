@@ -27,12 +27,19 @@ def read_ids(table: pd.DataFrame, name: str | None) -> Ids:
     """Reads the named column, or by default the first usual one that does not just number rows."""
     if name is None:
         usual = (each for known in ID_NAMES for each in table.columns if plain(each) == known)
-        name = next((each for each in usual if 2 * table[each].nunique() <= len(table)), NONE)
+        name = next((each for each in usual if _is_id(table[each])), NONE)
     if name == NONE:
         return Ids(None, [""], np.zeros(len(table), np.int64))
     column = table[name := matching(name, table.columns)]
     owners, names = as_names(column).factorize()
     return Ids(name, list(names), owners)
+
+
+def _is_id(column: "pd.Series[Any]") -> bool:
+    """Returns whether the values repeat, and are not fractions, as those of a current `id` are."""
+    distinct = pd.Series(column.unique())
+    fractions = pd.to_numeric(distinct, errors="coerce") % 1 > 0
+    return 2 * len(distinct) <= len(column) and fractions.mean() < 0.5
 
 
 def as_names(column: "pd.Series[Any]") -> "pd.Series[str]":

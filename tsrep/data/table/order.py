@@ -31,6 +31,14 @@ class Changes:
         """Returns the share of the rows in which a column changes."""
         return (self._changes.abs() > 0).mean().fillna(0)
 
+    def rising(self) -> "pd.Series[bool]":
+        """Returns which columns rise in every row."""
+        return (self._changes > 0).all()
+
+    def is_exact(self, name: str) -> bool:
+        """Returns whether most of a column's changes are exactly the same."""
+        return bool(self._changes[name].value_counts(normalize=True).max() >= _MOSTLY)
+
     def even(self, per: NDArray[Any] | None = None) -> "pd.Series[bool]":
         """Returns which columns change by one amount in most rows, or at one rate `per` a time."""
         rates = self._changes if per is None else self._changes.div(per, axis=0)

@@ -37,6 +37,8 @@ class Wanted:
 
     channels: Sequence[str] | None = None
     """The columns to forecast, or to forecast from."""
+    kept: Sequence[str] = ()
+    """Columns that are channels whatever they look like, where the others are found."""
     extras: Sequence[str] = ()
     """Further columns, which come after the channels. A row with only these is kept."""
     one_channel: bool = False
@@ -56,10 +58,14 @@ def read_table(file: Path, options: SeriesOptions, wanted: Wanted | None = None)
     found: list[str] = []
     wanted = wanted or Wanted()
     with reading(file):
-        named = [*(wanted.channels or ()), *wanted.extras]
+        named = [*(wanted.channels or wanted.kept), *wanted.extras]
         cells, ids, times = read_timed(read_cells(file, options, found), options, named, found)
         numbers = _numbers(cells, ids, times, options, wanted, found)
-        clock = pd.Index(times.values) if times else pd.RangeIndex(len(numbers))
+        clock = (
+            pd.Index(times.values, name=" and ".join(times.columns))
+            if times
+            else pd.RangeIndex(len(numbers))
+        )
         rows = Rows(numbers, ids.owners, clock)
         if times and not wanted.empty_rows:  # such a row is as good as absent
             rows = rows.take(_kept(numbers.notna().any(axis=1), "value", found))
@@ -132,7 +138,7 @@ def _numbers(
     if channels is None:
         extras = [matching(name, table.columns) for name in wanted.extras]
         own_notes = [] if wanted.one_channel else found
-        numbers = every_channel(cells, extras, options, times, ids.owners, own_notes)
+        numbers = every_channel(cells, extras, options, times, ids.owners, own_notes, wanted.kept)
         if wanted.one_channel and numbers.shape[1] > 1:
             names = notes.names(numbers.columns)
             raise UsageError(f"Choose the column to forecast with data.target: {names}.")
@@ -145,7 +151,7 @@ def _numbers(
             ]
             cells = cells._replace(table=table.assign(**dict.fromkeys(absent, np.nan)))
         numbers = named_numbers(cells, [*channels, *wanted.extras], options)
-    return without_missing_codes(numbers, ids.owners, options, asks=wanted.asks)
+    return without_missing_codes(numbers, ids.owners, options, found, asks=wanted.asks)
 
 
 def check_apart(channels: Sequence[str], extras: Sequence[str]) -> None:
@@ -229,7 +235,8 @@ def _series(
     if times:
         index = grid.times.rename(times.columns[0] if len(times.columns) == 1 else None)
         span = f"{index.min()} to {index.max()}{' UTC' if times.zone else ''}"
-        timing = f"Time is {notes.names(times.columns)}, {span}, every {step}."
+        source = notes.names(times.columns) if any(times.columns) else "the nameless column"
+        timing = f"Time is {source}, {span}, every {step}."
         if times.wall is not None:
             offsets = pd.Index(times.wall[rows.numbers.index]) - rows.times
             wall = index + offsets[grid.sources]

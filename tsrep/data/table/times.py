@@ -34,17 +34,28 @@ def read_times(
     if name is None:
         free = table.drop(columns=list(others)) if others else table
         text, numbers = _text_and_numbers(free, options)
-        name = _likeliest(text, numbers, options, owners)
-        if name is None or name.lower() in CALENDAR_PARTS or is_index_name(name):
-            if name not in text and (times := _from_parts(free)):
-                return times
-            if name is None:
-                _ask_about_order(text, numbers, owners, is_alone=table.shape[1] == 1)
-                return None
+        dated, plain = _candidates(text, numbers, options, owners)
+        if not dated and options.time_format is None and (times := _from_parts(free)):
+            return times
+        is_alone = table.shape[1] == 1
+        # One that is named as a time is refused if it is unreadable, and not silently ignored.
+        is_told = options.time_format not in (None, PLAIN_NUMBERS)
+        unread = filter(is_time_name, free.columns if is_told else text.columns)
+        best = sorted(dated, key=lambda name: _rank(name, dated[name], owners), reverse=True)
+        name = next(iter([*best, *unread, *plain]), None)
+        if name is None or (is_alone and not is_time_name(name)):
+            if not is_alone:
+                _ask_about_order(text, numbers, owners)
+            return None
 
     column = table[name]
     if column.dtype.kind == "M":
         zone = column.dt.tz
+        if zone is None and repeat(column, owners) and (column == column.dt.normalize()).all():
+            as_text = table.assign(
+                **{name: column.dt.strftime("%Y-%m-%d")}
+            )  # its clock may be apart
+            return _with_hours(read_dates(as_text, name, TableOptions(), owners), table, owners)
         if zone is None or are_daily(column):
             return _with_hours(Times(column.dt.tz_localize(None), [name]), table, owners)
         return Times(column.dt.tz_convert(None), [name], zone, column.dt.tz_localize(None))
@@ -67,10 +78,13 @@ def _text_and_numbers(
     return table[table.columns.difference(numbers.columns, sort=False)], numbers
 
 
-def _likeliest(
+def _candidates(
     text: pd.DataFrame, numbers: pd.DataFrame, options: TableOptions, owners: Owners
-) -> str | None:
-    """Returns the best column of dates, or else of numbers that are ordered as times are."""
+) -> tuple[dict[str, "pd.Series[Any]"], list[str]]:
+    """Returns the columns of dates, and those of other numbers that may be times, likeliest first.
+
+    Numbers without a time's name must rise in every row, since only a name may reorder the rows.
+    """
     sample = text[:: 1 + len(text) // _SAMPLE_ROWS]
     dated = {
         name: text[name]
@@ -78,26 +92,25 @@ def _likeliest(
         if text[name].dtype.kind == "M" or is_date(sample[name]).mean() > 0.5
     }
     changes = Changes(numbers, owners)
-    is_ordered, is_even = changes.one_way() > _ORDERED, changes.even()
-    plain = []
-    for name in numbers.columns:
-        is_named = is_time_name(name) or bool(_OF_DAYS.search(name))
-        if not (is_ordered[name] or (is_named and is_shuffled_grid(numbers[name], owners))):
+    is_ordered, is_even, rises = changes.one_way() > _ORDERED, changes.even(), changes.rising()
+    named, unnamed = [], []
+    for name, column in numbers.items():
+        is_named = is_time_name(name := str(name)) or bool(_OF_DAYS.search(name))
+        if not (is_ordered[name] or (is_named and is_shuffled_grid(column, owners))):
             continue
-        # Any large number could be a Unix time, so those need a name or even steps too.
-        is_encoded = _decoded(numbers[name], [], unix=is_named or is_even[name]).dtype.kind == "M"
-        if is_encoded or name == "ds":
-            dated[name] = numbers[name]
-        elif is_named or is_even[name]:
-            plain.append(name)
-    if text.shape[1] + numbers.shape[1] == 1 and not dated and plain and not is_time_name(plain[0]):
-        return None  # a file of one ramp
-    if dated:
-        return max(dated, key=lambda name: _rank(name, dated[name], owners))
-    for name in filter(is_time_name, [*text.columns, *numbers.columns]):
-        if options.time_format or name in text:
-            return name  # to be refused if unreadable, rather than silently ignored
-    return max(plain, key=lambda name: (is_time_name(name), not is_index_name(name)), default=None)
+        # Any large number could be a Unix time, but only a clock steps by exactly one amount.
+        is_clock = is_named or (is_even[name] and changes.is_exact(name))
+        is_encoded = _decoded(column, [], unix=is_clock).dtype.kind == "M"
+        if name == "ds" or (is_encoded and (is_named or not repeat(column, owners))):
+            dated[name] = column
+        elif is_named:
+            named.append(name)
+        elif is_even[name] and rises[name]:
+            unnamed.append(name)
+    if options.time_format == PLAIN_NUMBERS and (named or unnamed):
+        dated = {name: column for name, column in dated.items() if name == "ds"}
+    named.sort(key=lambda name: (repeat(numbers.loc[:, name], owners), not is_time_name(name)))
+    return dated, [*named, *sorted(unnamed, key=is_index_name)]
 
 
 def _rank(name: str, column: "pd.Series[Any]", owners: Owners) -> tuple[float, bool, float]:
@@ -110,18 +123,16 @@ def _rank(name: str, column: "pd.Series[Any]", owners: Owners) -> tuple[float, b
     return round(5 * distinct), is_time_name(name), steps.max() if len(steps) else 0
 
 
-def _ask_about_order(
-    text: pd.DataFrame, numbers: pd.DataFrame, owners: Owners, *, is_alone: bool
-) -> None:
+def _ask_about_order(text: pd.DataFrame, numbers: pd.DataFrame, owners: Owners) -> None:
     """Refuses a table without times if one of its columns may be them after all."""
     changes = Changes(numbers, owners)
-    is_rising = (changes.one_way() > 0.99) & (changes.moving() > _ORDERED)
-    unsure = [name for name in numbers.columns[is_rising] if not is_index_name(name)]
+    is_ordered = ((changes.one_way() > 0.99) & (changes.moving() > _ORDERED)) | changes.even()
+    unsure = [name for name in numbers.columns[is_ordered] if not is_index_name(name)]
     for name in text.columns:
         is_numbered = text[name].str.contains(r"\d").mean() > _ORDERED
         if is_numbered and text[name].groupby(owners).nunique().sum() > _ORDERED * len(text):
             unsure.append(name)
-    if unsure and not is_alone and len(numbers) >= 10:
+    if unsure and len(numbers) >= 10:
         raise UsageError(
             f"No column is clearly the time, but {unsure[0]!r} may be.\nIf it is, name it with "
             "data.time_column, and give data.time_format if it holds dates. If the rows are "
@@ -157,6 +168,8 @@ def _from_parts(table: pd.DataFrame) -> Times | None:
         if name.lower() in CALENDAR_PARTS
     }
     numbers = table[list(parts)].apply(pd.to_numeric, errors="coerce")
+    for name in (name for name in parts if parts[name] == "month" and numbers[name].isna().all()):
+        numbers[name] = pd.to_datetime(table[name].str[:3], format="%b", errors="coerce").dt.month
     # HR may be a heart rate, too.
     parts = {
         name: part for name, part in parts.items() if part != "hour" or numbers[name].max() < 25

@@ -36,4 +36,4 @@ def sheet_rows(file: Path, name: str | None) -> Iterator[list[str]]:
 def _rows(sheet: Any) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # which some programs state wrongly
     for row in sheet.iter_rows(values_only=True):
-        yield ["" if cell is None else str(cell) for cell in row]
+        yield ["" if cell is None else str(cell).removesuffix(" 00:00:00") for cell in row]

@@ -22,7 +22,8 @@ def load_series(
 
     For a `trained` model it has that model's columns, IDs and step.
     """
-    wanted = Wanted(channels=settings.channels, extras=settings.known)
+    kept = [settings.target] if settings.target else []
+    wanted = Wanted(channels=settings.channels, kept=kept, extras=settings.known)
     if trained:
         settings = as_trained(settings, trained.id_column, trained.step)
         wanted = Wanted(

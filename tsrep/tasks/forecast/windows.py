@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
@@ -54,6 +55,14 @@ class ForecastMetadata:
         if self.id_column is None:
             return Scales(np.array([self.mean]), np.array([self.std]))
         scales = Scales.of(series, own_rows)
+        # One lookback that is mostly flat, as before a product's launch, gives no scale.
+        grouped = (
+            pd.DataFrame(series.values).where(pd.Series(own_rows), axis=0).groupby(series.owners)
+        )
+        is_flat = (grouped.quantile(0.25) == grouped.quantile(0.75)) & (
+            grouped.count() <= self.lookback
+        )
+        scales.std[is_flat.to_numpy()] = np.nan
         for number, name in enumerate(series.ids):
             if name in self.scales:
                 scales.mean[number], scales.std[number] = self.scales[name]
