@@ -31,6 +31,7 @@ _CACHE_TAG = "CACHEDIR.TAG"
 _LATER_KEYS: dict[str, Any] = {
     "data.scoring_stride": 1,
     "data.known": [],
+    "data.stamps": "auto",
     **dict.fromkeys(f"data.{key}_column" for key in ("time", "id", "label")),
     **dict.fromkeys(f"data.{key}" for key in ("time_format", "day_first", "decimal")),
     **dict.fromkeys(f"data.{key}" for key in ("missing", "encoding", "sheet")),
@@ -93,7 +94,7 @@ class RunFolder:
         return self.path / "wandb"
 
     def checkpoint(self, name: str) -> Path:
-        """Returns the path of the checkpoint named `best` or `last`."""
+        """Returns the path of the checkpoint of this name, such as `best` or `last`."""
         return self.path / "checkpoints" / f"{name}.ckpt"
 
     def is_run(self) -> bool:

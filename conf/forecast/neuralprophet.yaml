@@ -1,5 +1,5 @@
-# NeuralProphet. Its batch size, epochs and learning rate are chosen for the data. Its epochs take
-# a fraction of a second, so only some are measured.
+# NeuralProphet. It is solved in one epoch. Hidden layers take many short ones, of which only some
+# are measured.
 task: prophet
 model:
   name: neuralprophet

@@ -57,7 +57,7 @@ def test_the_sparse_penalty_leaves_the_true_lags(tmp_path):
 
 @pytest.mark.parametrize("lookback", [0, 5])
 def test_the_interval_covers_nine_tenths_of_skewed_noise(tmp_path, lookback):
-    y = np.sin(2 * np.pi * np.arange(8000) / 24) + np.random.default_rng(0).exponential(0.2, 8000)
+    y = np.sin(2 * np.pi * np.arange(8000) / 24) + np.random.default_rng(0).gamma(4, 0.1, 8000)
     settings = (f"data.lookback={lookback}", "model.quantiles=[0.05,0.95]", "model.changepoints=0")
     folder = fit(tmp_path, table(8000, "h", y=y), *settings)
     tested = predict(folder, "output=history")[-1600:]
@@ -143,7 +143,7 @@ def test_the_future_needs_its_regressors_and_equals_the_past_from_that_origin(
     assert "'x' at 3 times, 2020-03-31 00:00:00 to 2020-04-02" in capsys.readouterr().err
     frame = panel()
     frame.loc[frame["ds"] > "2020-03-02", ["y", "w", "v"]] = np.nan
-    future = predict(plain, saved(tmp_path, frame))
+    future = predict(plain, saved(tmp_path, frame), "checkpoint=best")
     past = predict(plain, "output=history").query("origin == '2020-03-02'")
     pd.testing.assert_frame_equal(future, past[list(future)].reset_index(drop=True), atol=1e-4)
     assert future["event_e"].any()
@@ -182,7 +182,7 @@ def test_without_lags_any_date_is_predicted(tmp_path):
 def test_a_resumed_run_is_exact_and_geometry_covers_the_networks(tmp_path, monkeypatch):
     whole = run(tmp_path / "whole", "wandb.mode=disabled", conf="smoke/neuralprophet")
     geometry = whole.read_geometry().query("epoch == 2").set_index("layer")
-    assert geometry["width"].to_dict() == {"ar.0": 8, "ar.1": 12, "lagged.0": 12, "components": 6}
+    assert geometry["width"].to_dict() == {"ar.0": 8, "ar.1": 4, "lagged.0": 4, "components": 6}
     assert geometry["id"].notna().all()
     assert all(f"<h2>{x}</h2>" in page_of(whole) for x in ("Forecast", "Trend", "Events", "Lags"))
 

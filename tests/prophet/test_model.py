@@ -29,12 +29,12 @@ def test_the_forecast_follows_the_equations(tmp_path):
 
     def base(row):
         t, angle = row / 59, 2 * np.pi * (frame["ds"][row] - pd.Timestamp("1970")).days / 7
-        changes = zip(np.diff(slopes), (0.8 / 3, 1.6 / 3), strict=True)
+        changes = zip(np.diff(slopes), (1 / 3, 2 / 3), strict=True)
         level = trend[0] + slopes[0] * t + sum(d * max(0, t - c) for d, c in changes)
         events = sum(event[n] * e.get(row - offset, 0) for n, offset in enumerate((-1, 0, 1)))
-        return (
-            level + season @ [np.sin(angle), np.cos(angle)] + events + level * regressor[0] * x[row]
-        )
+        height = level + frame["y"].min() / np.ptp(frame["y"])  # above the file's own zero
+        weekly = season @ [np.sin(angle), np.cos(angle)]
+        return level + weekly + events + height * regressor[0] * x[row]
 
     ar, lagged = task.network.ar[0].weight.numpy(), task.network.lagged[0].weight.numpy()
     expected = [
@@ -46,22 +46,12 @@ def test_the_forecast_follows_the_equations(tmp_path):
     np.testing.assert_allclose(task(data.train.take(slice(None)))[..., 0], expected, atol=1e-5)
 
 
-def test_no_gradient_reaches_the_trend_through_a_product_or_the_median_through_a_level(tmp_path):
-    settings = ("model.seasonality_mode=multiplicative", "model.quantiles=[0.9]")
-    task, data = built(tmp_path, table(60), *settings)
-    batch, (trend, season) = data.train.take(slice(None)), (t.weight for t in task.network.terms)
-    task.network.decompose(*batch[:4])[1].sum().backward()
-    assert trend.grad is None or not trend.grad.any()
-    season.grad = None
-    task(batch)[..., 1].sum().backward()
-    assert season.grad.any(0).tolist() == [False, True]
-
-
-def test_levels_never_cross_in_evaluation(tmp_path):
+def test_levels_never_cross(tmp_path):
     task, data = built(tmp_path, table(60), "model.quantiles=[0.9,0.1,0.3,0.5,0.7]")
-    order, batch = np.argsort(task.network.levels), data.train.take(slice(None))
-    assert (task.train()(batch)[..., order].diff() < 0).any()
-    assert (task.eval()(batch)[..., order].diff() >= 0).all()
+    task.network.intervals.noise.normal_(), task.network.intervals.drift.normal_()
+    gaps = task(data.test.take(slice(None)))[..., np.argsort(task.network.levels)].diff()
+    assert gaps.min() >= 0
+    assert gaps.max() > 0
 
 
 def test_the_losses_follow_their_formulas():

@@ -36,10 +36,16 @@ class Layout:
     lagged: dict[str, int]
     """The number of lags of each lagged regressor."""
     lagged_penalties: list[float]
+    above_zero: bool = False
+    """Whether multiplicative terms scale the trend's height above 0. In format 1 they scaled its
+    height above the normalisation's shift.
+    """
+    calibrated: bool = False
+    """Whether its quantiles come from `Intervals`. In format 1 each had its own weights."""
 
 
 class NeuralProphet(nn.Module):
-    """A sum of components, each with an output for the median and for each other quantile."""
+    """A sum of components for the median, and intervals around it."""
 
     def __init__(
         self,
@@ -49,38 +55,74 @@ class NeuralProphet(nn.Module):
         ar_layers: Sequence[int] = (),
         lagged_layers: Sequence[int] = (),
         ar_penalty: float = 0.0,
-        local_penalty: float = 0.0,
     ) -> None:
         super().__init__()
         self.lookback, self.horizon = layout.lookback, layout.horizon
         self.levels = [0.5, *sorted(set(quantiles) - {0.5})]
-        self.ar_penalty, self.local_penalty = ar_penalty, local_penalty
+        self.ar_penalty, self.above_zero = ar_penalty, layout.above_zero
+        self.has_lags = bool(layout.lookback or layout.lagged)
+        self.has_hidden_layers = bool(ar_layers or lagged_layers)
+        heads = 1 if layout.calibrated else len(self.levels)
         self.lags = list(layout.lagged.values())
         self.lagged_penalties = layout.lagged_penalties
         self.terms = nn.ModuleList(
-            LinearTerm(each, len(layout.series), len(self.levels)) for each in layout.terms
+            LinearTerm(each, len(layout.series), heads) for each in layout.terms
         )
         self.widths = [each.width for each in layout.terms]
-        outputs = self.horizon * len(self.levels)
+        outputs = self.horizon * heads
         self.ar = LagNet([self.lookback, *ar_layers, outputs]) if self.lookback else None
         self.lagged = LagNet([sum(self.lags), *lagged_layers, outputs]) if self.lags else None
         self.components = nn.Identity()
+        self.intervals = (
+            Intervals(layout, len(self.levels) - 1) if heads < len(self.levels) else None
+        )
         # A deep network's output cannot be shared out among its regressors.
         lagged = ["lagged"] if lagged_layers else [f"lagged_{name}" for name in layout.lagged]
         self.names = [each.name for each in layout.terms] + (["ar"] if self.ar else []) + lagged
         nets = {"ar.*": self.ar, "lagged.*": self.lagged}
         self.probes = (*(pattern for pattern, net in nets.items() if net), "components")
 
-    def forward(self, design: Tensor, past: Tensor, lagged: Tensor, series: Tensor) -> Tensor:
-        """Returns the forecast as (batch, horizon, level), in the order of `levels`."""
-        return self.forecast(self.decompose(design, past, lagged, series))
+    @property
+    def linear_terms(self) -> list["LinearTerm"]:
+        """The terms, under their type."""
+        return [term for term in self.terms if isinstance(term, LinearTerm)]
 
-    def decompose(self, design: Tensor, past: Tensor, lagged: Tensor, series: Tensor) -> Tensor:
-        """Returns the components as (component, batch, horizon, level), in the order of `names`."""
+    def forward(
+        self,
+        design: Tensor,
+        past: Tensor,
+        lagged: Tensor,
+        series: Tensor,
+        zero: Tensor,
+        time: Tensor,
+    ) -> Tensor:
+        """Returns the forecast as (batch, horizon, level), in the order of `levels`."""
+        forecast = self.forecast(self.decompose(design, past, lagged, series, zero))
+        return (
+            torch.cat([forecast, forecast + self.offsets(design, series, time)], dim=2)
+            if self.intervals
+            else forecast
+        )
+
+    def offsets(self, design: Tensor, series: Tensor, time: Tensor) -> Tensor:
+        """Returns how far each further quantile lies from the median. They never cross."""
+        assert self.intervals is not None
+        offsets = self.intervals(design[:, self.lookback :], series, time).sort(dim=2).values
+        is_above = torch.tensor(self.levels[1:], device=offsets.device) > 0.5
+        return torch.where(is_above, offsets.clamp(min=0), offsets.clamp(max=0))
+
+    def decompose(
+        self, design: Tensor, past: Tensor, lagged: Tensor, series: Tensor, zero: Tensor
+    ) -> Tensor:
+        """Returns the components as (component, batch, horizon, head), in the order of `names`.
+
+        `zero` is how far each window's normalisation has moved its target down.
+        """
+        lift = zero[:, None, None] if self.above_zero else 0
         parts: list[Tensor] = []
         for term, features in zip(self.terms, design.split(self.widths, dim=2), strict=True):
             effect = term(features, series)
-            parts.append(effect * parts[0].detach() if term.multiplicative else effect)
+            parts.append(effect * (parts[0] + lift) if term.multiplicative else effect)
         known = torch.stack(parts)
         ahead = []
         if self.ar:
@@ -93,9 +135,9 @@ class NeuralProphet(nn.Module):
         return components
 
     def forecast(self, components: Tensor) -> Tensor:
-        """Sums the components into a median and quantiles, which in evaluation never cross."""
+        """Sums the components into the median, and into any quantiles with their own weights."""
         total = components.sum(0)
-        if len(self.levels) == 1:
+        if total.shape[2] == 1:
             return total
         below = sum(level < 0.5 for level in self.levels)
         median, down, up = total.split([1, below, len(self.levels) - 1 - below], dim=2)
@@ -104,24 +146,61 @@ class NeuralProphet(nn.Module):
             up = up.relu().cummax(2).values
         return torch.cat([median, median.detach() - down, median.detach() + up], dim=2)
 
-    def penalty(self, *, late: bool) -> Tensor | float:
-        """Returns the sum of the penalties. Until training is `late`, only local terms have one."""
-        terms = [term for term in self.terms if isinstance(term, LinearTerm)]
-        total = sum(self.local_penalty * term.spread() for term in terms if self.local_penalty)
-        if not late:
-            return total
-        total += sum(term.penalty() for term in terms if term.strength)
-        if self.ar and self.ar_penalty:
-            total += self.ar_penalty * self._sparsity(self.ar.first_weights)
-        if self.lagged:
-            blocks = self.lagged.first_weights.split(self.lags, 1)
-            pairs = zip(self.lagged_penalties, blocks, strict=True)
-            total += sum(strength * self._sparsity(block) for strength, block in pairs if strength)
-        return total
+    def penalty(self) -> Tensor | float:
+        """Returns the penalties on the first layers of the lags' networks."""
+        blocks = list(self.lagged.first_weights.split(self.lags, 1)) if self.lagged else []
+        pairs = list(zip(self.lagged_penalties, blocks, strict=True))
+        pairs += [(self.ar_penalty, self.ar.first_weights)] if self.ar else []
+        costs = (strength * sparsity(block.abs()).sum() for strength, block in pairs if strength)
+        return sum(costs) / self.horizon
 
-    def _sparsity(self, weights: Tensor) -> Tensor:
-        """Returns AR-Net's logarithmic penalty, which leaves few lags with any weight."""
-        return 1e-4 * (3 * math.e * weights.abs()).log1p().sum() / self.horizon
+
+def sparsity(sizes: Tensor) -> Tensor:
+    """Returns AR-Net's logarithmic penalty on absolute weights, which leaves few lags with any."""
+    return 1e-4 * (3 * math.e * sizes).log1p()
+
+
+class Intervals(nn.Module):
+    """Each quantile's distance from the median: a spread times the noise's quantile, and a drift.
+
+    Those two depend on the lead, which is the step ahead or, without lags, the time since the
+    training rows, in shares of their span.
+    """
+
+    is_season: Tensor
+    seasons: Tensor
+    series: Tensor
+    leads: Tensor
+    noise: Tensor
+    drift: Tensor
+
+    def __init__(self, layout: Layout, levels: int) -> None:
+        super().__init__()
+        self.by_step = bool(layout.lookback or layout.lagged)
+        is_season = [term.kind == "season" for term in layout.terms for _ in range(term.width)]
+        leads = (
+            torch.arange(1.0, layout.horizon + 1) if self.by_step else 2.0 ** torch.arange(-7, 0)
+        )
+        self.register_buffer("is_season", torch.tensor(is_season))
+        self.register_buffer("seasons", torch.zeros(len(is_season)))
+        self.register_buffer("series", torch.ones(len(layout.series)))
+        self.register_buffer("leads", leads)
+        self.register_buffer("noise", torch.zeros(len(leads), levels))
+        self.register_buffer("drift", torch.zeros(len(leads), levels))
+
+    def forward(self, design: Tensor, series: Tensor, time: Tensor) -> Tensor:
+        noise, drift = self.noise, self.drift
+        if not self.by_step:
+            lead = (time - 1).clamp(min=0)[..., None]
+            knots = torch.arange(len(self.leads), device=lead.device)
+            place = (lead / self.leads[0]).log2().clamp(0, len(knots) - 1)
+            shares = (1 - (place - knots).abs()).clamp(min=0)
+            noise, drift = shares @ noise, shares @ drift * (lead / self.leads[-1]).clamp(min=1)
+        return self.spread(design, series)[..., None] * noise + drift
+
+    def spread(self, design: Tensor, series: Tensor) -> Tensor:
+        """Returns the usual size of an error at each target, as (batch, horizon)."""
+        return self.series[series, None] * (design @ self.seasons).exp()
 
 
 class LinearTerm(nn.Module):
@@ -132,13 +211,15 @@ class LinearTerm(nn.Module):
 
     def __init__(self, settings: TermLayout, series: int, levels: int) -> None:
         super().__init__()
-        self.kind, self.strength = settings.kind, settings.penalty
+        self.kind = settings.kind
         self.multiplicative = settings.multiplicative
-        self.segments = len(settings.changepoints) + 1
-        self.weight = nn.Parameter(torch.zeros(settings.width, levels))
+        # They are solved for, and not learned by gradient steps.
+        self.weight = nn.Parameter(torch.zeros(settings.width, levels), requires_grad=False)
         self.shared = 1 if self.kind == "trend" else 0  # all series share the trend's offset
         own = torch.zeros(series, settings.width - self.shared, levels)
-        self.own = nn.Parameter(own) if settings.local and own.numel() else None
+        self.own = (
+            nn.Parameter(own, requires_grad=False) if settings.local and own.numel() else None
+        )
 
     def weights(self, series: Tensor | slice = slice(None)) -> Tensor:
         """Returns the (feature, level) weights, with a leading series axis if the term is local."""
@@ -148,20 +229,6 @@ class LinearTerm(nn.Module):
 
     def forward(self, features: Tensor, series: Tensor) -> Tensor:
         return features @ self.weights(series)
-
-    def penalty(self) -> Tensor:
-        """Returns the L1 penalty on the weights or, for a trend, on its changes of slope."""
-        weights = self.weights()
-        if self.kind == "trend":
-            slopes = weights[..., 2 : 2 + self.segments, :]
-            return 1e-3 * self.strength * slopes.diff(dim=-2).abs().sum((-2, -1)).mean()
-        if self.kind == "season":
-            return 1e-3 * self.strength * weights.abs().mean()
-        return self.strength * weights.abs().sum()
-
-    def spread(self) -> Tensor | float:
-        """Returns the mean squared deviation of the series' own weights from their mean."""
-        return 0.0 if self.own is None else (self.own - self.own.mean(0)).square().mean()
 
 
 class LagNet(nn.Sequential):

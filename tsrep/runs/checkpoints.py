@@ -21,7 +21,7 @@ from tsrep.utils.writing import replacing
 
 
 def read_checkpoint(folder: RunFolder, name: str) -> dict[str, Any]:
-    """Loads a run's `best` or `last` checkpoint onto the CPU, without running any code in it."""
+    """Loads one of a run's checkpoints onto the CPU, without running any code in it."""
     if not (file := folder.checkpoint(name)).is_file():
         raise UsageError(
             f"There is no {file}. Either it has been removed, or the run has not finished an epoch "
@@ -188,10 +188,14 @@ class KeepEpochs(Callback):
             self._save(pl_module, trainer.current_epoch + 1)
 
     def _save(self, task: LightningModule, epoch: int) -> None:
-        file = self._folder.checkpoint(kept_epoch(epoch))
-        file.parent.mkdir(exist_ok=True)
-        with replacing(file) as draft:
-            _write(_weights_checkpoint(task, epoch), draft)
+        save_weights(task, self._folder.checkpoint(kept_epoch(epoch)), epoch)
+
+
+def save_weights(task: LightningModule, file: Path, epoch: int) -> None:
+    """Writes a checkpoint that can predict and be measured, but cannot be continued."""
+    file.parent.mkdir(exist_ok=True)
+    with replacing(file) as draft:
+        _write(_weights_checkpoint(task, epoch), draft)
 
 
 def _weights_checkpoint(task: LightningModule, epoch: int) -> dict[str, Any]:

@@ -31,7 +31,11 @@ def predict(request: Request) -> Prediction:
     check_choice("output", output, task.outputs)
     task.to(device_of(request)).eval()
     with torch.no_grad():
-        return task.predict(Query(request.config.data, output, request.names_data))
+        prediction = task.predict(Query(request.config.data, output, request.names_data))
+    if "forecasts_with" in request.folder.read_summary():
+        rows = "all rows" if request.checkpoint == "final" else "the training rows alone"
+        prediction.notes.append(f"This is {request.checkpoint}.ckpt, fitted on {rows}.")
+    return prediction
 
 
 def measure_again(request: Request, progress: Callable[[int, int], None]) -> pd.DataFrame:

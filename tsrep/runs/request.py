@@ -62,7 +62,12 @@ def read_request(
     keys = [key for key in keys if not key.startswith("data.") or hasattr(own.data, key[5:])]
     for key in settings:
         check_choice("key", key, keys)
-    checkpoint = _checkpoint_name(folder, settings.pop("checkpoint", "best"))
+    # Every score is the best checkpoint's, so only a forecast of the future takes another.
+    forecasts = "output" in keys and settings.get("output") in (None, "forecast")
+    usual = folder.read_summary().get("forecasts_with", "best") if forecasts else "best"
+    checkpoint = _checkpoint_name(
+        folder, settings.pop("checkpoint", usual), predicts="output" in keys
+    )
     check_choice("split", split := settings.pop("split", "train"), ["train", "val", "test"])
     device, out, output = (settings.pop(key, None) for key in ("device", "out", "output"))
     if "data.path" in settings and _SPELLING[0] in keys:  # a new file may be spelt in a new way
@@ -76,10 +81,11 @@ def read_request(
     return Request(folder, config, checkpoint, split, device, file, names_model, names_data, output)
 
 
-def _checkpoint_name(folder: RunFolder, given: str) -> str:
-    """Returns the checkpoint that holds "best", "last" or the epoch of this number."""
+def _checkpoint_name(folder: RunFolder, given: str, *, predicts: bool) -> str:
+    """Returns the checkpoint of this name, or the one that holds the epoch of this number."""
     if not given.isdecimal():
-        check_choice("checkpoint", given, ["best", "last", "an epoch's number"])
+        final = ["final"] if predicts and "forecasts_with" in folder.read_summary() else []
+        check_choice("checkpoint", given, ["best", "last", *final, "an epoch's number"])
         return given
     summary, epoch = folder.read_summary(), int(given)
     if folder.checkpoint(kept := kept_epoch(epoch)).exists():

@@ -20,6 +20,7 @@ from tsrep.geometry.search import choose_search
 from tsrep.probing.isolation import isolated
 from tsrep.reports.page import write_report
 from tsrep.runs.build import build_task
+from tsrep.runs.checkpoints import save_weights
 from tsrep.runs.ddp import other_ranks
 from tsrep.runs.models import warn_if_edited
 from tsrep.runs.resuming import earlier_summary, has_ended
@@ -94,6 +95,10 @@ def run(config: RunConfig, console: Console) -> RunFolder:
                     scores = training.test()
                 if scores:
                     tracker.log(summary["best_epoch"], scores)
+                if summary["status"] == "finished" and (final := task.final(data)):
+                    save_weights(final, folder.checkpoint("final"), summary["epochs"])
+                    summary["forecasts_with"] = "final"
+                    console.print("predict forecasts with final.ckpt, which is fitted on all rows.")
                 seconds = training.recorder.earlier_seconds + time.perf_counter() - started
                 summary |= scores | {"seconds/total": seconds}
                 if "best_epoch" in summary:

@@ -129,6 +129,10 @@ class Task(LightningModule):
         """Reads the query's data, and returns the output that it asks for."""
         raise NotImplementedError
 
+    def final(self, data: Any) -> "Task | None":
+        """Returns a model fitted on every row, to forecast with in place of the scored one."""
+        return None
+
     def load_pretrained(self, weights: Mapping[str, Tensor]) -> None:
         """Loads further weights from the run in `init`, once the network has its own."""
 

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from lightning.fabric.utilities.apply_func import move_data_to_device
 
-from tsrep.models.neuralprophet import LinearTerm, NeuralProphet
+from tsrep.models.neuralprophet import NeuralProphet
 from tsrep.tasks.neuralprophet.data import ProphetData
 from tsrep.tasks.neuralprophet.design import season_features, trend_features
 from tsrep.tasks.neuralprophet.metadata import ProphetMetadata
@@ -35,11 +35,15 @@ def component_table(
     levels, parts, device = [], [], next(network.parameters()).device
     for batch in windows.split():
         on_device = move_data_to_device(batch, device)
-        components = network.decompose(*on_device[:4]).double().cpu()
+        components = network.decompose(*on_device.inputs).double().cpu()
         shift, scale, _ = batch.units.T[..., None]
         components *= scale[..., None]
         components[0, :, :, 0] += shift
-        levels.append(network.forecast(components).flatten(0, 1))
+        forecast = network.forecast(components)
+        if network.intervals:
+            offsets = network.offsets(on_device.design, on_device.series, on_device.time).cpu()
+            forecast = torch.cat([forecast, forecast + offsets * scale[..., None]], dim=2)
+        levels.append(forecast.flatten(0, 1))
         parts.append(components[..., 0].flatten(1).T)
 
     rows, firsts = windows.rows, windows.firsts.numpy().repeat(network.horizon)
@@ -65,14 +69,13 @@ def component_table(
 def component_figure_data(network: NeuralProphet, data: ProphetData) -> dict[str, Any]:
     """Returns the arrays for the figures of the first series' forecast and components.
 
-    A multiplicative effect is in % of the trend's height above the normalisation's shift.
+    A multiplicative effect is in % of the trend.
     """
     metadata, rows = data.metadata, data.train.rows
     first_window = rows.gather(torch.tensor([max([network.lookback, *network.lags])]))
     shift, scale, _ = first_window.units[0].tolist()
     arrays, dated = _forecast(network, data), isinstance(rows.times, pd.DatetimeIndex)
-    for settings, term in zip(metadata.terms, network.terms, strict=True):
-        assert isinstance(term, LinearTerm)
+    for settings, term in zip(metadata.terms, network.linear_terms, strict=True):
         weights = term.weights().view(-1, *term.weight.shape)[0, :, 0].double().numpy()
         weights = weights * (100 if term.multiplicative else scale)
         unit = " (%)" if term.multiplicative else ""

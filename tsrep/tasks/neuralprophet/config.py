@@ -18,7 +18,7 @@ class OneCycleConfig(OptimConfig):
     """The `optim.*` keys of NeuralProphet, whose one-cycle schedule leaves only `lr` to set."""
 
     lr: float | None = None  # type: ignore[assignment]
-    """The learning rate at the cycle's peak; by default the best of a few short trials."""
+    """The peak learning rate of any hidden layers; by default the best of a few short trials."""
 
     def __post_init__(self) -> None:
         usual = OptimConfig() if self.lr is None else OptimConfig(lr=self.lr)
@@ -37,7 +37,7 @@ class ProphetConfig(RunConfig):
     optim: OneCycleConfig = field(default_factory=OneCycleConfig)
     """The optimiser, of which only the learning rate can be set."""
     trainer: dict[str, Any] = field(default_factory=dict)
-    """Any argument of Lightning's Trainer. By default the epochs follow from the data's size."""
+    """Any argument of Lightning's Trainer. Only hidden layers take more than one epoch."""
 
     model_schema: ClassVar[type | None] = ProphetModelConfig
     listed_by_name: ClassVar[tuple[str, ...]] = (

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from itertools import accumulate, pairwise
 from typing import Any
@@ -18,12 +19,19 @@ from tsrep.data.notes import names
 from tsrep.data.series import Series
 from tsrep.data.splits import PARTS, USUAL_SHARES, split_by_shares
 from tsrep.errors import UsageError
-from tsrep.tasks.neuralprophet.metadata import ProphetMetadata, Units
+from tsrep.tasks.neuralprophet.metadata import ProphetMetadata, Term, Units
 from tsrep.tasks.neuralprophet.normalizing import normalization
+from tsrep.tasks.neuralprophet.periods import likeliest_period
 from tsrep.tasks.neuralprophet.settings import ProphetSettings
 from tsrep.tasks.neuralprophet.sources import Panel, load_panel
 from tsrep.tasks.neuralprophet.terms import as_days, choose_terms, days_of
 from tsrep.tasks.neuralprophet.windows import ProphetBatch, Rows, WindowSet
+
+_COVERS = {
+    "calendar": "its calendar week or month",
+    "start": "the days from its stamp on",
+    "end": "the days up to its stamp",
+}
 
 
 class ProphetData(ExampleData):
@@ -35,12 +43,17 @@ class ProphetData(ExampleData):
     test: WindowSet | None
 
     def __init__(
-        self, settings: ProphetSettings, seed: int, trained: ProphetMetadata | None = None
+        self,
+        settings: ProphetSettings,
+        seed: int,
+        trained: ProphetMetadata | None = None,
+        panel: Panel | None = None,
     ) -> None:
+        """A `trained` model's metadata is kept, and a `panel` that is given is not read again."""
         super().__init__(settings.data, seed)
         self._model = settings.model
-        panel = load_panel(settings.data, settings.model.columns, trained)
-        self.notes = panel.notes
+        self._panel = panel = panel or load_panel(settings.data, settings.model.columns, trained)
+        self.notes = list(panel.notes)
         self.provenance = {"data/name": panel.name, "data/sha256": panel.sha256}
         if settings.model.holidays:
             self.provenance["version/holidays"] = version("holidays")
@@ -72,6 +85,11 @@ class ProphetData(ExampleData):
             f"Windows: {', '.join(f'{each.size:,} for {part}' for part, each in parts.items())}.",
             f"Terms: {', '.join(repr(term.name) for term in self.metadata.terms)}.",
         ]
+
+    def whole(self) -> "ProphetData":
+        """Returns the same data with every row for training."""
+        settings = ProphetSettings(replace(self.settings, split=[1, 0, 0]), self._model)
+        return ProphetData(settings, self.seed, panel=self._panel)
 
     @property
     def batch_size(self) -> int:
@@ -123,7 +141,9 @@ class ProphetData(ExampleData):
                 "There is nothing to learn: the target never changes in the training rows."
             )
         if left_out := [name for name in panel.series if name not in training]:
-            self.notes.append(f"Left out, with no change in the training rows: {names(left_out)}.")
+            self.notes.append(
+                f"Not scored, for lack of training rows whose target changes: {names(left_out)}."
+            )
         return training
 
     def _metadata(self, panel: Panel, training: Mapping[str, Series]) -> ProphetMetadata:
@@ -156,8 +176,22 @@ class ProphetData(ExampleData):
             horizon=(settings.horizon or 1) if settings.lookback or lagged else 1,
             lagged=lagged,
             lagged_penalties=[each.penalty for each in model.lagged_regressors.values()],
-            terms=choose_terms(model, every, start, span),
+            terms=self._with_stamps(choose_terms(model, every, start, span), every),
+            above_zero=True,
+            calibrated=True,
         )
+
+    def _with_stamps(self, terms: list[Term], training: Sequence[Series]) -> list[Term]:
+        """Returns the terms with the days that a row covers, which dated events need."""
+        dated = [term for term in terms if term.kind == "event" and term.column is None]
+        stamps, step = self.settings.stamps, training[0].step
+        if stamps == "auto":
+            stamps = likeliest_period(training, dated)
+            if dated and step and step.length and step.length >= pd.Timedelta(days=2):
+                self.notes.append(
+                    f"For events, a row covers {_COVERS[stamps]}: data.stamps={stamps}."
+                )
+        return [replace(term, stamps=stamps) for term in terms]
 
     def _units(self, group: Sequence[Series]) -> Units:
         values, columns = np.concatenate([each.values for each in group]), group[0].columns

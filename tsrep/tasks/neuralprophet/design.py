@@ -31,7 +31,7 @@ def design(series: Series, inputs: Columns, metadata: ProphetMetadata) -> NDArra
                 if term.condition:
                     block *= _shares(series, term.condition, metadata.max_fill)[:, None]
             case "event":
-                block = _event_features(term, series)
+                block = event_features(term, series)
             case _:
                 block = inputs[str(term.column)][:, None]
         features.append(block.astype(np.float32))
@@ -54,16 +54,18 @@ def season_features(term: Term, days: NDArray[np.float64]) -> NDArray[np.float64
     return np.hstack([np.sin(angles), np.cos(angles)])
 
 
-def _event_features(term: Term, series: Series) -> NDArray[Any]:
+def event_features(term: Term, series: Series) -> NDArray[Any]:
+    """Returns a column for each of a term's events or holidays, at each of its offsets."""
     if term.column is not None:
         flags, stretch = np.nan_to_num(_shares(series, term.column, 0)), series.stretches()
         sources = np.arange(len(flags))[:, None] - term.offsets
         within = sources.clip(0, len(flags) - 1)
         return flags[within] * ((sources == within) & (stretch[within] == stretch[:, None]))
-    days = Days(series)
+    days = Days(series, term.stamps)
     dates = {term.names[0]: term.dates}
     if term.place:
-        dates = holiday_dates(term.place, {*days.years, *term.years})
+        years = [*days.years, *term.years]
+        dates = holiday_dates(term.place, min(years), max(years), merged=term.merged)
         if renamed := set(term.names) - dates.keys():
             raise UsageError(
                 f"This version of the holidays package has no {min(renamed)!r}, which the run "

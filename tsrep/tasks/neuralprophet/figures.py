@@ -12,7 +12,7 @@ from tsrep.reports.figures import steps_ahead
 __all__ = ["events", "forecast", "lags", "seasons", "steps_ahead", "trend"]
 
 _MAX_EVENTS = 40
-_UNITS = "in the target's units, or in % of the trend's height above the normalisation's shift"
+_UNITS = "in the target's units, or in % of the trend"
 _TICKS = {
     "yearly": (np.arange(0, 365, 61), ("Jan", "Mar", "May", "Jul", "Sep", "Nov")),
     "weekly": (np.arange(7), ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")),
@@ -47,7 +47,10 @@ def trend(arrays: Mapping[str, Any]) -> Section:
     axes.axvline(end, color="grey", linewidth=1, label="end of training")
     axes.grid(visible=False, axis="x")
     figure.legend(loc="outside right upper")
-    text = "Of the first series, as are the figures below. With lags, AR-Net takes a share of each."
+    text = (
+        "Of the model that was scored and the first series, as are the figures below. With lags, "
+        "AR-Net takes a share of each."
+    )
     return Section("Trend", figure, text)
 
 

@@ -16,10 +16,11 @@ from tsrep.utils.importing import import_code
 # (prediction, target) -> a loss for each element.
 Loss: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 
+SQUARED = partial(F.mse_loss, reduction="none")
 _LOSSES: dict[str, Loss] = {
     "huber": partial(F.smooth_l1_loss, beta=0.3, reduction="none"),
     "mae": partial(F.l1_loss, reduction="none"),
-    "mse": partial(F.mse_loss, reduction="none"),
+    "mse": SQUARED,
 }
 
 

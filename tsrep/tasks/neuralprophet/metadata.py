@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from tsrep.data.steps import SavedStep
 from tsrep.models.neuralprophet import Layout, TermLayout
+from tsrep.tasks.neuralprophet.calendar import Period
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +24,9 @@ class Term(TermLayout):
     place: str | None = None
     """The country whose holidays these are."""
     years: list[int] = field(default_factory=list)
+    merged: bool = False
+    """Whether a holiday is followed through its changes of name. In format 1 it was not."""
+    stamps: Period = "calendar"
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,12 @@ class ProphetDataConfig(SeriesOptions, Location):
     `soft` spans the least value to the 95th percentile. `auto` is `minmax` for two distinct values,
     and otherwise `soft`.
     """
+    refit: bool = setting(True, Effect.COVERAGE)
+    """Whether the model that `predict` forecasts with is fitted again, on all rows."""
+    stamps: Literal["auto", "calendar", "start", "end"] = "auto"
+    """For events, whether a week's or month's stamp is the `start` or `end` of its period, or
+    stands for its `calendar` week or month. `auto` goes by where the events show.
+    """
     pooled: bool = False
     """Whether all series share one normalisation, so that new ones can be predicted."""
     batch_size: int | None = setting(None, Effect.TRAINING, inherited="never")
@@ -107,9 +113,9 @@ class ProphetModelConfig:
     """The model's name, which this task does not let you change."""
     growth: Literal["linear", "flat", "discontinuous"] = "linear"
     """The trend: piecewise `linear`, `flat`, or `discontinuous` with a jump at each changepoint."""
-    changepoints: int = 10
+    changepoints: int = 25
     """The number of evenly spread times at which the trend's slope may change."""
-    changepoint_range: float = 0.8
+    changepoint_range: float = 1.0
     """The share of the training span, from its start, that holds the changepoints."""
     changepoint_dates: list[str] | None = None
     """The changepoints' own times, in place of evenly spread ones."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tsrep.data.series import Series
 from tsrep.errors import UsageError, unknown
-from tsrep.tasks.neuralprophet.calendar import Days, holiday_dates
+from tsrep.tasks.neuralprophet.calendar import Days, holiday_dates, usual_period
 from tsrep.tasks.neuralprophet.metadata import Term
 from tsrep.tasks.neuralprophet.settings import ProphetModelConfig, Seasonality
 
@@ -126,12 +126,14 @@ def _events(model: ProphetModelConfig, training: Sequence[Series]) -> Iterator[T
             dates=[day.date().isoformat() for day in days],
         )
     if model.holidays:
-        calendars = list(map(Days, training))
-        years = sorted({year for days in calendars for year in days.years})
+        calendars = [Days(series, usual_period(series)) for series in training]
+        ends = [int(year) for days in calendars for year in days.years]
+        years = [min(ends), max(ends)]
+        # A holiday that has had several names keeps the latest.
+        every = holiday_dates(model.holidays, *years, merged=True)
+        latest = {id(dates): name for name, dates in every.items()}.values()
         names = [
-            name
-            for name, dates in holiday_dates(model.holidays, years).items()
-            if any(days.flags(dates, 0).any() for days in calendars)
+            name for name in latest if any(days.flags(every[name], 0).any() for days in calendars)
         ]
         if not names:
             raise UsageError(f"No holiday of {model.holidays} falls within the training rows.")
@@ -145,6 +147,7 @@ def _events(model: ProphetModelConfig, training: Sequence[Series]) -> Iterator[T
             place=model.holidays,
             names=names,
             years=years,
+            merged=True,
             offsets=offsets,
         )
 

@@ -27,6 +27,8 @@ class ProphetBatch(NamedTuple):
     """(batch, lags): those of each lagged regressor in turn, the oldest first."""
     series: Tensor
     """(batch,): the number of each window's series."""
+    zero: Tensor
+    """(batch,): the normalisation's shift, in normalised units."""
     future: Tensor
     """(batch, horizon), NaN where a value is missing."""
     time: Tensor
@@ -35,6 +37,11 @@ class ProphetBatch(NamedTuple):
     """(batch, 3): the target's shift, scale and standard deviation."""
     rows: Tensor
     """Each target's row, counted through all series."""
+
+    @property
+    def inputs(self) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+        """What the network decomposes."""
+        return self[:5]
 
     def take(self, cases: Any) -> Self:
         """Returns the windows at these indices."""
@@ -55,7 +62,7 @@ class Rows:
                 f"{MAX_VALUES:,} values."
             )
         parts = [_normalized(name, series, metadata) for name, series in panel.items()]
-        self._design, self._observed, self._inputs, self._time = (
+        self.design, self.observed, self.inputs, self.time = (
             torch.from_numpy(np.concatenate(each, dtype=np.float32))
             for each in zip(*parts, strict=True)
         )
@@ -67,10 +74,11 @@ class Rows:
         stretches = np.concatenate([series.stretches() for series in panel.values()])
         self._stretch = np.r_[0, np.cumsum((np.diff(stretches) != 0) | (np.diff(self.owner) != 0))]
         known = {name: number for number, name in enumerate(metadata.series)}
-        self._numbers = torch.tensor([known.get(name, 0) for name in panel])
+        self.series = torch.tensor([known.get(name, 0) for name in panel])[self.owner]
         self._units = torch.tensor(
             [metadata.units_of(name).target for name in panel], dtype=torch.float64
         )
+        self.zero = (self._units[:, 0] / self._units[:, 1]).float()[self.owner]
         self._lags = [self.lookback, *metadata.lagged.values()]
         lags = [
             (column, lag) for column, count in enumerate(self._lags) for lag in range(-count, 0)
@@ -90,32 +98,37 @@ class Rows:
             return running[firsts + ahead] - running[firsts - back]
 
         whole = self._stretch[firsts - reach] == self._stretch[firsts + horizon - 1]
-        whole &= count(self._design.isnan().any(1), self.lookback, horizon) == 0
-        for column, lags in zip(self._inputs.T, self._lags, strict=True):
+        whole &= count(self.design.isnan().any(1), self.lookback, horizon) == 0
+        for column, lags in zip(self.inputs.T, self._lags, strict=True):
             whole &= count(column.isnan(), lags, 0) == 0
         if scored:
-            whole &= count(~self._observed.isnan(), 0, horizon) > 0
+            whole &= count(~self.observed.isnan(), 0, horizon) > 0
         return firsts[whole]
 
     def idle_terms(self, rows: NDArray[np.bool_]) -> list[str]:
         """Returns the names of the events whose features are all 0 in these rows."""
-        nonzero = (self._design != 0)[torch.from_numpy(rows)].any(0)
+        nonzero = (self.design != 0)[torch.from_numpy(rows)].any(0)
         used = nonzero.split([term.width for term in self._terms])
         pairs = zip(self._terms, used, strict=True)
         return [term.name for term, own in pairs if term.kind == "event" and not own.any()]
+
+    def lagged(self, firsts: Tensor) -> Tensor:
+        """Returns the lagged regressors' values for windows whose targets start at these rows."""
+        own = slice(self.lookback, None)
+        return self.inputs[firsts[:, None] + self._lag_offsets[own], self._lag_columns[own]]
 
     def gather(self, firsts: Tensor) -> ProphetBatch:
         """Returns the windows whose targets start at these rows, as one batch."""
         rows = firsts[:, None] + torch.arange(-self.lookback, self.horizon)
         targets, owner = rows[:, self.lookback :], self.owner[firsts.numpy()]
-        lags = self._inputs[firsts[:, None] + self._lag_offsets, self._lag_columns]
         return ProphetBatch(
-            design=self._design.index_select(0, rows.flatten()).unflatten(0, rows.shape),
-            past=lags[:, : self.lookback],
-            lagged=lags[:, self.lookback :],
-            series=self._numbers[owner],
-            future=self._observed[targets],
-            time=self._time[targets],
+            design=self.design.index_select(0, rows.flatten()).unflatten(0, rows.shape),
+            past=self.inputs[rows[:, : self.lookback], 0],
+            lagged=self.lagged(firsts),
+            series=self.series[firsts],
+            zero=self.zero[firsts],
+            future=self.observed[targets],
+            time=self.time[targets],
             units=self._units[owner],
             rows=targets,
         )
@@ -132,6 +145,15 @@ class WindowSet:
     def take(self, cases: Any) -> ProphetBatch:
         """Returns the windows at these indices as one batch."""
         return self.rows.gather(self.firsts[cases])
+
+    def where(self, kept: Tensor) -> Self:
+        """Returns the windows at which this mask is True."""
+        return type(self)(self.rows, self.firsts[kept].numpy())
+
+    def thinned(self, most: int) -> Self:
+        """Returns at most so many windows, drawn at random so that no season is favoured."""
+        order = torch.randperm(self.size, generator=torch.Generator().manual_seed(0))
+        return self.where(order < most)
 
     def split(self) -> Iterator[ProphetBatch]:
         """Yields all windows in order, in batches of `scoring_size`."""

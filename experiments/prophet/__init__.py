@@ -1,0 +1,1 @@
+"""NeuralProphet on rolling origins: its accuracy beside the original's, and its intervals."""
