@@ -32,6 +32,39 @@ def test_a_steady_trend_goes_on_through_heavy_noise(tmp_path):
     assert future["trend"].diff().mean() == pytest.approx(0.4, rel=0.2)
 
 
+@pytest.mark.parametrize("rows", [24, 36, 48])
+@pytest.mark.parametrize("quantiles", ["[]", "[0.05,0.95]"])
+def test_a_few_years_of_months_keep_their_trend_and_season(tmp_path, rows, quantiles):
+    month = np.arange(rows + 12)
+    truth = 100 + month + 20 * np.sin(2 * np.pi * month / 12)
+    frame = table(rows, "MS", y=truth[:rows] + noise(rows))
+    future = predict(fit(tmp_path, frame, f"model.quantiles={quantiles}"), "data.horizon=12")
+    assert (future["y"] - truth[rows:]).abs().mean() < 5
+
+
+@pytest.mark.parametrize(("row", "value"), [(-1, 0), (-1, 1000), (50, -50_000), (50, 50_000)])
+def test_one_outlier_does_not_move_the_forecast(tmp_path, row, value):
+    y = 100 + noise(100)
+    y[row] = value
+    assert predict(fit(tmp_path, table(100, y=y)))["y"].to_numpy() == pytest.approx(100, abs=4)
+
+
+def test_a_short_straight_line_goes_on(tmp_path):
+    future = predict(fit(tmp_path, table(10, y=10.0 + np.arange(10))), "data.horizon=3")
+    assert future["y"].tolist() == pytest.approx([20, 21, 22], abs=0.05)
+
+
+def test_an_interval_from_too_few_rows_is_refused(tmp_path, capsys):
+    fit(tmp_path, table(5), "model.quantiles=[0.1,0.9]", "data.split=[1,0,0]", status=2)
+    assert "too few to set an interval" in capsys.readouterr().err
+
+
+def test_a_loss_that_divides_by_the_normalised_target_is_refused(tmp_path, capsys):
+    (tmp_path / "costs.py").write_text("def mape(p, t):\n    return (p / t - 1).abs()\n")
+    fit(tmp_path, table(50), f"model.loss={tmp_path}/costs.py:mape", status=2)
+    assert "data.normalize=none" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("lags", [(), ("data.lookback=3", "model.quantiles=[0.1,0.9]")])
 def test_the_final_model_is_that_of_a_run_on_all_rows(tmp_path, lags):
     frame = table(200, y=noise(200).cumsum())

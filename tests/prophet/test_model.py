@@ -88,12 +88,13 @@ def test_normalization(mode, values, expected):
 @pytest.mark.parametrize(
     ("rows", "freq", "seasons"),
     [
-        (14, "D", []),
-        (15, "D", ["weekly"]),
+        (13, "D", []),
+        (14, "D", ["weekly"]),
         (731, "D", ["yearly", "weekly"]),
         (49, "h", ["daily"]),
         (120, "W", ["yearly"]),
-        (24, "MS", []),
+        (23, "MS", []),
+        (24, "MS", ["yearly"]),
     ],
 )
 def test_seasonalities_follow_the_span_and_the_step(tmp_path, rows, freq, seasons):
@@ -150,7 +151,7 @@ def test_series_that_share_their_times_keep_them_and_a_constant_regressor_is_dro
     assert data.facts["step"]["size"] == 3600
     batch = data.test.take(slice(None))
     assert (batch.design[:, 0, -1] == 0).equal(batch.series == 0)
-    assert "without effect: 'event_e'." in " ".join(data.notes)
+    assert "no score has its effect: 'event_e'." in " ".join(data.notes)
 
 
 def test_windows_stay_within_a_series_and_a_split_and_skip_what_is_missing(tmp_path):

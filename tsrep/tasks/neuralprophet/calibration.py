@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
+from tsrep.errors import UsageError
 from tsrep.models.neuralprophet import NeuralProphet
 from tsrep.tasks.neuralprophet.windows import WindowSet
 
@@ -17,6 +18,22 @@ Fit: TypeAlias = Callable[[WindowSet, float], NeuralProphet]
 _ORIGINS = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _FEW_ORIGINS = 1.4  # so few drifts understate the next; chosen by experiments.prophet.develop
 _LEAST_WINDOWS, _LEAST_ERRORS, _MOST_WINDOWS = 5, 40, 20_000
+
+
+def origins(train: WindowSet) -> list[tuple[float, WindowSet, WindowSet]]:
+    """Returns each origin with the windows before and after it, or refuses if there is none."""
+    starts, ends = (train.rows.time[train.firsts + step] for step in (0, train.rows.horizon - 1))
+    found = []
+    for origin in np.unique(np.quantile(ends, _ORIGINS, method="lower")):
+        before, after = train.where(ends <= origin), train.where(starts > origin)
+        if before.size >= _LEAST_WINDOWS and after.size:
+            found.append((float(origin), before, after))
+    if not found:
+        raise UsageError(
+            "The training rows are too few to set an interval from errors on unseen ones. "
+            "Leave model.quantiles out, or shorten data.lookback and data.horizon."
+        )
+    return found
 
 
 def calibrate(network: NeuralProphet, train: WindowSet, fit: Fit) -> None:
@@ -29,16 +46,11 @@ def calibrate(network: NeuralProphet, train: WindowSet, fit: Fit) -> None:
     intervals = network.intervals
     assert intervals is not None
     _fit_spread(network, train)
-    starts, ends = (train.rows.time[train.firsts + step] for step in (0, network.horizon - 1))
-    parts = []
-    for origin in np.unique(np.quantile(ends, _ORIGINS, method="lower")):
-        before, after = train.where(ends <= origin), train.where(starts > origin)
-        if before.size >= _LEAST_WINDOWS and after.size:
-            errors = _errors(fit(before, float(origin)), after, network)
-            parts.append(errors.assign(origin=origin, time=errors["time"] - origin))
-    errors = (
-        pd.concat(parts) if parts else _errors(network, train, network).assign(origin=0, time=0)
+    errors = pd.concat(
+        _errors(fit(before, origin), after, network).assign(origin=origin)
+        for origin, before, after in origins(train)
     )
+    errors["time"] -= errors["origin"]
 
     levels = network.levels[1:]
     for place, near in enumerate(_by_lead(errors, intervals.leads.tolist(), network.has_lags)):

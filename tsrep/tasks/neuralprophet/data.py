@@ -80,7 +80,9 @@ class ProphetData(ExampleData):
         self.train = parts["training"]
         self.val, self.test = parts.get("validation"), parts.get("test")
         if idle := rows.idle_terms(days < cuts[0]):
-            self.notes.append(f"Never seen in the training rows, so without effect: {names(idle)}.")
+            self.notes.append(
+                f"Never seen in the training rows, so no score has its effect: {names(idle)}."
+            )
         self.notes += [
             f"Windows: {', '.join(f'{each.size:,} for {part}' for part, each in parts.items())}.",
             f"Terms: {', '.join(repr(term.name) for term in self.metadata.terms)}.",

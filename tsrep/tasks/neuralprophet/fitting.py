@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from tsrep.data.sampling import EpochDraws
+from tsrep.errors import UsageError
 from tsrep.models.neuralprophet import NeuralProphet
-from tsrep.tasks.neuralprophet.calibration import calibrate
+from tsrep.tasks.neuralprophet.calibration import calibrate, origins
 from tsrep.tasks.neuralprophet.data import ProphetData
 from tsrep.tasks.neuralprophet.losses import forecast_loss, loss_named, recency_weights
 from tsrep.tasks.neuralprophet.problem import Problem
@@ -41,6 +42,19 @@ class Fitter:
         losses = forecast_loss(self._loss, forecast, batch.future.nan_to_num(1.0), levels)
         weights = recency_weights(batch.time / end, self._model.recency)
         return (losses * weights).where(known, 0).sum() / known.sum()
+
+    def check(self, network: NeuralProphet) -> None:
+        """Refuses a loss that fails on the targets, and an interval from too few rows."""
+        train = self._data.train
+        targets = train.rows.observed[train.firsts]
+        known = targets[targets.isfinite(), None]
+        if not self._loss(known + 0.1, known).isfinite().all():
+            raise UsageError(
+                f"model.loss={self._model.loss} is not finite on these targets. It is given "
+                "normalised values, the least of which is 0. Try data.normalize=none."
+            )
+        if network.intervals is not None:
+            origins(train)
 
     def solve(self, network: NeuralProphet, windows: WindowSet, end: float = 1.0) -> float:
         """Gives the network its linear weights, and returns their loss."""

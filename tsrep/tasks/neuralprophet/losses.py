@@ -17,8 +17,9 @@ from tsrep.utils.importing import import_code
 Loss: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 
 SQUARED = partial(F.mse_loss, reduction="none")
+HUBER = partial(F.smooth_l1_loss, beta=0.3, reduction="none")
 _LOSSES: dict[str, Loss] = {
-    "huber": partial(F.smooth_l1_loss, beta=0.3, reduction="none"),
+    "huber": HUBER,
     "mae": partial(F.l1_loss, reduction="none"),
     "mse": SQUARED,
 }

@@ -96,16 +96,18 @@ class Priors:
 
 
 def span(values: Tensor) -> float:
-    """Returns the distance from the least value to the 95th percentile, or else to the greatest."""
+    """Returns about the distance from the least value to the 95th percentile, without outliers."""
     known = values[values.isfinite()].numpy()
     if not len(known):
         return 1.0
-    return float(np.quantile(known, 0.95) - known.min() or np.ptp(known) or 1.0)
+    least, low, high = np.quantile(known, [0, 0.05, 0.95])
+    return float(min(high - least, 1.5 * (high - low)) or np.ptp(known) or 1.0)
 
 
 def _steadiness(target: Target) -> float:
     """Returns the share of the target's slow movement that is one constant drift, from 0 to 1."""
     values = target.values[target.times.argsort()]
-    stretches = values[values.isfinite()].tensor_split(_STRETCHES)
-    moves = torch.stack([stretch.mean() for stretch in stretches]).diff()
+    known = values[values.isfinite()]
+    stretches = known.tensor_split(max(1, min(_STRETCHES, len(known))))
+    moves = torch.stack([stretch.median() for stretch in stretches]).diff()
     return float((moves.mean().square() / moves.square().mean()).nan_to_num(0))

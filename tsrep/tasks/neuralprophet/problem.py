@@ -103,6 +103,10 @@ class Problem:
         forecast = known[self._targets]
         return forecast + self._lags(known) @ weights.lags.T if weights.lags.numel() else forecast
 
+    def median_miss(self, weights: Weights) -> float:
+        """Returns the median absolute error over the known targets."""
+        return float((self.forecast(weights) - self._truth)[self._shares > 0].abs().median())
+
     def stiffness_and_noise(self, loss: Loss, weights: Weights) -> tuple[Tensor, float]:
         """Returns each target's weight in the nearest least-squares problem, and the noise.
 
@@ -116,7 +120,7 @@ class Problem:
                 (self._shares * loss(forecast, self._truth)).sum(), forecast
             )
         misses = (forecast.detach() - self._truth).abs()
-        usual = misses[self._shares > 0].median() + 1e-9
+        usual = self.median_miss(weights) + 1e-9
         stiffness = slopes.abs() / misses.clamp(min=usual / 3)
         stiffness = stiffness.maximum(self._shares * stiffness.sum() / 1000)
         by_block = torch.bincount(self._blocks, slopes.sum(1))

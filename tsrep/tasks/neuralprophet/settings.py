@@ -113,8 +113,8 @@ class ProphetModelConfig:
     """The model's name, which this task does not let you change."""
     growth: Literal["linear", "flat", "discontinuous"] = "linear"
     """The trend: piecewise `linear`, `flat`, or `discontinuous` with a jump at each changepoint."""
-    changepoints: int = 25
-    """The number of evenly spread times at which the trend's slope may change."""
+    changepoints: int | None = None
+    """The number of times at which the slope may change; by default one in 10 rows, up to 25."""
     changepoint_range: float = 1.0
     """The share of the training span, from its start, that holds the changepoints."""
     changepoint_dates: list[str] | None = None

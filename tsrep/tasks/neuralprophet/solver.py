@@ -6,6 +6,7 @@ curvature only has to be rough, and any loss will do.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import torch
 from scipy.optimize import minimize
 from torch import Tensor
 
-from tsrep.tasks.neuralprophet.losses import SQUARED, Loss
+from tsrep.tasks.neuralprophet.losses import HUBER, SQUARED, Loss
 from tsrep.tasks.neuralprophet.problem import Problem, Weights
 
 _MOST_ROUNDS, _STEPS_A_ROUND = 40, 15
@@ -26,10 +27,18 @@ def solve(problem: Problem, loss: Loss) -> Weights:
     # ignores the priors, or what they kept it from fitting would pass for noise and support them.
     weights, _ = _round(problem, SQUARED, problem.start(), _FIRST_NOISE * problem.unit**2)
     for _ in range(_MOST_ROUNDS):
-        weights, gain = _round(problem, loss, weights)
+        weights, gain = _round(
+            problem, _huber(problem, weights) if loss is HUBER else loss, weights
+        )
         if not gain > _TOLERANCE:
             break
     return weights
+
+
+def _huber(problem: Problem, weights: Weights) -> Loss:
+    """Returns Huber's loss with its bend just beyond the usual errors, where outliers begin."""
+    bend = np.clip(4 * problem.median_miss(weights), 0.01 * problem.unit, 0.3 * problem.unit)
+    return partial(HUBER, beta=float(bend))
 
 
 def _round(

@@ -29,6 +29,7 @@ from tsrep.utils.plain import from_plain
 
 _NETWORK_KEYS = ("quantiles", "ar_layers", "lagged_layers", "ar_penalty")
 _STEPS, _LEAST_EPOCHS = 2500, 10
+_ROUNDING = 1e-4  # where most values are 0, so is a quantile, but only up to the solver's error
 
 
 class ProphetTask(Task):
@@ -67,7 +68,7 @@ class ProphetTask(Task):
 
     def tune(self, data: ProphetData) -> None:
         self._train, self._fitter = data.train, Fitter(self.settings, data, self.network)
-        self._fitter.loss(self.network, data.train.take([0]))  # a mistake in a user's own shows now
+        self._fitter.check(self.network)
         data.provenance["loss/sha256"] = code_checksum(self.settings.loss or "")
         self.trainer_defaults = {"max_epochs": 1, "limit_train_batches": 1}
         if self.network.has_hidden_layers:
@@ -77,7 +78,8 @@ class ProphetTask(Task):
             data.notes.append(f"Batches of {data.batch_size:,}, at a rate of {self.optim.lr:g}.")
 
     def final(self, data: ProphetData) -> "ProphetTask | None":
-        if not data.settings.refit or not (data.validates or data.tests) or not self._steps:
+        holds_out = data.validates or data.tests
+        if not (data.settings.refit and holds_out and self.trainer.max_epochs):
             return None
         whole = data.whole()
         with seeded(self.network, data.seed):
@@ -140,7 +142,8 @@ class ProphetTask(Task):
     def _score(self, forecast: Tensor, batch: ProphetBatch) -> None:
         _, scale, std = batch.units.T[..., None]
         self._errors.add(forecast[..., 0] * scale / std, batch.future * scale / std, std)
-        inside = (forecast.amin(2) <= batch.future) & (batch.future <= forecast.amax(2))
+        outside = (forecast.amin(2) - batch.future).maximum(batch.future - forecast.amax(2))
+        inside = outside <= _ROUNDING
         losses = pinball_losses(forecast, batch.future, self.network.levels).mean(2) * scale / std
         for metric, values in zip(self._interval.values(), (inside, losses), strict=True):
             metric.update(values[~batch.future.isnan()])

@@ -16,6 +16,7 @@ from tsrep.tasks.neuralprophet.settings import ProphetModelConfig, Seasonality
 
 # The period and order, and the least span that turns it on, in days.
 _SEASONS = {"yearly": (365.25, 6, 730), "weekly": (7, 3, 14), "daily": (1, 6, 2)}
+_MOST_CHANGEPOINTS, _ROWS_A_CHANGEPOINT = 25, 10
 
 
 def as_days(times: "pd.Index[Any]") -> NDArray[np.float64]:
@@ -37,7 +38,7 @@ def choose_terms(
     """Returns the trend, seasonalities, events and future regressors for these training rows."""
     dated = isinstance(training[0].times, pd.DatetimeIndex)
     terms = [
-        _trend(model, start, span, dated),
+        _trend(model, training, start, span, dated),
         *_seasons(model, training, span, dated),
         *_events(model, training),
         *(
@@ -63,8 +64,13 @@ def choose_terms(
     return [replace(term, local=short_names.get(term.name) in model.local) for term in terms]
 
 
-def _trend(model: ProphetModelConfig, start: float, span: float, dated: bool) -> Term:
+def _trend(
+    model: ProphetModelConfig, training: Sequence[Series], start: float, span: float, dated: bool
+) -> Term:
     count = model.changepoints
+    if count is None:  # with many more, the trend would pass through every row
+        rows = max(np.isfinite(series.values[:, 0]).sum() for series in training)
+        count = min(_MOST_CHANGEPOINTS, rows // _ROWS_A_CHANGEPOINT)
     points = model.changepoint_range * np.arange(1, count + 1) / (count + 1)
     if (given := model.changepoint_dates) is not None:
         times = _times(given, "model.changepoint_dates", dated)
@@ -90,7 +96,8 @@ def _seasons(
     for name, (period, usual, least_span) in reversed(_SEASONS.items()):
         order = getattr(model, name)
         if order == "auto":  # a little under the period, for a clock that jitters
-            order = bool(dated and span >= least_span and gap < 0.9 * period)
+            covered = span + 1.1 * gap  # the last row lasts a step too, and a month's varies
+            order = bool(dated and covered >= least_span and gap < 0.9 * period)
         if order and not dated:
             raise UsageError(
                 f"model.{name} needs dates. Give model.seasonalities a period instead."
