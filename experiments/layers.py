@@ -78,7 +78,7 @@ def main(out: Path, settings: dict[str, str]) -> None:
     rows = {}
     for name in SETS:
         given = {"data.name": name, "geometry.every": 1000, "report": False} | settings
-        run = tsrep.run("pretrain/tst", given, out=out / name, resume=True, quiet=True)
+        run = tsrep.run("pretrain/tst_published", given, out=out / name, resume=True, quiet=True)
         rows[name] = compared(run)
     table = pd.DataFrame(rows).T
     table.loc["mean"] = table.mean()

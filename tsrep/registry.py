@@ -22,6 +22,7 @@ READ_THE_FUTURE = ("autoformer", "fedformer", "informer", "transformer")
 ENCODERS = {
     "chronos_encoder": "tsrep.models.chronos.encoder:ChronosEncoder",
     "cnn": "tsrep.models.cnn:CNN",
+    "conv_tst": "tsrep.models.conv_tst:ConvTST",
     "lstm": "tsrep.models.lstm:LSTM",
     "mlp": "tsrep.models.mlp:MLP",
     "tabl": "tsrep.models.tabl:TABL",

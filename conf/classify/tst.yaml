@@ -1,18 +1,18 @@
-# TST at its published size and with its optimiser, from scratch or from `init=RUN`. Small sets have
-# epochs of a few steps, so the clouds are small and only some epochs are measured.
+# TST for small sets, from scratch or from `init=RUN`: one cycle of at least 400 steps on all training
+# series. The model is that of `init`, or else conv_tst.
 task: classify
-model:
-  name: tst
+pooling: true
+label_smoothing: 0.1
 data:
-  batch_size: 16
+  batch_size: 32
+  min_epoch_steps: 40
+  validation: 0
 optim:
-  name: radam
-  lr: 1e-3
-  decay: 1
-  patience: 100
+  lr: 2e-3
+  cycle: true
 trainer:
-  max_epochs: 200
+  max_epochs: 10
   gradient_clip_val: 4
 geometry:
-  every: 50
+  every: 5
   points: 5000

@@ -1,18 +1,17 @@
-# TST's masked pretraining at its published size. Small sets have epochs of a few steps, so the
-# clouds are small and only some epochs are measured.
+# Masked pretraining that starts from interpolation: one cycle of at least 1,000 steps on all
+# training series. The model is that of `init`, or else conv_tst.
 task: pretrain
-model:
-  name: tst
+from_baseline: true
 data:
   batch_size: 16
+  min_epoch_steps: 100
+  validation: 0
 optim:
-  name: radam
-  lr: 1e-3
-  decay: 1
-  patience: 100
+  lr: 3e-3
+  cycle: true
 trainer:
-  max_epochs: 300
+  max_epochs: 10
   gradient_clip_val: 4
 geometry:
-  every: 30
+  every: 5
   points: 5000

@@ -2,8 +2,13 @@
 extends: pretrain/smart
 data:
   name: synthetic
+  batch_size: 16
+  min_epoch_steps: 1
+  validation: 0.2
   sources: [synthetic1]
 model:
+  kernel: 4
+  stride: 2
   d_model: 8
   d_ff: 8
   heads: 2

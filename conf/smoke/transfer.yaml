@@ -4,6 +4,7 @@ data:
   name: synthetic
 pool: [synthetic1, synthetic2, synthetic3]
 selector:
+  learn: true
   sources_per_set: 1
 model:
   d_model: 8

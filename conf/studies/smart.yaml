@@ -1,41 +1,28 @@
-# What each part of SMart adds, at a size for two cores.
+# What pretraining and each part of SMart add with a tenth of the labels, at a size for two cores.
 extends: transfer/smart
 task: ablation
-targets: [ECG200, GunPoint, MedicalImages, SonyAIBORobotSurface1, ERing]
-seeds: [0, 1, 2]
-plans: [1, 2, 3]
-pool:
-  - ArrowHead
-  - CBF
-  - DistalPhalanxTW
-  - ItalyPowerDemand
-  - Lightning7
-  - MiddlePhalanxOutlineAgeGroup
-  - Plane
-  - SwedishLeaf
-  - SyntheticControl
-  - Trace
+targets: [
+  ArrowHead, ECG200, GunPoint, ItalyPowerDemand, MedicalImages, PowerCons, SyntheticControl, Trace
+]
+pool: [CBF, DistalPhalanxTW, ECGFiveDays, FaceFour, Lightning7, Plane, SwedishLeaf, ToeSegmentation1]
+goals: [classify]
+seeds: [0, 1]
 selector:
-  sources_per_set: 5
-  multivariate_train: [BasicMotions, Epilepsy, UWaveGestureLibrary]
-  multivariate_val: [AtrialFibrillation, Handwriting, JapaneseVowels]
+  sources_per_set: 4
 jobs: 2
 data:
   max_length: 64
+  label_share: 0.1
 model:
   d_model: 32
   d_ff: 64
-  heads: 4
 pretrain:
-  optim:
-    name: adam
-    lr: 3e-3
+  data:
+    epoch_steps: 200
   trainer:
-    max_epochs: 15
+    max_epochs: 2
 finetune:
   data:
-    epoch_steps: 15
-  optim:
-    name: adam
+    epoch_steps: 100
   trainer:
-    max_epochs: 16
+    max_epochs: 2

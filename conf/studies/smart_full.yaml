@@ -6,6 +6,8 @@ task: ablation
 targets: [ERing, JapaneseVowels, RacketSports]
 seeds: [0, 1, 2]
 plans: [1, 2, 3]
+model:
+  name: tst
 selector:
   sources_per_set: null
   multivariate_train: [BasicMotions, Epilepsy, NATOPS]

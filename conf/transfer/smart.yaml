@@ -1,8 +1,8 @@
-# SMart's six steps, at TST's published width. Name the target and list a pool of candidates.
-# Every pretraining takes 1,000 steps and every fine-tuning 400, whatever the set's size.
+# Chooses sources, pretrains and fine-tunes. Name the target and list a pool of candidates. Whatever
+# a set's size, every pretraining takes 1,000 of its batches and every fine-tuning 400.
 task: transfer
 model:
-  name: tst
+  name: conv_tst
 related:
   - "*Phalan*"
   - "*Wiimote*"

@@ -19,6 +19,7 @@ from tsrep.data.cases.synthetic import synthetic_cases
 from tsrep.reports.collection import collect
 from tsrep.runs.inference import best_task
 
+FEW = ("data.epoch_steps=4",)
 LEARNS = ("optim.name=adam", "optim.lr=1e-2", "trainer.max_epochs=3", "data.epoch_steps=15")
 
 
@@ -49,7 +50,7 @@ def test_pretraining_measures_each_layer_without_padding_and_shows_its_plots(pre
         main(["measure", str(pretrained.path), "geometry.points=9999", f"out={tmp_path}/a.csv"])
         == 0
     )
-    lengths = sorted(map(len, synthetic_cases("synthetic", test=False).series))
+    lengths = sorted((len(x) + 1) // 2 for x in synthetic_cases("synthetic", test=False).series)
     again = pd.read_csv(tmp_path / "a.csv")
     assert again["points"].between(sum(lengths[:48]), sum(lengths[-48:])).all()
     assert not again["duplicates"].any()
@@ -110,7 +111,7 @@ def test_a_set_of_classes_is_regressed_on_its_last_step(tmp_path):
 
 @pytest.mark.parametrize("freeze", [True, False])
 def test_fine_tuning_takes_the_model_data_and_weights_of_init(pretrained, tmp_path, freeze):
-    settings = (f"init={pretrained.path}", f"freeze={freeze}", "trainer.max_epochs=2")
+    settings = (f"init={pretrained.path}", f"freeze={freeze}", "trainer.max_epochs=1", *FEW)
     tuned = encoder(run(tmp_path, *BARE, *settings, conf="classify/tst"))
     changed = [key for key, x in encoder(pretrained, "best").items() if not x.equal(tuned[key])]
     assert len(changed) == 0 if freeze else len(changed) > 0.8 * len(tuned)
@@ -138,7 +139,7 @@ def test_a_start_that_does_not_fit_is_refused(pretrained, tmp_path, capsys, sett
 
 def test_a_fine_tuned_run_on_other_channels_outlives_its_init(pretrained, tmp_path):
     init = shutil.copytree(pretrained.path, tmp_path / "init")
-    settings = (*BARE, f"init={init}", "data.name=synthetic2")
+    settings = (*BARE, f"init={init}", "data.name=synthetic2", "optim.cycle=false", *FEW)
     whole = run(tmp_path / "whole", *settings, "trainer.max_epochs=2", conf="classify/tst")
     part = run(tmp_path / "part", *settings, "trainer.max_epochs=1", conf="classify/tst")
     assert "projection.weight" in part.read_summary()["data/notes"]
@@ -147,12 +148,33 @@ def test_a_fine_tuned_run_on_other_channels_outlives_its_init(pretrained, tmp_pa
     assert_identical(weights(part), weights(whole))
 
 
-def test_resumed_pretraining_is_exact_and_measuring_changes_nothing(pretrained, tmp_path):
+def test_a_cycle_resumes_exactly_and_measuring_changes_nothing(pretrained, tmp_path, monkeypatch):
+    def interrupt(self):
+        if self.current_epoch:
+            raise RuntimeError
+
     settings = (*BARE, "model.heads=4")
-    run(tmp_path, *settings, "trainer.max_epochs=1", conf="smoke/pretrain")
-    assert_identical(
-        weights(run(tmp_path, *settings, "resume=true", conf="smoke/pretrain")), weights(pretrained)
-    )
+    with monkeypatch.context() as patch:
+        patch.setattr("tsrep.tasks.pretrain.task.PretrainTask.on_train_epoch_start", interrupt)
+        run(tmp_path, *settings, conf="smoke/pretrain", status=3)
+    resumed = run(tmp_path, *settings, "resume=true", conf="smoke/pretrain")
+    assert_identical(weights(resumed), weights(pretrained))
+    assert resumed.read_summary()["best_epoch"] == 2
+
+
+@pytest.mark.parametrize("task", ["regress", "pretrain"])
+def test_a_model_starts_as_its_baseline(tmp_path, task):
+    summary = run(tmp_path, *BARE, "optim.lr=1e-12", conf=f"smoke/{task}").read_summary()
+    assert summary["test/mse"] == pytest.approx(summary["test/baseline_mse"], rel=1e-5)
+
+
+def test_the_published_model_is_fine_tuned_by_either_recipe(tmp_path):
+    settings = (*BARE, *FEW, "trainer.max_epochs=1")
+    first = run(tmp_path / "a", *settings, "data.name=synthetic", conf="pretrain/smart_published")
+    for recipe, features in (("tst", 2 * 64), ("tst_published", 32 * 64)):
+        tuned = run(tmp_path / recipe, *settings, f"init={first.path}", conf=f"classify/{recipe}")
+        assert tuned.read_summary()["model"] == "tst"
+        assert weights(tuned)["head.weight"].shape == (3, features)
 
 
 def test_a_pretrained_run_fills_gaps_and_exports_representations(pretrained, tmp_path, capsys):
@@ -199,6 +221,7 @@ def test_an_own_encoder_is_pretrained_and_classifies(tmp_path):
         "        super().__init__(nn.Linear(channels, width), nn.Tanh(), nn.Linear(width, 4))\n"
     )
     settings = (f"model.name={tmp_path}/own.py:Own", "trainer.max_epochs=1", "wandb.mode=disabled")
+    settings += FEW
     first = run(
         tmp_path / "a",
         *settings,

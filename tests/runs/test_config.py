@@ -63,7 +63,7 @@ def test_every_recipe_of_a_run_or_job_is_valid(name):
         [f"conf={name}", *needed.get(recipe_sections(name, ["task"]).get("task"), [])]
     )
     if config.task == "prophet":  # whose model has a schema, which loading has checked
-        assert config.model["changepoints"] == 10
+        assert config.model["growth"] == "linear"
         return
     kind = model_class(config.model["name"])
     assert (

@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,21 +77,26 @@ def test_noise_in_every_test_file_changes_no_checkpoint_label_or_selection(root,
     assert noisy.read_summary()["test/loss"] != clean.read_summary()["test/loss"]
 
 
-def test_a_label_needs_a_strict_win_at_both_goals(root, tmp_path):
-    shutil.copytree(root, tmp_path, dirs_exist_ok=True)
-    for number, (accuracy, error, helps) in enumerate(
-        [(1, -1, True), (0, -1, False), (1, 1, False)]
-    ):
-        for folder in map(RunFolder, tmp_path.glob("cache/*-[cr]*-*")):
-            init = folder.read_settings()["init"].rpartition("/")[2]
-            paired = bool(RunFolder(tmp_path / "cache" / init).read_settings()["data.sources"])
-            scores = {"val/accuracy": accuracy * paired, "val/mae": error * paired}
-            folder.write_summary(folder.read_summary() | scores)
-        job = transfer(tmp_path, out=f"job{number}")
-        assert set(job.read_table("labels")["helps"]) == {helps}
-        assert set(job.read_table("selection")["selected"]) == {helps}
-        sources = RunFolder(job.path / "pretrain").read_settings()["data.sources"]
-        assert len(sources) == 3 * helps
+def test_each_candidate_is_tried_on_the_target_and_kin_comes_first(tmp_path):
+    def waves(seed, period):
+        random = np.random.default_rng(seed)
+        phases = np.arange(32) / period + random.random((40, 1))
+        return Cases.from_arrays(np.sin(2 * np.pi * phases), np.arange(40) % 2)
+
+    sets = {"target": waves(0, 6), "a": noise(40, steps=32), "b": waves(1, 6), "c": waves(2, 19)}
+    for name, cases in sets.items():
+        write_set(tmp_path / name, cases)
+    settings = ("pretrain.data.epoch_steps=100", "pretrain.optim.lr=0.02", "model.kernel=12")
+    job = transfer(tmp_path, "selector.learn=false", *settings, "report=true")
+    scores = job.read_table("selection").set_index("source")
+    assert scores.index[0] == "b"
+    assert scores["selected"][["b", "a"]].tolist() == [True, False]
+    errors = {
+        "".join(folder.read_settings()["data.sources"]): folder.read_summary()["val/mse"]
+        for folder in map(RunFolder, tmp_path.glob("cache/target-*"))
+    }
+    assert scores["score"]["a"] == pytest.approx(1 - errors["a"] / errors[""])
+    assert "b" in RunFolder(job.path / "pretrain").read_settings()["data.sources"]
 
 
 def test_a_second_target_reuses_the_cache_and_a_saved_selector_agrees(root):
@@ -171,12 +174,12 @@ def test_the_ablation_runs_each_arm_in_worker_processes(root):
     job = transfer(root, *settings, out="ablation")
     results = job.read_table("results").set_index("arm")
     assert list(results.index) == [
-        *("scratch", "TST", "RATE", "RS", "RPW", "all", "random", "selected, plan 1")
+        *("scratch", "TST", "RATE", "RS", "RPW", "all", "random", "tried", "selected, plan 1")
     ]
     assert results["sources"].fillna("").map(len).tolist()[:7] == [0, 0, 0, 0, 0, 7, 4]
     assert results["test/mae"][:7].nunique() == 7
     assert job.read_table("labels").query("part == 'unseen'")["source"].tolist() == ["a", "b", "c"]
-    assert "majority guess" in page_of(job)
+    assert "the nearest set by DTW" in page_of(job)
 
 
 def test_a_gain_has_the_paired_interval_over_targets(tmp_path):
@@ -189,9 +192,13 @@ def test_a_gain_has_the_paired_interval_over_targets(tmp_path):
     folder = RunFolder(tmp_path)
     folder.write_table("results", results.assign(sources="").reset_index())
     labels = {"plan": 1, "part": ["train"] * 3 + ["unseen"] * 4}
+    labels |= {"source": list("abcabcd"), "target": "t", "dtw": [0, 0, 0, 4, 3, 1, 2]}
+    gains = [1, 1, -1, -3, -2, -1, 1]
+    labels |= {"gain": gains, "gain_again": gains, "score": np.negative(gains)}
     labels |= {"helps": [1, 1, 0, 0, 0, 0, 1], "selected": [1, 1, 0, 0, 0, 1, 1]}
     folder.write_table("labels", pd.DataFrame(labels).astype({"helps": bool, "selected": bool}))
-    *_, gains, selector, cautions, _ = ablation_tables(folder).values()
+    *_, gains, selector, foretold, cautions, _ = ablation_tables(folder).values()
+    assert [row["AUC"] for row in foretold] == ["1.00", "0.00", "0.67"]
     assert not cautions
 
     means = 100 * results["test/accuracy"].groupby(["arm", "target"]).mean()

@@ -1,5 +1,6 @@
 from itertools import permutations
 
+import numpy as np
 import pytest
 import torch
 
@@ -9,6 +10,7 @@ from tsrep.pipelines.transfer.config import SelectorConfig
 from tsrep.pipelines.transfer.pairs import Groups, planned_pairs
 from tsrep.pipelines.transfer.selector import Examples, fit_selector
 from tsrep.pipelines.transfer.sets import read_set
+from tsrep.pipelines.transfer.warping import dtw
 
 
 def test_the_order_of_heads_does_not_matter_but_the_roles_do():
@@ -65,3 +67,15 @@ def test_a_selector_that_saw_no_source_help_selects_none():
     train = Examples(pairs[:24], torch.zeros(24, dtype=torch.long))
     network = fit_selector(weights, train, Examples(pairs[24:], torch.arange(12) % 2), seed=0)
     assert network.eval()(*weights[pairs].unbind(1)).softmax(1)[:, 1].max() < 0.1
+
+
+def test_dtw_follows_its_recursion():
+    first, second = np.random.default_rng(0).normal(size=(2, 1, 6))
+
+    def cost(i, j):
+        if min(i, j) < 0:
+            return 0 if i == j else np.inf
+        earlier = min(cost(i - 1, j), cost(i, j - 1), cost(i - 1, j - 1))
+        return (first[0, i] - second[0, j]) ** 2 + earlier
+
+    assert dtw(first, second).item() == pytest.approx(cost(5, 5) ** 0.5)

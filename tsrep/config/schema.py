@@ -22,6 +22,11 @@ class OptimConfig:
     """The optimiser: `adam` or `radam`."""
     lr: float = 1e-4
     """The learning rate at the start."""
+    cycle: bool = False
+    """Whether the rate rises to `lr` and falls to 0 over the run, whose last epoch is then kept.
+
+    It takes the place of `hold`, `decay` and `patience`.
+    """
     hold: int = 2
     """The number of epochs that run at `lr` before the rate starts to decay."""
     decay: float = 0.5
@@ -182,11 +187,15 @@ class RunConfig(Config):
 class SupervisedConfig(RunConfig):
     """The keys of a run that trains an encoder and a head on labels."""
 
+    model: dict[str, Any] = field(default_factory=lambda: {"name": "conv_tst"})
+    """The encoder's `name` and its own arguments; by default those in `init`, or `conv_tst`."""
     freeze: bool = False
     """Whether to train only the head, and keep a pretrained encoder as it is."""
+    pooling: bool = False
+    """Whether the head reads each feature's mean and maximum over the steps, and not every step."""
 
     def task_settings(self) -> dict[str, Any]:
-        return {"freeze": self.freeze}
+        return {"freeze": self.freeze, "pooling": self.pooling}
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -36,6 +36,8 @@ class Inputs(NamedTuple):
 def load_labelled(settings: ClassificationDataConfig, seed: int) -> ExampleData:
     """Returns the data module for the order book or the set of series that the settings name."""
     if books := find_books(settings):
+        if settings.label_share < 1:
+            raise UsageError("data.label_share is for whole series, and this is an order book.")
         return BookData(books, settings, seed)
     for key in ("lookback", "horizon", "threshold", "split"):
         if getattr(settings, key) is not None:

@@ -28,7 +28,9 @@ class TST(nn.Module):
     """
 
     probes = ("layers.*",)
-    stepwise = ("",)
+    stepwise: tuple[str, ...] = ("",)
+    stride = 1
+    """The number of steps from one token to the next."""
 
     def __init__(
         self,
@@ -50,23 +52,36 @@ class TST(nn.Module):
             BatchNormLayer(d_model, d_ff, heads, dropout) for _ in range(encoder_layers)
         )
         generator = torch.Generator().manual_seed(int(torch.randint(2**62, ())))
-        positions = torch.empty(steps, d_model).uniform_(-0.02, 0.02, generator=generator)
-        self.positions = nn.Parameter(positions)
-        self.projection = nn.Linear(channels, d_model)
+        positions = torch.empty(math.ceil(steps / self.stride), d_model)
+        self.positions = nn.Parameter(positions.uniform_(-0.02, 0.02, generator=generator))
+        self.to_steps = self.new_output_map()
+        self.projection = self.new_input_map(channels)
+        self.input_scale = math.sqrt(d_model)
         self.dropout = Dropout(dropout)
+
+    def new_input_map(self, channels: int) -> nn.Linear:
+        """Returns a layer that maps (batch, steps, channels) to (batch, tokens, d_model)."""
+        return nn.Linear(channels, self.d_model)
+
+    def new_output_map(self) -> nn.Module:
+        """Returns a layer that maps (batch, tokens, d_model) to (batch, steps, d_model)."""
+        return nn.Identity()
 
     def forward(self, values: Tensor, real: Tensor) -> Tensor:
         return self.encode(self.projection(values), real)[0]
 
     def encode(self, projected: Tensor, real: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """Returns the representation of projected inputs, and each layer's output."""
+        """Returns each step's representation, and each layer's output for each token."""
         positions = self.positions[: projected.shape[1]]
-        x, outputs = self.dropout(math.sqrt(self.d_model) * projected + positions), []
-        mask = None if real.all() else real
+        x, outputs = self.dropout(self.input_scale * projected + positions), []
+        mask = None if real.all() else real[:, :: self.stride]
         for layer in self.layers:
             x = layer(x, mask)
             outputs.append(x)
-        return self.dropout(F.gelu(x)), outputs
+        steps = self.to_steps(x)[:, : real.shape[1]]
+        if mask is not None and self.stride > 1:  # a series may end within a token
+            steps = steps * real[..., None]
+        return self.dropout(F.gelu(steps)), outputs
 
     def head_weights(self) -> Tensor:
         """Returns the first layer's query, key and value weights, as (head, 3·d_model²/heads)."""

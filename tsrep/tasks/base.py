@@ -1,5 +1,6 @@
 """The base class of every task's LightningModule."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from inspect import signature
@@ -40,6 +41,11 @@ def call(network: nn.Module, inputs: Tensor, **offered: Tensor) -> Any:
     return network(inputs, **{name: offered[name] for name in wanted})
 
 
+def _cycle(step: int, steps: float) -> float:
+    """Returns the share of the rate: it rises for a tenth of the steps, and falls as a cosine."""
+    return min(1, 10 * (step + 1) / steps) * (1 + math.cos(math.pi * step / (steps + 1))) / 2
+
+
 class Task(LightningModule):
     """Builds a network, and defines how it is trained, scored and used to predict.
 
@@ -74,6 +80,7 @@ class Task(LightningModule):
         given = {"model": model, "data": data, "optim": optim}
         self.save_hyperparameters(given | settings, logger=False)
         self.model_settings, self.optim = model, self.optim_class(**optim)
+        self.keeps_last |= self.optim.cycle
         self.metadata: Any = from_plain(self.metadata_class, data)
         self.trainer_defaults: dict[str, Any] = {}
         self.test_figures: dict[str, Any] = {}
@@ -159,6 +166,11 @@ class Task(LightningModule):
             optimizer = torch.optim.RAdam(parameters, lr=settings.lr, foreach=True)
         else:  # False would also turn off torch's batched kernels, its default on a GPU
             optimizer = torch.optim.Adam(parameters, lr=settings.lr, fused=fused or None)
+        if settings.cycle:
+            steps = max(1, self.trainer.estimated_stepping_batches)
+            cycle = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _cycle(step, steps))
+            by_step = {"scheduler": cycle, "interval": "step"}
+            return {"optimizer": optimizer, "lr_scheduler": by_step}
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimizer, lambda done: settings.decay ** max(0, done + 1 - settings.hold)
         )

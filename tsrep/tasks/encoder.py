@@ -13,6 +13,7 @@ from tsrep.data.cases.scaler import SeriesScaler
 from tsrep.errors import UsageError
 from tsrep.models.chronos.encoder import ChronosEncoder
 from tsrep.models.forecaster import steps
+from tsrep.models.tst import TST
 from tsrep.probing.isolation import isolated
 from tsrep.probing.layers import INPUT
 from tsrep.tasks.base import Task, call
@@ -52,13 +53,18 @@ class EncoderTask(Task):
             return self.network.mask(layer, batch.real)
         # The prefix "" matches every layer of an encoder that does not say.
         is_stepwise = layer == INPUT or layer.startswith(getattr(self.network, "stepwise", ""))
-        return batch.real if is_stepwise else None
+        return batch.real[:, :: self._stride(layer)] if is_stepwise else None
 
     def moments(self, batch: Batch, layer: str) -> Tensor | None:
         is_stepwise = layer == INPUT or layer.startswith(getattr(self.network, "stepwise", ()))
         if batch.start is None or not is_stepwise:
             return None
-        return steps(batch.start, 0, self.scaler.steps)
+        return steps(batch.start, 0, self.scaler.steps)[:, :: self._stride(layer)]
+
+    def _stride(self, layer: str) -> int:
+        """Returns the number of steps from one of a stepwise layer's points to the next."""
+        is_of_steps = layer in (INPUT, "", "to_steps")
+        return self.network.stride if isinstance(self.network, TST) and not is_of_steps else 1
 
     def tune(self, data: Any) -> None:
         if isinstance(self.network, ChronosEncoder):
@@ -81,8 +87,22 @@ class EncoderTask(Task):
         return self
 
     def features(self, batch: Batch) -> Tensor:
-        """Returns the encoder's output, flattened to (batch, features)."""
-        return self.forward_network(self.network, batch).flatten(1)
+        """Returns the encoder's output as (batch, features)."""
+        return self.features_of(self.network, batch)
+
+    def features_of(self, network: nn.Module, batch: Batch) -> Tensor:
+        """Returns a network's output, pooled or flattened to (batch, features)."""
+        encoded = self.forward_network(network, batch)
+        return pooled(encoded, batch.real) if self._pools(encoded.shape[1:]) else encoded.flatten(1)
+
+    def feature_count(self) -> int:
+        """Returns the number of `features`."""
+        shape = self.encoding_shape()
+        return 2 * shape[-1] if self._pools(shape) else shape.numel()
+
+    def _pools(self, shape: torch.Size) -> bool:
+        """Returns whether `pooling` is set, and the encoding has features for each step."""
+        return self.hparams.get("pooling", False) and shape[:-1] == (self.scaler.steps,)
 
     def encoding_shape(self) -> torch.Size:
         """Returns the shape of the encoder's output for one series."""
@@ -95,3 +115,10 @@ class EncoderTask(Task):
         """Applies a function batch by batch on the task's device, and joins the results on CPU."""
         parts = (self.transfer_batch_to_device(part, self.device, 0) for part in whole.split())
         return torch.cat([function(part).cpu() for part in parts])
+
+
+def pooled(encoded: Tensor, real: Tensor) -> Tensor:
+    """Returns the mean and the maximum of (batch, steps, features) over the `real` steps."""
+    real = real[..., None]
+    mean = encoded.where(real, 0).sum(1) / real.sum(1)
+    return torch.cat([mean, encoded.where(real, -torch.inf).amax(1)], dim=1)

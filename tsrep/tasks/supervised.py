@@ -1,4 +1,4 @@
-"""One linear head on all of an encoder's features."""
+"""One linear head on an encoder's features."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ class SupervisedTask(EncoderTask):
     def __init__(self, *arguments: Any, freeze: bool = False, **settings: Any) -> None:
         super().__init__(*arguments, freeze=freeze, **settings)
         self.trains_network = not freeze
-        self.head = nn.Linear(self.encoding_shape().numel(), self.head_size())
+        self.head = nn.Linear(self.feature_count(), self.head_size())
         if freeze:
             self.network.requires_grad_(False).eval()
 

@@ -41,6 +41,12 @@ class Cases:
         """The number of channels, which is the same for every series."""
         return self.series[0].shape[1]
 
+    @property
+    def has_classes(self) -> bool:
+        """Whether the labels are classes. Whole numbers count as such if they mostly repeat."""
+        repeat = 2 * len(set(self.labels or ())) <= len(self)
+        return self.kind == "classes" or (self.kind == "integers" and repeat)
+
     def take(self, indices: Iterable[int]) -> Self:
         """Returns the series at these indices, with their labels."""
         indices = list(indices)

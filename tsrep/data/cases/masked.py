@@ -47,10 +47,7 @@ class PretrainingData(CaseData):
     def learn(self, fitted: Cases, whole: Cases) -> None:
         self._sources: list[Batch] = []
         labels = in_order(whole.labels or [])
-        are_classes = whole.kind == "classes" or (
-            whole.kind == "integers" and 2 * len(labels) <= len(whole)
-        )
-        self._classes = {label: n for n, label in enumerate(labels)} if are_classes else None
+        self._classes = {label: n for n, label in enumerate(labels)} if whole.has_classes else None
 
     def probing(self, split: str) -> dict[str, Any]:
         """Pretraining never sees the labels, so a probe is cross-validated on any split's own."""

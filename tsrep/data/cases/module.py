@@ -10,7 +10,7 @@ import pandas as pd
 from tsrep.data.cases.archive import find_set, read_cases
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.cases import Cases, without_padding
-from tsrep.data.cases.holdout import hold_out
+from tsrep.data.cases.holdout import hold_out, labelled_share
 from tsrep.data.cases.metadata import CaseMetadata
 from tsrep.data.cases.scaler import SeriesScaler
 from tsrep.data.cases.settings import CaseConfig
@@ -37,18 +37,24 @@ class CaseData(ExampleData):
     ) -> None:
         super().__init__(settings or self.settings_class(), seed)
         test = test.with_channels(train.names) if test else None
-        kept, held_out = hold_out(train, self.settings.validation, seed)
+        labelled = labelled_share(train, getattr(self.settings, "label_share", 1), seed)
+        parts_of_labelled = hold_out(train.take(labelled), self.settings.validation, seed)
+        kept, held_out = (labelled[part] for part in parts_of_labelled)
         fitted, held = train.take(kept), train.take(held_out)
         whole = numbered(train, {})
         self._index = {"train": whole.iloc[kept], "val": whole.iloc[held_out]}
         if test:
             self._index["test"] = numbered(test, {})
-        self.scaler = SeriesScaler.fitted(fitted.series, self.settings.max_length)
+        # The series without labels count too, so that the scale is that of a pretraining.
+        unheld = train.take(np.setdiff1d(np.arange(len(train)), held_out))
+        self.scaler = SeriesScaler.fitted(unheld.series, self.settings.max_length)
         lengths = {len(without_padding(each)) for each in train.series}
         self.metadata = CaseMetadata(self.scaler, min(lengths) if len(lengths) == 1 else None)
         self.metadata.channels = list(train.names) if train.names else None
         parts = {"training": fitted, "validation": held, "test": test}
         self.notes = _describe({name: part for name, part in parts.items() if part}, self.scaler)
+        if len(labelled) < len(train):
+            self.notes.append(f"Using the labels of {len(labelled):,} of {len(train):,} series.")
         self.learn(fitted, train)
         self.train = self.prepared(fitted, "training")
         self.val = self.prepared(held, "validation") if held else None

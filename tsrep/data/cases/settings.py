@@ -40,7 +40,20 @@ class CaseConfig(TableOptions, Location):
 
 
 @dataclass
-class ClassificationDataConfig(CaseConfig):
+class LabelledConfig(CaseConfig):
+    """The `data.*` keys of the tasks that train on labels."""
+
+    label_share: float = 1.0
+    """The share of the training file whose labels are used. Each class keeps at least one."""
+
+    def complete(self) -> None:
+        super().complete()
+        if not 0 < self.label_share <= 1:
+            raise UsageError(f"data.label_share is above 0 and at most 1, not {self.label_share}.")
+
+
+@dataclass
+class ClassificationDataConfig(LabelledConfig):
     """The `data.*` keys of classification. Those that it adds are only for order books."""
 
     lookback: int | None = None
@@ -61,7 +74,7 @@ class ClassificationDataConfig(CaseConfig):
 
 
 @dataclass
-class RegressionDataConfig(CaseConfig):
+class RegressionDataConfig(LabelledConfig):
     """The `data.*` keys of regression."""
 
     target: Literal["label", "last_step"] | None = None

@@ -29,14 +29,16 @@ def complete(trials: Iterable[Trial], purpose: str, jobs: int, console: Console)
     distinct = {tuple(each.out for each in trial.runs.values()): trial for trial in trials}
     pending = [t for t in distinct.values() if not all(map(_has_finished, t.runs.values()))]
     console.print(f"{purpose}: {len(distinct) - len(pending):,} cached, {len(pending):,} to train")
-    started = time.monotonic()
+    started, done = time.monotonic(), 0
     with ProgressBar(console) as bar, closing(_as_they_end(pending, jobs)) as ending:
         bar.begin(purpose, len(pending))
-        for done, trial in enumerate(ending, start=1):
+        for ended in ending:
+            done += len(ended)
             seconds = (time.monotonic() - started) * (len(pending) / done - 1)
             left = timedelta(seconds=round(seconds))
-            console.print(f"  {done}/{len(pending)} {trial.name}, about {left} left")
-            bar.step()
+            console.print(f"  {done}/{len(pending)} {ended[-1].name}, about {left} left")
+            for _ in ended:
+                bar.step()
 
 
 def _has_finished(config: RunConfig) -> bool:
@@ -58,10 +60,10 @@ def _run_trial(trial: Trial) -> Trial:
     return trial
 
 
-def _as_they_end(trials: Sequence[Trial], jobs: int) -> Generator[Trial, None, None]:
-    """Runs the trials, in worker processes if `jobs` is above 1, and yields those that end."""
+def _as_they_end(trials: Sequence[Trial], jobs: int) -> Generator[Sequence[Trial], None, None]:
+    """Runs the trials, in processes if `jobs` is above 1, and yields each group as it ends."""
     if jobs == 1 or not trials:
-        yield from map(_run_trial, trials)
+        yield from ([_run_trial(trial)] for trial in trials)
         return
     # A process takes seconds to start, and a trial may take less, so each is given several.
     count = min(len(trials), max(jobs, math.ceil(len(trials) / _TRIALS_PER_PROCESS)))
@@ -77,7 +79,7 @@ def _as_they_end(trials: Sequence[Trial], jobs: int) -> Generator[Trial, None, N
             for number, status in ending:
                 if status:
                     raise UsageError(processes[number].log.read_text() or "A worker was killed.")
-                yield from shares[number]
+                yield shares[number]
 
 
 if __name__ == "__main__":

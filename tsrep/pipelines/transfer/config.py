@@ -24,7 +24,9 @@ class TargetConfig(Location):
     """The `data.*` keys of a transfer job: the target set, and how every set is prepared."""
 
     validation: float = CaseConfig.validation
-    """The share of each set's training series that is held out for validation."""
+    """The share of each set's training series on which a source is judged."""
+    label_share: float = 1.0
+    """The share of the target's labels that fine-tuning uses."""
     max_length: int = CaseConfig.max_length
     """The most steps in a series. Longer ones are averaged down."""
     target: Literal["label", "last_step"] | None = None
@@ -35,8 +37,13 @@ class TargetConfig(Location):
 
 @dataclass
 class SelectorConfig:
-    """The `selector.*` keys: how the network that chooses the sources is trained."""
+    """The `selector.*` keys: how the sources are chosen."""
 
+    learn: bool | None = None
+    """Whether SMart's selector predicts which candidates help, in place of trying each of them.
+
+    By default it does only with a `path`, or a `plan` above 1.
+    """
     path: str | None = None
     """An earlier job's folder or selector.pt, to use in place of training a selector."""
     plan: int = 1
@@ -56,7 +63,10 @@ class SelectorConfig:
 
     def complete(self) -> None:
         """Makes the paths absolute and checks the values, once all overrides are applied."""
-        self.path = absolute(self.path)
+        self.path, implied = absolute(self.path), bool(self.path) or self.plan > 1
+        if implied and self.learn is False:
+            raise UsageError("selector.path and selector.plan are for selector.learn=true.")
+        self.learn = self.learn or implied
         for key in ("multivariate_train", "multivariate_val"):
             setattr(self, key, completed_sets(getattr(self, key), f"selector.{key}"))
         self.check_plan(self.plan)
@@ -85,6 +95,11 @@ class SelectionConfig(Config):
     """Patterns of names. Sets that match the same one may share series, and are kept together."""
     selector: SelectorConfig = field(default_factory=SelectorConfig)
     """How the selector is trained."""
+    goals: list[str] | None = None
+    """What to fine-tune for: `classify`, `regress` or both.
+
+    By default it is what the labels are for, and in an ablation both.
+    """
     pretrain: dict[str, Any] = field(default_factory=dict)
     """Overrides of the recipe pretrain/smart, for every pretraining."""
     finetune: dict[str, Any] = field(default_factory=dict)
@@ -100,6 +115,8 @@ class SelectionConfig(Config):
         self.pool, self.cache = completed_sets(self.pool, "pool"), absolute(self.cache)
         if not self.pool:
             raise UsageError("List the candidate sources, by name or path: 'pool=[CBF,Plane,…]'.")
+        for goal in self.goals or []:
+            check_choice("goal", goal, GOALS)
         if self.jobs < 1:
             raise UsageError(f"jobs must be at least 1, not {self.jobs}.")
         if not self.data.validation:
@@ -118,14 +135,6 @@ class SelectionConfig(Config):
 @dataclass
 class TransferConfig(SelectionConfig):
     """The keys of the job that selects sources for one target, pretrains and fine-tunes."""
-
-    goals: list[str] | None = None
-    """What to fine-tune for: `classify`, `regress` or both; by default what the labels are for."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for goal in self.goals or []:
-            check_choice("goal", goal, GOALS)
 
 
 @dataclass

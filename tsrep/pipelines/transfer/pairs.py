@@ -9,8 +9,6 @@ from tsrep.pipelines.transfer.sets import DataSet, unrelated
 from tsrep.pipelines.transfer.stages import Stages, Trial
 from tsrep.utils.digests import digest
 
-_SCORES = {"classify": ("val/accuracy", 1), "regress": ("val/mae", -1)}
-
 
 class Pair(NamedTuple):
     """A source set, and a target set that pretraining on the source may help."""
@@ -57,37 +55,38 @@ def planned_pairs(groups: Groups, plan: int, settings: SelectorConfig) -> dict[s
     if not all(pairs.values()):
         raise UsageError(
             "Training a selector takes at least three unrelated sets besides the target. Add some "
-            "to pool, or give selector.path. To use sources without choosing, run "
-            "conf=pretrain/smart with data.sources."
+            "to pool, give selector.path, or set selector.learn=false to try each candidate."
         )
     return pairs
 
 
 class Labelling:
-    """Labels whether a source helps a target, by its validation scores after equal training."""
+    """Measures whether a source helps a target, by the error on its held-out hidden values."""
 
     def __init__(self, stages: Stages, seed: int) -> None:
         self._stages, self._seed = stages, seed
 
     def trials(self, pairs: Sequence[Pair]) -> list[Trial]:
         """Returns the trials that label these pairs: each target alone, and with each source."""
-        alone = [self._trial(target) for target in dict.fromkeys(pair.target for pair in pairs)]
-        return alone + [self._trial(pair.target, pair.source) for pair in pairs]
+        alone = [self.trial(target) for target in dict.fromkeys(pair.target for pair in pairs)]
+        return alone + [self.trial(pair.target, pair.source) for pair in pairs]
+
+    def trial(self, target: DataSet, *sources: DataSet) -> Trial:
+        """Returns the trial that pretrains on the target and any source."""
+        return self._stages.tryout(target, sources, self._seed)
 
     def row(self, pair: Pair) -> dict[str, Any]:
-        """Returns a pair's scores and label, once its trials are complete.
+        """Returns a pair's errors, its `gain` and its label, once its trials are complete.
 
-        The source helps only if it wins at every goal, and a tie is no win.
+        The gain is the share of the target's own error that the source takes away.
         """
-        trials = {"alone": self._trial(pair.target), "with": self._trial(pair.target, pair.source)}
-        row: dict[str, float] = {}
-        helps = True
-        for goal in pair.target.goals:
-            score, sign = _SCORES[goal]
-            alone, together = (each.folder(goal).read_summary()[score] for each in trials.values())
-            row |= {f"{score}_alone": alone, f"{score}_with": together}
-            helps &= sign * together > sign * alone
-        return {"source": pair.source.name, "target": pair.target.name, "helps": helps} | row
-
-    def _trial(self, target: DataSet, *sources: DataSet) -> Trial:
-        return self._stages.trial(target, sources, self._seed, target.goals)
+        trials = self.trial(pair.target), self.trial(pair.target, pair.source)
+        alone, together = (each.folder("pretrain").read_summary()["val/mse"] for each in trials)
+        return {
+            "source": pair.source.name,
+            "target": pair.target.name,
+            "helps": together < alone,
+            "gain": 1 - together / alone if alone else 0.0,
+            "val/mse_alone": alone,
+            "val/mse_with": together,
+        }

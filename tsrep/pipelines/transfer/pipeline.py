@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from rich.console import Console
 
 from tsrep.errors import UsageError
@@ -31,10 +32,10 @@ def run_transfer(config: TransferConfig, console: Console) -> None:
         raise UsageError(f"Every set in pool is {target.name}, or related to it.")
     if saved:
         saved.check_fits(stages.pretraining_settings(), target)
-    pairs = {} if saved else selection.pairs(config.selector.plan)
+    pairs = selection.pairs(config.selector.plan) if config.selector.learn and not saved else {}
     every = [pair for part in pairs.values() for pair in part]
     for goal in goals:
-        plan(stages.finetuning(goal, target, None, config.seed, test=True))
+        plan(stages.finetuning(goal, target, None, config.seed))
 
     def train_selector(folder: RunFolder) -> Selector:
         complete(selection.labelling.trials(every), "2. Labelled pairs", config.jobs, console)
@@ -46,14 +47,20 @@ def run_transfer(config: TransferConfig, console: Console) -> None:
             console.print(doubt)
         return selector
 
-    def work(folder: RunFolder) -> dict[str, Any]:
+    def scored(folder: RunFolder) -> pd.DataFrame:
+        if not config.selector.learn:
+            trials = selection.labelling.trials(selection.candidates(target))
+            complete(trials, "1 and 2. The target with each candidate", config.jobs, console)
+            return selection.scores(None, target)
         complete(selection.own_models(every), "1. A model for each set", config.jobs, console)
         if saved:
             console.print(f"2. The selector in {config.selector.path}")
         selector = saved or train_selector(folder)
         selector.save(folder.path / "selector.pt")
+        return selection.scores(selector, target)
 
-        scores = selection.scores(selector, target)
+    def work(folder: RunFolder) -> dict[str, Any]:
+        scores = scored(folder)
         folder.write_table("selection", scores)
         console.print(f"\n3. Each candidate's score for {target.name}")
         console.print(rich_table(selection_cells(scores)))
@@ -65,7 +72,7 @@ def run_transfer(config: TransferConfig, console: Console) -> None:
         summary = {"sources": ", ".join(each.name for each in sources), "final_run": goals[0]}
         for goal in goals:
             console.print(f"\n5 and 6. A new head to {goal}, fine-tuned with the encoder")
-            tuning = stages.finetuning(goal, target, str(pretrained.path), config.seed, test=True)
+            tuning = stages.finetuning(goal, target, str(pretrained.path), config.seed)
             tuned = finish(within(config, goal, tuning), console)
             print_results(tuned, console)
             summary |= {k: x for k, x in tuned.read_summary().items() if k.startswith("test/")}

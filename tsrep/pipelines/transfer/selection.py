@@ -25,7 +25,7 @@ _THRESHOLD = 0.5
 
 
 class Selection:
-    """Trains a selector and scores the candidate sources with it.
+    """Scores the candidate sources, by trying each or by training a selector.
 
     Building one reads and checks every set, and writes nothing.
     """
@@ -56,10 +56,14 @@ class Selection:
         """Returns the selector's training and validation pairs under this plan."""
         return planned_pairs(self.groups, plan, self._settings)
 
+    def candidates(self, target: DataSet) -> list[Pair]:
+        """Returns the target's pair with each set in the pool."""
+        return [Pair(source, target) for source in self.groups.pool]
+
     def own_models(self, pairs: Iterable[Pair] = ()) -> list[Trial]:
         """Returns the trials that pretrain on each target, candidate and paired set alone."""
         sets = [*self.targets, *self.groups.pool, *(each for pair in pairs for each in pair)]
-        return list(map(self._own_model, dict.fromkeys(sets)))
+        return list(map(self.labelling.trial, dict.fromkeys(sets)))
 
     def trained(self, pairs: Mapping[str, Sequence[Pair]]) -> Selector:
         """Trains and returns a selector. The pairs' trials must be complete."""
@@ -85,11 +89,14 @@ class Selection:
             for pair in pairs[part]
         )
 
-    def scores(self, selector: Selector, target: DataSet) -> pd.DataFrame:
-        """Returns a row per candidate with its score, the likeliest to help first."""
+    def scores(self, selector: Selector | None, target: DataSet) -> pd.DataFrame:
+        """Returns a row per candidate with its score, the best first.
+
+        The score is the selector's chance that it helps or, without one, its measured gain.
+        """
+        verdict = partial(self._verdict, selector) if selector else self._measured
         table = pd.DataFrame(
-            {"source": source.name} | self._verdict(selector, Pair(source, target))
-            for source in self.groups.pool
+            {"source": pair.source.name} | verdict(pair) for pair in self.candidates(target)
         )
         return table.sort_values("score", ascending=False, kind="stable")
 
@@ -98,15 +105,16 @@ class Selection:
         selected = set(scores["source"][scores["selected"]])
         return [each for each in self.groups.pool if each.name in selected]
 
+    def _measured(self, pair: Pair) -> dict[str, float | bool]:
+        row = self.labelling.row(pair)
+        return {"score": row["gain"], "selected": row["helps"]}
+
     def _verdict(self, selector: Selector, pair: Pair) -> dict[str, float | bool]:
         score = selector.chance(*map(self._head_weights, pair))
         return {"score": score, "selected": score > _THRESHOLD}
 
-    def _own_model(self, data: DataSet) -> Trial:
-        return self.stages.trial(data, (), self.seed, goals=())
-
     def _read_head_weights(self, data: DataSet) -> Tensor:
-        trial = self._own_model(data)
+        trial = self.labelling.trial(data)
         network = best_task(trial.folder("pretrain"), trial.runs["pretrain"]).network
         return network.head_weights()  # type: ignore[operator]
 

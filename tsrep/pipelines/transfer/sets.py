@@ -1,7 +1,7 @@
 """The data sets of a job, known by their training files alone."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from tsrep.data.cases.archive import CaseSet, find_listed
@@ -16,7 +16,7 @@ class DataSet:
 
     listed: str
     """The name or path that the config has."""
-    files: CaseSet
+    files: CaseSet = field(compare=False)
     checksum: str
     channels: int
     kind: Kind | None
@@ -32,11 +32,6 @@ class DataSet:
     def marks(self) -> set[str]:
         """Its name, checksum and patterns. Sets that share any of these may share series."""
         return {self.name, self.checksum, *self.patterns}
-
-    @property
-    def regression_target(self) -> str:
-        """What a regression predicts: the label if that is a value, or else the last step."""
-        return "label" if self.kind == "values" else "last_step"
 
     @property
     def name(self) -> str:

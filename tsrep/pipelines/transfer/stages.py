@@ -14,7 +14,7 @@ from tsrep.folder import RunFolder
 from tsrep.pipelines.transfer.config import SelectionConfig
 from tsrep.pipelines.transfer.sets import DataSet
 from tsrep.runs.runner import plan
-from tsrep.tasks.pretrain.config import PretrainConfig
+from tsrep.tasks.pretrain.config import PretrainConfig, RecurrenceConfig
 from tsrep.utils.digests import digest, own_code_checksum
 from tsrep.utils.dotted import dotted
 from tsrep.utils.settings import ON_WEIGHTS
@@ -40,7 +40,8 @@ class Stages:
     def __init__(self, config: SelectionConfig, cache: Path, example: DataSet) -> None:
         """Tries the settings on the `example`, so that mistakes show before any work."""
         self._cache, self._final_target = cache, config.data.target
-        data = {key: getattr(config.data, key) for key in ("root", "validation", "max_length")}
+        self._validation = config.data.validation
+        suffix = "_published" if config.model["name"] == "tst" else ""
         shared = {key: asdict(config)[key] for key in ("model", "trainer", "geometry", "wandb")}
         self._templates: dict[str, Any] = {}
         for task, recipe in _RECIPES.items():
@@ -48,10 +49,15 @@ class Stages:
             own = getattr(config, section)
             # A stand-in, since `freeze` is refused without one.
             start = {"init": str(cache)} if own.get("freeze") else {}
+            keys = ["root", "max_length"] + ["label_share"] * (section == "finetune")
+            data = {key: getattr(config.data, key) for key in keys}
             try:
-                self._templates[task] = stage_config(recipe, shared, own, {"data": data} | start)
+                template = stage_config(recipe + suffix, shared, own, {"data": data} | start)
             except UsageError as error:
                 raise UsageError(f"In {section}: {error}") from error
+            if template.data.validation:
+                template.data.validation = self._validation
+            self._templates[task] = template
         self.model, _, self._code = plan(self.pretraining(example, (), 0))
         for template in self._templates.values():
             template.model = self.model
@@ -59,22 +65,25 @@ class Stages:
     def pretraining(
         self, target: DataSet, sources: Sequence[DataSet], seed: int, **recurrence: Any
     ) -> PretrainConfig:
-        """Returns the config that pretrains on the target and these sources."""
+        """Returns the config that pretrains on the target and these sources.
+
+        The sources' batches come on top of the target's, which stay as many as without them.
+        """
         template = self._templates["pretrain"]
         listed = [each.listed for each in sorted(sources, key=lambda each: each.checksum)]
         data = replace(template.data, **target.location, sources=listed, test=False)
+        if sources and data.epoch_steps:
+            data.epoch_steps *= 2
         return replace(
             template, seed=seed, data=data, recurrence=replace(template.recurrence, **recurrence)
         )
 
-    def finetuning(
-        self, goal: str, target: DataSet, init: str | None, seed: int, *, test: bool
-    ) -> RunConfig:
+    def finetuning(self, goal: str, target: DataSet, init: str | None, seed: int) -> RunConfig:
         """Returns the config that fine-tunes from the run in `init`, or trains from scratch."""
         template = self._templates[goal]
-        data = replace(template.data, **target.location, test=test)
+        data = replace(template.data, **target.location)
         if goal == "regress":
-            data.target = self._final_target if test else target.regression_target
+            data.target = self._final_target
         freeze = template.freeze if init else False
         return replace(template, seed=seed, data=data, init=init, freeze=freeze)
 
@@ -84,31 +93,37 @@ class Stages:
         sources: Sequence[DataSet] | None,
         seed: int,
         goals: Sequence[str],
-        *,
-        test: bool = False,
         **recurrence: Any,
     ) -> Trial:
-        """Returns a trial whose runs lie in the cache.
+        """Returns a trial in the cache that pretrains, and then fine-tunes and tests for each goal.
 
         With empty `sources` it pretrains on the target alone, and with None not at all.
         """
         runs: dict[str, RunConfig] = {}
         if sources is not None:
-            checksums = [target.checksum, *sorted(each.checksum for each in sources)]
             pretraining = self.pretraining(target, sources, seed, **recurrence)
-            runs["pretrain"] = self._cached(pretraining, target, checksums)
+            runs["pretrain"] = self._cached(pretraining, target, _checksums(target, sources))
         init = runs["pretrain"].out if runs else None
-        checksum = target.files.checksum(test=True) if test else target.checksum
+        inputs = [target.files.checksum(test=True), Path(init or "").name]
         for goal in goals:
-            finetuning = self.finetuning(goal, target, init, seed, test=test)
-            runs[goal] = self._cached(finetuning, target, [checksum, Path(init or "").name])
-        names = [each.name for each in sources or []]
-        added = names if len(names) < 3 else [f"{len(names)} sources"]
-        return Trial(" + ".join([target.name, *added]), runs)
+            runs[goal] = self._cached(self.finetuning(goal, target, init, seed), target, inputs)
+        return Trial(target.name, runs)
+
+    def tryout(self, target: DataSet, sources: Sequence[DataSet], seed: int) -> Trial:
+        """Returns a trial in the cache whose error on held-out series judges the sources."""
+        config = self._for_tryout(self.pretraining(target, sources, seed))
+        name = " + ".join(each.name for each in (target, *sources))
+        return Trial(name, {"pretrain": self._cached(config, target, _checksums(target, sources))})
 
     def pretraining_settings(self) -> dict[str, Any]:
         """Returns the settings that a selector's inputs depend on, apart from the seed."""
-        return _settings(self._templates["pretrain"]) | {"model/sha256": self._code}
+        config = self._for_tryout(self._templates["pretrain"])
+        return _settings(config) | {"model/sha256": self._code}
+
+    def _for_tryout(self, config: PretrainConfig) -> PretrainConfig:
+        """Holds series out, and leaves out the recurrence plots, which take most of the time."""
+        data = replace(config.data, validation=self._validation)
+        return replace(config, data=data, recurrence=RecurrenceConfig())
 
     def _cached(self, config: RunConfig, target: DataSet, inputs: Sequence[str]) -> RunConfig:
         """Places a run in the cache, under a checksum of its code, its inputs and its settings."""
@@ -124,6 +139,10 @@ class Stages:
             geometry=GeometryConfig(enabled=False),
             wandb=WandbConfig(mode="disabled"),
         )
+
+
+def _checksums(target: DataSet, sources: Sequence[DataSet]) -> list[str]:
+    return [target.checksum, *sorted(each.checksum for each in sources)]
 
 
 def _settings(config: RunConfig) -> dict[str, Any]:

@@ -15,7 +15,8 @@ def transfer_tables(folder: RunFolder) -> dict[str, TextTable]:
         "Test scores": score_rows(folder.read_summary()),
         "Each candidate's score": selection_cells(folder.read_table("selection", SET_COLUMNS)),
     }
-    if folder.read_settings()["selector.path"] is None:
+    settings = folder.read_settings()
+    if settings["selector.learn"] and settings["selector.path"] is None:
         labels = folder.read_table("labels", SET_COLUMNS)
         tables["The selector, on other sets"] = selector_cells(labels)
         tables["Caution"] = [{"": doubt} for doubt in doubts(labels)]
@@ -62,7 +63,7 @@ def doubts(labels: pd.DataFrame) -> list[str]:
     """Returns a warning for each part of the pairs in which all have the same label."""
     return [
         f"All {part} pairs have one label, so the selector's scores cannot be trusted. "
-        "Use a larger pool, or sets with more validation series."
+        "Use a larger pool, or selector.learn=false."
         for part, pairs in labels.groupby("part", sort=False)["helps"]
         if pairs.nunique() == 1
     ]

@@ -1,5 +1,6 @@
 """The LightningModule that classifies whole series."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,17 @@ class ClassifyTask(SupervisedTask):
 
     weights: Tensor
 
-    def __init__(self, *arguments: Any, class_weights: bool = False, **settings: Any) -> None:
-        super().__init__(*arguments, class_weights=class_weights, **settings)
+    def __init__(
+        self,
+        *arguments: Any,
+        class_weights: bool = False,
+        label_smoothing: float = 0.0,
+        **settings: Any,
+    ) -> None:
+        super().__init__(
+            *arguments, class_weights=class_weights, label_smoothing=label_smoothing, **settings
+        )
+        self._loss = partial(F.cross_entropy, reduction="none", label_smoothing=label_smoothing)
         counts = torch.tensor(self.metadata.counts, dtype=torch.float32)
         weights = counts.mean() / counts if class_weights else torch.ones_like(counts)
         self.register_buffer("weights", weights, persistent=False)
@@ -46,7 +56,7 @@ class ClassifyTask(SupervisedTask):
 
     def training_step(self, batch: Batch) -> Tensor:
         assert batch.target is not None
-        loss = F.cross_entropy(self(batch), batch.target, self.weights, reduction="none").mean()
+        loss = self._loss(self(batch), batch.target, self.weights).mean()
         self.log_loss(loss, len(batch.target))
         return loss
 

@@ -48,6 +48,8 @@ class MapStageConfig(RunConfig):
     """The mapping network and its loss."""
     stage: Literal["autoencode", "frozen", "joint", "unsupervised"] = "frozen"
     """What is trained: the mapper (`autoencode`, `frozen`), or both (`joint`, `unsupervised`)."""
+    pooling: bool = False
+    """Whether the features are pooled over the steps, as the classifier's are."""
 
     def task_settings(self) -> dict[str, Any]:
-        return {"map": asdict(self.map), "stage": self.stage}
+        return {"map": asdict(self.map), "stage": self.stage, "pooling": self.pooling}

@@ -45,7 +45,7 @@ class MapTask(EncoderTask):
         self.perplexity = own.perplexity or min(100, max(2, size / 20))
         if not self.perplexity < size - 1:
             raise UsageError(f"map.perplexity must be below {size - 1}, the batch size less one.")
-        width, widths = self.encoding_shape().numel(), [*own.widths, own.dimensions]
+        width, widths = self.feature_count(), [*own.widths, own.dimensions]
         self.mapper = Mapper([width, *widths])
         if stage == "autoencode":
             self.decoders = nn.ModuleList(nn.Linear(each, self.mapper.inputs) for each in widths)
@@ -106,8 +106,8 @@ class MapTask(EncoderTask):
 
     def _fixed_features(self, network: nn.Module, batch: Batch) -> Tensor:
         with isolated(network, seed=0):
-            parts = [self.forward_network(network, widened(part)) for part in batch.split()]
-        return torch.cat(parts).flatten(1).to(self.dtype)
+            parts = [self.features_of(network, widened(part)) for part in batch.split()]
+        return torch.cat(parts).to(self.dtype)
 
     def _reconstruction_loss(self, features: Tensor) -> Tensor:
         """Returns the autoencoder's loss at this depth. Each has an equal share of the epochs."""

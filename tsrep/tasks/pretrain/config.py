@@ -37,8 +37,12 @@ class PretrainConfig(RunConfig):
 
     data: PretrainingDataConfig = field(default_factory=PretrainingDataConfig)
     """The series to pretrain on, and their masks."""
+    model: dict[str, Any] = field(default_factory=lambda: {"name": "conv_tst"})
+    """The encoder's `name` and its own arguments; by default those in `init`, or `conv_tst`."""
+    from_baseline: bool = False
+    """Whether the model reads the interpolated series, and learns only what that misses."""
     recurrence: RecurrenceConfig = field(default_factory=RecurrenceConfig)
     """SMart's loss, which is off by default."""
 
     def task_settings(self) -> dict[str, Any]:
-        return {"recurrence": asdict(self.recurrence)}
+        return {"recurrence": asdict(self.recurrence), "from_baseline": self.from_baseline}

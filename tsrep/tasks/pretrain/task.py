@@ -12,7 +12,6 @@ from torchmetrics import MeanMetric
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.masked import PretrainingData
 from tsrep.data.cases.module import cases_to_predict
-from tsrep.data.cases.scaler import interpolated
 from tsrep.errors import UsageError
 from tsrep.models.recurrence import Plot, RecurrenceLoss
 from tsrep.models.tst import TST
@@ -20,6 +19,7 @@ from tsrep.tasks.base import Prediction, Query
 from tsrep.tasks.baselines import Difference
 from tsrep.tasks.encoder import EncoderTask
 from tsrep.tasks.metrics import Errors, with_baseline
+from tsrep.tasks.naive import interpolation, step_size
 from tsrep.tasks.pretrain.config import RecurrenceConfig
 from tsrep.tasks.pretrain.exports import filled, representations
 
@@ -37,7 +37,8 @@ class Recovered(NamedTuple):
 class PretrainTask(EncoderTask):
     """Trains an encoder to recover hidden values and, for SMart, recurrence plots.
 
-    `mse` is over the hidden values. The baseline interpolates them linearly.
+    `mse` is over the hidden values. The baseline interpolates them linearly. With
+    `from_baseline`, the model reads that interpolation and learns a correction to it.
     """
 
     monitor = "val/loss"
@@ -45,9 +46,14 @@ class PretrainTask(EncoderTask):
     load_data = staticmethod(PretrainingData.load)
 
     def __init__(
-        self, *arguments: Any, recurrence: Mapping[str, Any] | None = None, **settings: Any
+        self,
+        *arguments: Any,
+        recurrence: Mapping[str, Any] | None = None,
+        from_baseline: bool = False,
+        **settings: Any,
     ) -> None:
-        super().__init__(*arguments, recurrence=recurrence, **settings)
+        super().__init__(*arguments, recurrence=recurrence, from_baseline=from_baseline, **settings)
+        self.from_baseline = from_baseline
         if (shape := self.encoding_shape())[:-1] != (self.scaler.steps,):
             raise UsageError("To be pretrained, a model must return (batch, steps, features).")
         width = shape[-1]
@@ -64,9 +70,15 @@ class PretrainTask(EncoderTask):
         self._owners = [str(channels.index(1) if n == 1 else own) for own, n in enumerate(channels)]
         sizes = dict(zip(self._owners, channels, strict=True))
         self.heads = nn.ModuleDict({key: nn.Linear(width, n) for key, n in sizes.items()})
-        self.projections = nn.ModuleDict(
-            {key: nn.Linear(n, width) for key, n in sizes.items() if key != "0"}
-        )
+        self.projections, self.hidden_marks = nn.ModuleDict(), nn.ModuleDict()
+        if isinstance(self.network, TST):
+            new_map = self.network.new_input_map
+            self.projections.update({key: new_map(n) for key, n in sizes.items() if key != "0"})
+            if from_baseline:  # an interpolated value does not show that it is hidden, as 0 does
+                self.hidden_marks.update({key: new_map(n) for key, n in sizes.items()})
+        if from_baseline:
+            for parameter in (*self.heads.parameters(), *self.hidden_marks.parameters()):
+                nn.init.zeros_(parameter)
 
     def forward(self, batch: Batch) -> Tensor:
         """Predicts every value from those that are known and not hidden."""
@@ -77,16 +89,27 @@ class PretrainTask(EncoderTask):
         # A missing value is hidden too: its interpolation would give away its neighbours.
         shown = batch.known if batch.hidden is None else batch.known & ~batch.hidden
         visible, owner = batch.values * shown, self._owners[batch.source]
-        if not isinstance(self.network, TST):
+        real, recovered = batch.real[..., None], {}
+        if self.from_baseline:
+            visible = interpolation(batch.values, shown) * real
+        if isinstance(self.network, TST):
+            project = self.network.projection if owner == "0" else self.projections[owner]
+            tokens = project(visible)
+            if self.from_baseline:
+                tokens = tokens + self.hidden_marks[owner]((real & ~shown).to(visible.dtype))
+            encoded, outputs = self.network.encode(tokens, batch.real)
+            if plots and self.plots and batch.hidden is not None:
+                fixed = None if self.training else torch.Generator().manual_seed(0)
+                steps = [self.network.to_steps(each)[:, : real.shape[1]] for each in outputs]
+                recovered = self.plots.recover(
+                    steps, batch.values, batch.known, batch.hidden, fixed
+                )
+        else:
             encoded = self.forward_network(self.network, batch._replace(values=visible))
-            return Recovered(self.heads[owner](encoded), {})
-        project = self.network.projection if owner == "0" else self.projections[owner]
-        encoded, outputs = self.network.encode(project(visible), batch.real)
-        recovered = {}
-        if plots and self.plots and batch.hidden is not None:
-            fixed = None if self.training else torch.Generator().manual_seed(0)
-            recovered = self.plots.recover(outputs, batch.values, batch.known, batch.hidden, fixed)
-        return Recovered(self.heads[owner](encoded), recovered)
+        values = self.heads[owner](encoded)
+        if self.from_baseline:
+            values = visible + values * step_size(visible, batch.real)[:, None]
+        return Recovered(values, recovered)
 
     def training_step(self, batch: Batch) -> Tensor:
         assert batch.hidden is not None
@@ -141,7 +164,7 @@ class PretrainTask(EncoderTask):
 
     def test_step(self, batch: Batch) -> None:
         assert batch.hidden is not None
-        prediction, naive = self(batch), _interpolation(batch)
+        prediction, naive = self(batch), interpolation(batch.values, batch.known & ~batch.hidden)
         self._score(self._errors, prediction, batch)
         self._score(self._baseline, naive, batch)
         self._difference.add_squared(prediction, naive, batch.values.where(batch.hidden, torch.nan))
@@ -193,9 +216,3 @@ class PretrainTask(EncoderTask):
         assert batch.hidden is not None
         std = torch.tensor(self.scaler.std, dtype=torch.float64, device=self.device)
         errors.add(prediction, batch.values.where(batch.hidden, torch.nan), std)
-
-
-def _interpolation(batch: Batch) -> Tensor:
-    assert batch.hidden is not None
-    visible = batch.values.double().where(batch.known & ~batch.hidden, torch.nan)
-    return torch.tensor(np.array([interpolated(x) for x in visible.numpy(force=True)])).to(visible)

@@ -1,6 +1,7 @@
 """The keys of regression."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from tsrep.config.schema import SupervisedConfig
 from tsrep.data.cases.settings import RegressionDataConfig
@@ -12,3 +13,8 @@ class RegressConfig(SupervisedConfig):
 
     data: RegressionDataConfig = field(default_factory=RegressionDataConfig)
     """The series, and the quantity to predict from them."""
+    from_baseline: bool = False
+    """Whether the model starts as its baseline, and learns only what that misses."""
+
+    def task_settings(self) -> dict[str, Any]:
+        return super().task_settings() | {"from_baseline": self.from_baseline}

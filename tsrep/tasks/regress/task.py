@@ -2,9 +2,8 @@
 
 from typing import Any
 
-import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.metadata import LabelScale
@@ -13,18 +12,46 @@ from tsrep.data.cases.values import RegressionData, regression_inputs
 from tsrep.tasks.base import Prediction, Query
 from tsrep.tasks.baselines import Difference
 from tsrep.tasks.metrics import Errors, with_baseline
+from tsrep.tasks.naive import last_step, step_size
 from tsrep.tasks.supervised import SupervisedTask
+
+# Slows the correction of the last step, which overfits at a rate that suits a label.
+_CAUTION = 0.1
 
 
 class RegressTask(SupervisedTask):
     """Trains an encoder and a linear head to predict each series' label or last step.
 
-    The baseline predicts the training labels' mean, or repeats the step before the last.
+    The baseline predicts the training labels' mean, or repeats the step before the last. With
+    `from_baseline`, the head starts at 0 and learns what the baseline misses.
     """
 
     monitor = "val/mse"
     outputs = ("values",)
     load_data = staticmethod(RegressionData.load)
+
+    def __init__(self, *arguments: Any, from_baseline: bool = False, **settings: Any) -> None:
+        super().__init__(*arguments, from_baseline=from_baseline, **settings)
+        self._corrects_last = from_baseline and not self.predicts_label
+        shape = self.encoding_shape()
+        self._reads_last = self._corrects_last and shape[:-1] == (self.scaler.steps,)
+        if self._corrects_last:  # a few series must not trade the baseline for a chance gain
+            self.monitor = "val/mse_bound"
+        if self._reads_last:  # a head on every step would fit the noise
+            self.head = nn.Linear(shape[-1], self.head_size())
+        if from_baseline:
+            self.head.weight.data.zero_(), self.head.bias.data.zero_()
+
+    def features(self, batch: Batch) -> Tensor:
+        if not self._reads_last:
+            return super().features(batch)
+        return last_step(self.forward_network(self.network, batch), batch.real)
+
+    def forward(self, batch: Batch) -> Tensor:
+        if not self._corrects_last:
+            return super().forward(batch)
+        change = _CAUTION * super().forward(batch) * step_size(batch.values, batch.real)
+        return last_step(batch.values, batch.real) + change
 
     @property
     def predicts_label(self) -> bool:
@@ -43,27 +70,25 @@ class RegressTask(SupervisedTask):
         return loss
 
     def on_validation_epoch_start(self) -> None:
-        self._errors = Errors(self.device)
-
-    def on_test_epoch_start(self) -> None:
         self._errors, self._baseline = Errors(self.device), Errors(self.device)
         self._difference = Difference()
 
     def validation_step(self, batch: Batch) -> None:
-        _score(self._errors, self(batch), batch)
-
-    def test_step(self, batch: Batch) -> None:
         assert batch.target is not None
-        cases = torch.arange(len(batch.real), device=self.device)
-        last = batch.values[cases, batch.real.sum(1) - 1]
-        prediction = self(batch)
+        prediction, last = self(batch), last_step(batch.values, batch.real)
         naive = last.new_zeros(len(last), 1) if self.predicts_label else last
         _score(self._errors, prediction, batch)
         _score(self._baseline, naive, batch)
         self._difference.add_squared(prediction, naive, batch.target)
 
+    on_test_epoch_start, test_step = on_validation_epoch_start, validation_step
+
     def on_validation_epoch_end(self) -> None:
-        self.log_scores("val", self._errors.scores(), "mse", "mae")
+        scores = self._errors.scores()
+        self.log_scores("val", scores, "mse", "mae")
+        if self._corrects_last:
+            doubt = self._difference.scores().get("difference_se", 0)
+            self.log_scores("val", {"mse_bound": scores["mse"] + doubt})
 
     def on_test_epoch_end(self) -> None:
         scores = with_baseline(self._errors, self._baseline)

@@ -1,0 +1,18 @@
+# TST's masked pretraining at its published size. Small sets have epochs of a few steps, so the
+# clouds are small and only some epochs are measured.
+task: pretrain
+model:
+  name: tst
+data:
+  batch_size: 16
+optim:
+  name: radam
+  lr: 1e-3
+  decay: 1
+  patience: 100
+trainer:
+  max_epochs: 300
+  gradient_clip_val: 4
+geometry:
+  every: 30
+  points: 5000
