@@ -205,7 +205,8 @@ def _step(rows: Rows, wanted: Wanted) -> Step:
         return step if step.fits(rows.times) else step.without_pattern()
     dated = isinstance(longest, pd.DatetimeIndex)
     if dated == (known.unit == "number"):
-        raise UsageError(f"The model was trained on times that are {'not ' if dated else ''}dates.")
+        kind = "numbers" if dated else "dates"
+        raise UsageError(f"It has no time column of {kind}, which the model was trained with.")
     if len(longest) > 1 and not wanted.any_times:
         usual = np.quantile(known.between(longest), 0.25, method="lower")
         if abs(usual - 1) > 0.25 or not known.fits(longest):
