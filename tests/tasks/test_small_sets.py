@@ -10,7 +10,7 @@ from tsrep.data.cases.classes import ClassificationData
 from tsrep.data.cases.scaler import interpolated
 from tsrep.data.cases.settings import ClassificationDataConfig
 from tsrep.models.conv_tst import ConvTST, StridedInput
-from tsrep.tasks.encoder import pooled
+from tsrep.models.layers.pooling import pooled
 from tsrep.tasks.naive import interpolation
 
 

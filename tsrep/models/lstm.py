@@ -1,10 +1,10 @@
 """The recurrent classifier of Leporowski and Iosifidis (2021), scanning time."""
 
-import torch
 from torch import Tensor, nn
 
 from tsrep.models.forecaster import require_positive
 from tsrep.models.layers.dropout import Dropout
+from tsrep.models.layers.pooling import last_step
 
 
 class LSTM(nn.Module):
@@ -33,4 +33,4 @@ class LSTM(nn.Module):
     def forward(self, values: Tensor, real: Tensor) -> Tensor:
         for layer in self.layers:
             values, _ = layer(self.dropout(values))
-        return self.features(values[torch.arange(len(real), device=real.device), real.sum(1) - 1])
+        return self.features(last_step(values, real))

@@ -13,6 +13,7 @@ from tsrep.data.cases.scaler import SeriesScaler
 from tsrep.errors import UsageError
 from tsrep.models.chronos.encoder import ChronosEncoder
 from tsrep.models.forecaster import steps
+from tsrep.models.layers.pooling import pooled
 from tsrep.models.tst import TST
 from tsrep.probing.isolation import isolated
 from tsrep.probing.layers import INPUT
@@ -115,10 +116,3 @@ class EncoderTask(Task):
         """Applies a function batch by batch on the task's device, and joins the results on CPU."""
         parts = (self.transfer_batch_to_device(part, self.device, 0) for part in whole.split())
         return torch.cat([function(part).cpu() for part in parts])
-
-
-def pooled(encoded: Tensor, real: Tensor) -> Tensor:
-    """Returns the mean and the maximum of (batch, steps, features) over the `real` steps."""
-    real = real[..., None]
-    mean = encoded.where(real, 0).sum(1) / real.sum(1)
-    return torch.cat([mean, encoded.where(real, -torch.inf).amax(1)], dim=1)

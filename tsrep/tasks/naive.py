@@ -1,12 +1,7 @@
-"""What repeating and interpolating make of separate series, and how far off they tend to be."""
+"""Interpolates separate series, and says how far such a naive guess tends to be off."""
 
 import torch
 from torch import Tensor
-
-
-def last_step(values: Tensor, real: Tensor) -> Tensor:
-    """Returns each series' last `real` step of (batch, steps, features)."""
-    return values[torch.arange(len(real), device=real.device), real.sum(1) - 1]
 
 
 def interpolation(values: Tensor, shown: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from torch import Tensor
 from tsrep.errors import UsageError
 from tsrep.models.chronos.backbone import DEFAULT_MODEL, Backbone
 from tsrep.models.chronos.loading import Blueprint
+from tsrep.models.layers.pooling import pooled
 
 _LEAST_SPREAD = 0.01  # of the typical feature's
 
@@ -57,8 +58,8 @@ class ChronosEncoder(Backbone):
 
     def calibrate(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
         """Makes the features standard on these (values, real), so that one rate suits any head."""
-        pooled = torch.cat([self._pooled(*batch) for batch in batches])
-        spread, self.mean = torch.std_mean(pooled, dim=0, correction=0)
+        features = torch.cat([self._pooled(*batch) for batch in batches])
+        spread, self.mean = torch.std_mean(features, dim=0, correction=0)
         self.spread = spread.clamp(min=_LEAST_SPREAD * float(spread.median()) or 1.0)
 
     def mask(self, layer: str, real: Tensor) -> Tensor | None:
@@ -78,6 +79,4 @@ class ChronosEncoder(Backbone):
         is_real = self.mask("encoder.final_layer_norm", real)
         assert is_real is not None
         tokens = tokens[:, :, : is_real.shape[2]]  # (batch, channel, patch, d_model)
-        mean = (tokens * is_real[..., None]).sum(2) / is_real.sum(2, keepdim=True)
-        largest = tokens.masked_fill(~is_real[..., None], -torch.inf).amax(2)
-        return torch.cat([mean, largest], dim=2).flatten(1)
+        return pooled(tokens, is_real).flatten(1)

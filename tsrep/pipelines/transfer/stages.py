@@ -49,8 +49,9 @@ class Stages:
             own = getattr(config, section)
             # A stand-in, since `freeze` is refused without one.
             start = {"init": str(cache)} if own.get("freeze") else {}
-            keys = ["root", "max_length"] + ["label_share"] * (section == "finetune")
-            data = {key: getattr(config.data, key) for key in keys}
+            data: dict[str, Any] = {"root": config.data.root, "max_length": config.data.max_length}
+            if section == "finetune":
+                data["label_share"] = config.data.label_share
             try:
                 template = stage_config(recipe + suffix, shared, own, {"data": data} | start)
             except UsageError as error:

@@ -9,10 +9,11 @@ from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.metadata import LabelScale
 from tsrep.data.cases.module import cases_to_predict, cut_note, numbered
 from tsrep.data.cases.values import RegressionData, regression_inputs
+from tsrep.models.layers.pooling import last_step
 from tsrep.tasks.base import Prediction, Query
 from tsrep.tasks.baselines import Difference
 from tsrep.tasks.metrics import Errors, with_baseline
-from tsrep.tasks.naive import last_step, step_size
+from tsrep.tasks.naive import step_size
 from tsrep.tasks.supervised import SupervisedTask
 
 # Slows the correction of the last step, which overfits at a rate that suits a label.
@@ -81,7 +82,11 @@ class RegressTask(SupervisedTask):
         _score(self._baseline, naive, batch)
         self._difference.add_squared(prediction, naive, batch.target)
 
-    on_test_epoch_start, test_step = on_validation_epoch_start, validation_step
+    def on_test_epoch_start(self) -> None:
+        self.on_validation_epoch_start()
+
+    def test_step(self, batch: Batch) -> None:
+        self.validation_step(batch)
 
     def on_validation_epoch_end(self) -> None:
         scores = self._errors.scores()
