@@ -85,6 +85,25 @@ def test_half_of_the_batches_are_the_targets():
     assert [counts[n] / 4000 for n in range(3)] == pytest.approx([0.5, 0.25, 0.25], abs=0.03)
 
 
+def test_the_target_gets_the_same_batches_whatever_the_sources():
+    def targets(sizes, steps):
+        draws = EpochDraws(sizes, 16, steps, seed=0)
+        return [(draw.cases.tolist(), draw.seed) for draw in draws if draw.source == 0]
+
+    assert targets([40], 9) == targets([40, 500], 18) == targets([40, 20, 30], 18)
+
+
+def test_few_validation_series_are_scored_under_several_masks():
+    data = PretrainingData(noise(steps=40), settings=PretrainingDataConfig(min_validation_masks=90))
+    batches = list(data.val_dataloader())
+    values, hidden = (torch.cat([getattr(x, key) for x in batches]) for key in ("values", "hidden"))
+    assert 90 <= len(values) < 90 + data.val.size
+    assert set(values.unique(dim=0, return_counts=True)[1].tolist()) == {
+        len(values) / data.val.size
+    }
+    assert len(hidden.unique(dim=0)) > 80
+
+
 def test_sources_are_scaled_alone_and_cropped_within_their_length():
     data = PretrainingData(noise(steps=12), settings=PretrainingDataConfig(epoch_steps=60))
     ramps = Cases.from_arrays([1000 + np.arange(length) for length in (40, 20, 5)])

@@ -62,13 +62,13 @@ class ExampleData(TaskData):
         return loader(lambda draw: self.drawn(draw).take(share), draws)
 
     def val_dataloader(self) -> DataLoader[Any]:
-        return _in_batches(self.val)
+        return in_batches(self.val)
 
     def test_dataloader(self) -> DataLoader[Any]:
-        return _in_batches(self.test)
+        return in_batches(self.test)
 
     def batches(self, split: str, order: NDArray[np.int64]) -> Iterable[Any]:
-        return _in_batches(getattr(self, split), order)
+        return in_batches(getattr(self, split), order)
 
     def probe_batches(self, split: str = "train") -> Iterable[Any]:
         size = getattr(self, split).size
@@ -84,7 +84,8 @@ def loader(gather: Callable[[Any], Any], keys: EpochDraws | Sequence[Any]) -> Da
     return DataLoader(_Lookup(gather), None, sampler=keys, generator=torch.Generator())  # type: ignore[arg-type]
 
 
-def _in_batches(whole: Examples | None, order: Any = None) -> DataLoader[Any]:
+def in_batches(whole: Examples | None, order: Any = None) -> DataLoader[Any]:
+    """Returns a data loader over the examples, in their own order or in this one."""
     if whole is None:
         return loader(list, [])
     order = np.arange(whole.size) if order is None else order

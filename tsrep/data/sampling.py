@@ -57,7 +57,8 @@ class Draw(NamedTuple):
 class EpochDraws(Sampler[Draw]):
     """Draws an epoch's batches from one or several data sets.
 
-    Each batch comes from one set: the first with probability ½, or else any other.
+    Every other batch is the first set's, and the rest come from any of the others. Each set gives
+    the batches that it would give alone, so that runs with different sources can be compared.
     """
 
     def __init__(
@@ -74,17 +75,18 @@ class EpochDraws(Sampler[Draw]):
         return self.steps
 
     def __iter__(self) -> Iterator[Draw]:
-        generator = np.random.default_rng(epoch_seed(self.seed, self.epoch))
-        streams = [self._passes(size, generator) for size in self.sizes]
-        for _ in range(self.steps):
-            other = len(streams) > 1 and generator.random() < 0.5
-            source = int(generator.integers(1, len(streams))) if other else 0
-            yield Draw(source, next(streams[source]), int(generator.integers(2**63)))
+        seed = epoch_seed(self.seed, self.epoch)
+        own, *others = (self._passes(source, seed) for source in range(len(self.sizes)))
+        chooser = np.random.default_rng([seed, len(self.sizes)])
+        for step in range(self.epoch * self.steps, (self.epoch + 1) * self.steps):
+            yield next(others[chooser.integers(len(others))] if others and step % 2 else own)
 
-    def _passes(self, size: int, generator: np.random.Generator) -> Iterator[NDArray[np.int64]]:
+    def _passes(self, source: int, seed: int) -> Iterator[Draw]:
         """Yields batches of nearly equal size, since a small last one would upset batch norm."""
+        size, generator = self.sizes[source], np.random.default_rng([seed, source])
         while True:
-            yield from np.array_split(generator.permutation(size), self._batches_in(size))
+            for cases in np.array_split(generator.permutation(size), self._batches_in(size)):
+                yield Draw(source, cases, int(generator.integers(2**63)))
 
     def _batches_in(self, size: int) -> int:
         return math.ceil(size / self.batch_size)

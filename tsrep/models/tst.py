@@ -83,6 +83,10 @@ class TST(nn.Module):
             steps = steps * real[..., None]
         return self.dropout(F.gelu(steps)), outputs
 
+    def steps_per_point(self, layer: str) -> int:
+        """Returns the number of steps from one of the layer's points to the next."""
+        return 1 if layer in ("", "to_steps") else self.stride
+
     def head_weights(self) -> Tensor:
         """Returns the first layer's query, key and value weights, as (head, 3·d_model²/heads)."""
         mixer = self.get_submodule("layers.0.mixer")

@@ -11,10 +11,8 @@ from tsrep.data.cases.batches import Batch, Examples
 from tsrep.data.cases.metadata import CaseMetadata
 from tsrep.data.cases.scaler import SeriesScaler
 from tsrep.errors import UsageError
-from tsrep.models.chronos.encoder import ChronosEncoder
 from tsrep.models.forecaster import steps
 from tsrep.models.layers.pooling import pooled
-from tsrep.models.tst import TST
 from tsrep.probing.isolation import isolated
 from tsrep.probing.layers import INPUT
 from tsrep.tasks.base import Task, call
@@ -26,6 +24,8 @@ class EncoderTask(Task):
     """A task whose network is an encoder, on which a subclass puts its own head.
 
     An encoder's `stepwise` holds the prefixes of the layers that have a point for each input step.
+    It may also have the methods `steps_per_point`, `real_points`, `standardize_features` and
+    `constrain`.
     """
 
     supplied = ("steps", "channels", "is_book")
@@ -50,8 +50,8 @@ class EncoderTask(Task):
         return encoded
 
     def mask(self, batch: Batch, layer: str) -> Tensor | None:
-        if isinstance(self.network, ChronosEncoder) and layer != INPUT:
-            return self.network.mask(layer, batch.real)
+        if layer != INPUT and (real_points := getattr(self.network, "real_points", None)):
+            return real_points(layer, batch.real)
         # The prefix "" matches every layer of an encoder that does not say.
         is_stepwise = layer == INPUT or layer.startswith(getattr(self.network, "stepwise", ""))
         return batch.real[:, :: self._stride(layer)] if is_stepwise else None
@@ -64,14 +64,14 @@ class EncoderTask(Task):
 
     def _stride(self, layer: str) -> int:
         """Returns the number of steps from one of a stepwise layer's points to the next."""
-        is_of_steps = layer in (INPUT, "", "to_steps")
-        return self.network.stride if isinstance(self.network, TST) and not is_of_steps else 1
+        steps_per_point = getattr(self.network, "steps_per_point", None)
+        return steps_per_point(layer) if steps_per_point and layer != INPUT else 1
 
     def tune(self, data: Any) -> None:
-        if isinstance(self.network, ChronosEncoder):
+        if standardize := getattr(self.network, "standardize_features", None):
             batches = islice(data.probe_batches(), _CALIBRATION_BATCHES)
             with isolated(self.network, seed=0):
-                self.network.calibrate((batch.values, batch.real) for batch in batches)
+                standardize((batch.values, batch.real) for batch in batches)
 
     def optimizer_step(self, *arguments: Any, **options: Any) -> None:
         super().optimizer_step(*arguments, **options)

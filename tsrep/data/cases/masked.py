@@ -1,11 +1,13 @@
 """The data module for masked pretraining, on one set or several."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader
 
 from tsrep.data.cases.archive import find_listed, find_set
 from tsrep.data.cases.batches import Batch
@@ -14,6 +16,7 @@ from tsrep.data.cases.masks import draw_masks
 from tsrep.data.cases.module import CaseData, inputs
 from tsrep.data.cases.scaler import SeriesScaler
 from tsrep.data.cases.settings import CaseConfig, PretrainingDataConfig
+from tsrep.data.examples import in_batches
 from tsrep.data.notes import names
 from tsrep.data.sampling import Draw
 from tsrep.data.splits import PARTS
@@ -61,17 +64,20 @@ class PretrainingData(CaseData):
 
     def prepared(self, cases: Cases, part: str) -> Batch:
         batch = super().prepared(cases, part)._replace(target=self._labels(cases))
-        random = np.random.default_rng([self.seed, 1 + PARTS.index(part)])
-        while True:  # a tiny set may draw a mask that leaves nothing to score
-            masked = self._masked(batch, random)
-            if masked.hidden is not None and masked.hidden.any():
-                return masked
+        return self._masked_for_scoring(batch, part)
 
     def drawn(self, draw: Draw) -> Batch:
         random = np.random.default_rng(draw.seed)
         batch = [self.train, *self._sources][draw.source].take(draw.cases)
         cropped = _cropped(batch, self.scaler.steps, random)
         return self._masked(cropped, random)._replace(source=draw.source)
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        if self.val is None or self.val.size >= self.settings.min_validation_masks:
+            return super().val_dataloader()
+        copies = math.ceil(self.settings.min_validation_masks / self.val.size)
+        repeated = self.val.take(np.tile(np.arange(self.val.size), copies))
+        return in_batches(self._masked_for_scoring(repeated, "validation"))
 
     def set_sizes(self) -> list[int]:
         return [each.size for each in (self.train, *self._sources)]
@@ -83,6 +89,13 @@ class PretrainingData(CaseData):
         if self._classes is not None:
             return torch.tensor([[self._classes.get(label, -1)] for label in cases.labels])
         return None if cases.kind == "classes" else torch.tensor([[float(x)] for x in cases.labels])
+
+    def _masked_for_scoring(self, batch: Batch, part: str) -> Batch:
+        random = np.random.default_rng([self.seed, 1 + PARTS.index(part)])
+        while True:  # a tiny set may draw a mask that leaves nothing to score
+            masked = self._masked(batch, random)
+            if masked.hidden is not None and masked.hidden.any():
+                return masked
 
     def _masked(self, batch: Batch, random: np.random.Generator) -> Batch:
         hidden = torch.from_numpy(draw_masks(batch.values.shape, self.settings.mask, random))

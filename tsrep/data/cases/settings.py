@@ -110,9 +110,12 @@ class PretrainingDataConfig(CaseConfig):
     """Which values are hidden."""
     sources: list[str] = setting([], Effect.DATA, checksummed=True, inherited="never")
     """Further sets to pretrain on, by name or path."""
+    min_validation_masks: int = setting(1, Effect.TRAINING, inherited="never")
+    """The fewest masks to validate on. If the series are fewer, each is scored under several."""
 
     def complete(self) -> None:
         super().complete()
+        at_least(1, "data", min_validation_masks=self.min_validation_masks)
         self.sources = completed_sets(self.sources, "data.sources")
 
 

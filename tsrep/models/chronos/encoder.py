@@ -56,13 +56,13 @@ class ChronosEncoder(Backbone):
     def forward(self, values: Tensor, real: Tensor) -> Tensor:
         return (self._pooled(values, real) - self.mean) / self.spread
 
-    def calibrate(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
+    def standardize_features(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
         """Makes the features standard on these (values, real), so that one rate suits any head."""
         features = torch.cat([self._pooled(*batch) for batch in batches])
         spread, self.mean = torch.std_mean(features, dim=0, correction=0)
         self.spread = spread.clamp(min=_LEAST_SPREAD * float(spread.median()) or 1.0)
 
-    def mask(self, layer: str, real: Tensor) -> Tensor | None:
+    def real_points(self, layer: str, real: Tensor) -> Tensor | None:
         """Returns which of a layer's points are not padding, as (batch, channel, patch)."""
         if not self.has_patches(layer) and not layer.startswith("input_patch_embedding"):
             return None
@@ -76,7 +76,7 @@ class ChronosEncoder(Backbone):
         padded = values.masked_fill(~real[..., None], torch.nan).take_along_dim(order, dim=1)
         encoded = self.pipeline.model.encode(**self.arguments(padded))[0]
         tokens = (encoded if self.is_bolt else encoded[0]).unflatten(0, (-1, self.channels))
-        is_real = self.mask("encoder.final_layer_norm", real)
+        is_real = self.real_points("encoder.final_layer_norm", real)
         assert is_real is not None
         tokens = tokens[:, :, : is_real.shape[2]]  # (batch, channel, patch, d_model)
         return pooled(tokens, is_real).flatten(1)

@@ -20,6 +20,8 @@ from tsrep.utils.dotted import dotted
 from tsrep.utils.settings import ON_WEIGHTS
 
 _RECIPES = {"pretrain": "pretrain/smart", "classify": "classify/tst", "regress": "regress/tst"}
+# Under one mask each, a few series' error is mostly the luck of where the gaps fell.
+_TRYOUT_MASKS = 256
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ class Stages:
 
     def _for_tryout(self, config: PretrainConfig) -> PretrainConfig:
         """Holds series out, and leaves out the recurrence plots, which take most of the time."""
-        data = replace(config.data, validation=self._validation)
+        data = replace(config.data, validation=self._validation, min_validation_masks=_TRYOUT_MASKS)
         return replace(config, data=data, recurrence=RecurrenceConfig())
 
     def _cached(self, config: RunConfig, target: DataSet, inputs: Sequence[str]) -> RunConfig:

@@ -1,9 +1,10 @@
 """Predicting a quantity from a series."""
 
+from functools import cached_property
 from typing import Any
 
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from tsrep.data.cases.batches import Batch
 from tsrep.data.cases.metadata import LabelScale
@@ -33,15 +34,22 @@ class RegressTask(SupervisedTask):
 
     def __init__(self, *arguments: Any, from_baseline: bool = False, **settings: Any) -> None:
         super().__init__(*arguments, from_baseline=from_baseline, **settings)
-        self._corrects_last = from_baseline and not self.predicts_label
-        shape = self.encoding_shape()
-        self._reads_last = self._corrects_last and shape[:-1] == (self.scaler.steps,)
         if self._corrects_last:  # a few series must not trade the baseline for a chance gain
             self.monitor = "val/mse_bound"
-        if self._reads_last:  # a head on every step would fit the noise
-            self.head = nn.Linear(shape[-1], self.head_size())
         if from_baseline:
             self.head.weight.data.zero_(), self.head.bias.data.zero_()
+
+    @property
+    def _corrects_last(self) -> bool:
+        return self.hparams["from_baseline"] and not self.predicts_label
+
+    @cached_property
+    def _reads_last(self) -> bool:
+        """Whether the head reads the last step alone. One on every step would fit the noise."""
+        return self._corrects_last and self.encoding_shape()[:-1] == (self.scaler.steps,)
+
+    def feature_count(self) -> int:
+        return self.encoding_shape()[-1] if self._reads_last else super().feature_count()
 
     def features(self, batch: Batch) -> Tensor:
         if not self._reads_last:
