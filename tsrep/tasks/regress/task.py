@@ -19,6 +19,8 @@ from tsrep.tasks.supervised import SupervisedTask
 
 # Slows the correction of the last step, which overfits at a rate that suits a label.
 _CAUTION = 0.1
+# The best of a hundred epochs is often one standard error ahead by chance.
+_DOUBTED_ERRORS = 2
 
 
 class RegressTask(SupervisedTask):
@@ -101,7 +103,7 @@ class RegressTask(SupervisedTask):
         self.log_scores("val", scores, "mse", "mae")
         if self._corrects_last:
             doubt = self._difference.scores().get("difference_se", 0)
-            self.log_scores("val", {"mse_bound": scores["mse"] + doubt})
+            self.log_scores("val", {"mse_bound": scores["mse"] + _DOUBTED_ERRORS * doubt})
 
     def on_test_epoch_end(self) -> None:
         scores = with_baseline(self._errors, self._baseline)
