@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -12,6 +13,10 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # workers that each spin on every core 
     torch.set_num_threads(1)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would go through all that has been imported
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
@@ -23,6 +28,13 @@ def real_data():
     if not root or not any(Path(root).rglob("ETTh1.csv")):
         pytest.skip("needs the benchmark files below $TSREP_DATA")
     return Path(root)
+
+
+@pytest.fixture
+def set_threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """The `tsrep` command. Each command imports what it needs, so that help and mistakes are quick."""
 
+import gc
 import os
 import re
 import signal
@@ -11,7 +12,7 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from shlex import quote
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from tsrep.api.running import load, run
 from tsrep.api.session import new_console
@@ -61,6 +62,16 @@ examples:
 
 The same command skips the runs that have ended and resumes the others.
 """
+
+
+def program(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Runs `main` in a process of its own, and exits."""
+    # torch and Lightning make a million lasting objects. Full garbage collections among them would
+    # add a second to the imports, and another to the exit.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    status = main(arguments)
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -161,6 +161,44 @@ def test_a_thin_cloud_is_searched_in_its_projection_alone(monkeypatch):
 @pytest.mark.parametrize("count", [1, 7, 40])
 def test_selection_by_groups_equals_a_sort(count):
     scores = torch.randn(9, 32 * 100, generator=torch.Generator().manual_seed(0))
-    values, places = _least_by_groups(scores, count)
+    values, places = _least_by_groups(scores.T.contiguous(), count)
     assert torch.equal(values.sort().values, scores.sort().values[:, :count])
     assert torch.equal(scores.gather(1, places), values)
+
+
+def awkward_cloud(kind, rng):
+    points = rng.normal(size=(4500, 6))
+    match kind:
+        case "copies":
+            return np.repeat(points[:900], 5, axis=0) + 1e-6 * rng.normal(size=points.shape)
+        case "repeats":
+            return points[rng.integers(3, size=4500)]
+        case "lattice":
+            return rng.integers(4, size=points.shape) + 1000.0
+        case "outliers":
+            return rng.standard_cauchy(size=points.shape) ** 3
+        case "walk":
+            return points.cumsum(0)
+    return thin_cloud(0, {"projected": 4e-3, "wide": 1}[kind], n=4500)
+
+
+@pytest.mark.parametrize("k", [1, 8])
+@pytest.mark.parametrize(
+    "kind", ["copies", "repeats", "lattice", "outliers", "walk", "projected", "wide"]
+)
+def test_the_search_by_cells_is_exact(kind, k):
+    points = torch.from_numpy(awkward_cloud(kind, np.random.default_rng(k))).float()
+    index, rows = neighbors.NeighborIndex(points), torch.arange(1100)
+    distances, _ = index.nearest(k, rows, "torch")
+    plain = torch.cdist(
+        points[rows].double(), points.double(), compute_mode="donot_use_mm_for_euclid_dist"
+    )
+    torch.testing.assert_close(
+        distances, plain.topk(k + 1, largest=False).values[:, 1:], atol=0, rtol=1e-8
+    )
+    assert "_cells" in vars(index)
+
+
+def test_cells_alone_settle_an_ordinary_cloud(monkeypatch):
+    monkeypatch.delattr(neighbors.NeighborIndex, "_candidates")
+    assert_exact(cube(4, n=5000, width=8), 2, "torch", queries=np.arange(1100))

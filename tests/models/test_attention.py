@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from tests.forecasters import build, inputs, noise, outputs
+from tsrep.models.layers import dropped_attention
 from tsrep.models.layers.attention import Attention, ProbSparseAttention
 from tsrep.models.layers.embedding import sinusoids
 
@@ -106,3 +107,32 @@ def test_itransformer_equals_torchs_layers_over_channel_tokens():
     forecast = F.linear(F.layer_norm(x, [8]), model.head.weight, model.head.bias)[:, :3].mT
     torch.testing.assert_close(model(past, calendar), forecast * scale + mean)
     torch.testing.assert_close(outputs(model, past, calendar)["channels.1"], x[:, :3])
+
+
+@causal_or_not
+@pytest.mark.parametrize("keys", [7, 19])
+@pytest.mark.parametrize(("kept", "piece"), [(10**6, 10**6), (10**6, 300), (0, 300), (0, 40)])
+def test_dropped_attention_and_its_gradient_equal_the_plain_form(
+    monkeypatch, causal, keys, kept, piece
+):
+    monkeypatch.setattr(dropped_attention, "_MOST_KEPT_WEIGHTS", kept)
+    monkeypatch.setattr(dropped_attention, "_PIECE_WEIGHTS", piece)
+    q, k, v = (noise(2, 3, n, keys, seed=i).requires_grad_() for i, n in enumerate([9, keys, keys]))
+    real = torch.arange(keys) < torch.tensor([[keys], [keys - 3]])
+
+    def attended(values):
+        torch.manual_seed(0)
+        return dropped_attention.dropped_attention(q, k, values, real, 0.25, causal)
+
+    is_kept = attended(torch.eye(keys).double().expand_as(v)) > 0  # the weights themselves
+    is_seen = real[:, None, None] & torch.ones(9, keys, dtype=bool).tril(0 if causal else keys)
+    assert is_kept[is_seen.expand_as(is_kept)].double().mean() == pytest.approx(0.75, abs=0.08)
+    weights = (q @ k.mT / math.sqrt(keys)).masked_fill(~is_seen, -math.inf).softmax(-1)
+    expected, output = weights * is_kept / 0.75 @ v, attended(v)
+    torch.testing.assert_close(output, expected)
+
+    gradient, state = noise(*q.shape, seed=5), torch.manual_seed(1).get_state()
+    torch.testing.assert_close(
+        *(torch.autograd.grad(x, (q, k, v), gradient) for x in (output, expected))
+    )
+    assert torch.equal(torch.get_rng_state(), state)

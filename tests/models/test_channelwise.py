@@ -1,5 +1,6 @@
 """The models that treat each channel on its own, against one channel written plainly."""
 
+import pytest
 import torch
 import torch.nn.functional as F
 
@@ -15,7 +16,9 @@ def test_dlinear_maps_the_season_and_the_trend():
     torch.testing.assert_close(model(past, calendar)[1, :, 2], expected)
 
 
-def test_patchtst_carries_its_attention_scores_from_layer_to_layer():
+@pytest.mark.parametrize("least_fused", [1, 64])
+def test_patchtst_carries_its_attention_scores_from_layer_to_layer(monkeypatch, least_fused):
+    monkeypatch.setattr("tsrep.models.patchtst._LEAST_FUSED_PATCHES", least_fused)
     model, (past, calendar) = build("patchtst"), inputs(2)
     model.train()(past, calendar)  # so that the running statistics are not trivial
     model.eval()

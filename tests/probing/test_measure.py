@@ -26,6 +26,14 @@ def test_a_row_equals_the_estimators_on_the_layers_output():
     assert row["id_distinct"] == pytest.approx(3, rel=0.1)
 
 
+def test_layers_measured_side_by_side_get_the_same_rows(set_threads):
+    model, batches, tables = Network(), windows().split(64), []
+    for threads in (1, 3):
+        set_threads(threads)
+        tables.append(measure(model, batches, targets=lambda batch: batch.mean(1)))
+    pd.testing.assert_frame_equal(*tables, rtol=1e-3)
+
+
 def test_layers_come_in_the_order_that_they_run():
     table = measure(Network(), [windows()], ["head", "blocks.*", "stem"])
     assert table["layer"].tolist() == ["stem", "blocks.0", "blocks.1", "head"]

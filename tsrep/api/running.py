@@ -73,6 +73,8 @@ def run(
             raise UsageError("Give data=, or else data.name or data.path, but not both.")
         typed["data.path"] = "dataframe"  # until the task and the folder are known
     config = config_from(typed)
+    if not has_frame:
+        config.data.check_path()
 
     from tsrep.api import frames
     from tsrep.api.results import Run

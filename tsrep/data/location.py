@@ -39,6 +39,11 @@ class Location:
         elif self.name is not None:
             raise UsageError("Set data.name or data.path, not both.")
 
+    def check_path(self) -> None:
+        """Refuses a path that leads nowhere, which takes no reader and so no slow import."""
+        if self.path is not None and not Path(self.path).exists():
+            raise UsageError(f"Cannot read {self.path}. There is no such file.")
+
 
 def label_of(path: str) -> str:
     """Returns a file's name without its extension or a trailing _TRAIN."""

@@ -1,11 +1,13 @@
 """Solves many small symmetric eigenproblems at once."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from tsrep.utils.threads import side_by_side
 
 _LEAST_SHARED_VALUES = 2**14
 # cuSOLVER fails from about 26,000 matrices, and its workspace is very large well before that.
@@ -29,5 +31,4 @@ def _shared_out(solve: Callable[[Tensor], Any], matrices: Tensor) -> list[Any]:
     threads = torch.get_num_threads()
     if matrices.device.type != "cpu" or threads == 1 or matrices.numel() < _LEAST_SHARED_VALUES:
         return list(map(solve, matrices.split(_MOST_AT_ONCE)))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(solve, matrices.chunk(threads)))
+    return list(side_by_side([partial(solve, part) for part in matrices.chunk(threads)], threads))

@@ -7,12 +7,15 @@ others go on to ever slower searches, and at last to differences alone.
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from tsrep.geometry.brute_force import direct_search, least, torch_search
+from tsrep.geometry.cells import Cells, Floats, Rows
 from tsrep.geometry.pruning import Projection, project
 from tsrep.geometry.search import Search, SearchName, choose_search
 from tsrep.geometry.tensors import Points, as_points, chunks, full_precision
@@ -24,6 +27,9 @@ _BLOCK_ROWS = 2**17
 _BLOCK_VALUES = 2**24
 # Each further try in the projection takes three times the candidates.
 _TRIES_IN_PROJECTION = 4
+# Cells pay for their making only with many queries and points, and they hold a copy of the points.
+_LEAST_CELL_QUERIES, _LEAST_CELL_ROWS = 1024, 4096
+_CELL_K, _CELL_VALUES = 8, 2**26
 
 
 def nearest_neighbors(
@@ -64,7 +70,8 @@ def nearest_neighbors(
 
 
 class _Attempt(NamedTuple):
-    search: Search
+    search: Search | None
+    """None for the search by cells."""
     dtype: torch.dtype
     candidates: int
     projection: Projection | None = None
@@ -90,21 +97,31 @@ class NeighborIndex:
         distances = cloud.new_empty(len(rows), k, dtype=torch.float64)
         indices = rows.new_empty(len(rows), k)
         pending = torch.arange(len(rows), device=cloud.device)
+        fast = choose_search(search, cloud.device)
         with full_precision():
-            for attempt in self._attempts(k, choose_search(search, cloud.device)):
+            for attempt in self._attempts(k, len(rows), fast):
                 asked = rows[pending]
-                bound, candidates = self._candidates(asked, attempt)
+                if attempt.search is None:
+                    bound, candidates = self._candidates_in_cells(asked, k, attempt)
+                else:
+                    bound, candidates = self._candidates(asked, attempt.search, attempt)
                 distances[pending], indices[pending] = _rank(cloud, asked, candidates, k)
-                pending = pending[~self._proved(asked, distances[pending, -1], bound, attempt)]
+                kth = distances[pending, -1]
+                is_proved = (self._needed_bound(asked, kth, attempt) < bound) & bound.isfinite()
+                pending = pending[~(is_proved | (kth == 0))]
                 if len(pending) == 0 or attempt.candidates == len(cloud):
                     break
         return distances, indices
 
-    def _attempts(self, k: int, fast: Search) -> Iterator[_Attempt]:
+    def _attempts(self, k: int, queries: int, fast: Search) -> Iterator[_Attempt]:
         """Yields the searches to try, from the fastest to the most precise."""
-        size = len(self._cloud)
+        size, first_count = len(self._cloud), k + 1 + max(4, k // 3)
+        space = self._projection.points if self._projection else self._cloud
+        cells_pay = queries >= _LEAST_CELL_QUERIES and size >= _LEAST_CELL_ROWS and k <= _CELL_K
+        if fast is torch_search and space.is_cpu and cells_pay and space.numel() <= _CELL_VALUES:
+            yield _Attempt(None, torch.float32, first_count, self._projection)
         for tried in range(_TRIES_IN_PROJECTION):
-            count = 3**tried * (k + 1 + max(4, k // 3))
+            count = 3**tried * first_count
             if self._projection and count < size // 16:
                 yield _Attempt(fast, torch.float32, count, self._projection)
         count = min(size, k + 1 + max(8, k // 8))
@@ -112,12 +129,36 @@ class NeighborIndex:
         yield _Attempt(torch_search, torch.float64, count)
         yield _Attempt(direct_search, torch.float64, count)
 
-    def _candidates(self, rows: Tensor, attempt: _Attempt) -> tuple[Tensor, Tensor]:
+    @cached_property
+    def _cells(self) -> Cells:
+        return Cells(self._cell_points(slice(None)))
+
+    def _cell_points(self, rows: Tensor | slice) -> Floats:
+        if self._projection:
+            return self._projection.points[rows].numpy()
+        return (self._cloud[rows] - self._centre).mul_(self._scale).float().numpy()
+
+    def _candidates_in_cells(
+        self, rows: Tensor, k: int, attempt: _Attempt
+    ) -> tuple[Tensor, Tensor]:
+        """Works like `_candidates`. A query's own cell shows how far it must look in the others."""
+
+        def filled(found: Rows) -> Tensor:  # with the query itself, which is never ranked
+            return torch.from_numpy(np.where(found < 0, rows.numpy()[:, None], found))
+
+        queries = self._cell_points(rows)
+        near = filled(self._cells.in_own_cell(queries, k + 1))
+        kth = _rank(self._cloud, rows, near, k)[0][:, -1]
+        reach = (1.001 * self._needed_bound(rows, kth, attempt)).float()
+        bound, found = self._cells.within(queries, attempt.candidates, reach.numpy())
+        return torch.from_numpy(bound), filled(found)
+
+    def _candidates(self, rows: Tensor, search: Search, attempt: _Attempt) -> tuple[Tensor, Tensor]:
         """Returns a bound on each query's squared distance, and the candidates within it.
 
         The search scored no other point below that bound.
         """
-        search, dtype, count, projection = attempt
+        _, dtype, count, projection = attempt
         space = projection.points if projection else self._cloud
 
         def prepared(points: Tensor) -> Tensor:
@@ -136,10 +177,8 @@ class NeighborIndex:
             found = torch.cat([found, block_found + start], dim=1).gather(1, best)
         return squared.amax(1), found
 
-    def _proved(self, rows: Tensor, kth: Tensor, bound: Tensor, attempt: _Attempt) -> Tensor:
-        """Marks the queries for which every point nearer than `kth` must be a candidate.
-
-        That holds if such a point must have scored below `bound`.
+    def _needed_bound(self, rows: Tensor, kth: Tensor, attempt: _Attempt) -> Tensor:
+        """Returns the most that the attempt can score a point that is nearer than `kth`.
 
         Such a point x has |x| ≤ |q| + kth. Its score is a sum of about `width` rounded products,
         which errs by at most that many unit roundoffs times (|q| + |x|)².
@@ -150,9 +189,9 @@ class NeighborIndex:
         if attempt.projection:
             width = attempt.projection.points.shape[1]
             seen = seen + attempt.projection.rounding * span
-        precision = torch.finfo(bound.dtype)
+        precision = torch.finfo(attempt.dtype)
         error = (width + 8) * precision.eps * span.square() + width * precision.tiny
-        return (kth == 0) | ((seen.square() * (1 - _TIE) + error < bound) & bound.isfinite())
+        return seen.square() * (1 - _TIE) + error
 
 
 def _query_rows(queries: Points | Sequence[int] | None, cloud: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from tsrep.geometry.tensors import chunks
 
 _KEPT_VARIANCE = 0.9985
 _MOST_AXES = 96
+_NARROW = 64
 _SAMPLE = 2048
 _POWER_STEPS = 2
 
@@ -26,11 +27,11 @@ class Projection(NamedTuple):
 def project(cloud: Tensor, centre: Tensor, scale: float) -> Projection | None:
     """Projects a cloud on the few orthonormal axes that hold nearly all of its variance.
 
-    Returns None if that would not pay: for a small cloud, or where the variance is spread widely.
+    Returns None if that would not pay: for a small or narrow cloud, or widely spread variance.
     """
     width = cloud.shape[1]
     most = min(_MOST_AXES, 3 * width // 4)
-    if len(cloud) < 2 * _SAMPLE or most == 0:
+    if len(cloud) < 2 * _SAMPLE or width <= _NARROW:
         return None
     sample = ((cloud[:: len(cloud) // _SAMPLE] - centre) * scale).float()
     if not sample.isfinite().all():

@@ -77,6 +77,7 @@ def full_precision() -> Iterator[None]:
     switches = [
         backends.cuda.matmul,
         backends.mkldnn.matmul,
+        backends.mkldnn.conv,
         backends.cudnn.conv,
         backends.cudnn.rnn,
     ]

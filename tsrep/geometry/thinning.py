@@ -1,7 +1,6 @@
 """Searches each query within a part of the cloud that holds only every n-th moment."""
 
 import math
-from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -37,7 +36,7 @@ class Parts:
         self._seed, self._search = seed, search
         self.size = len(moments or cloud) // stride
         """The number of points in the smallest part."""
-        self._part = cache(self._build)
+        self._built: dict[tuple[int, int], tuple[Tensor, NeighborIndex]] = {}
 
     def nearest(self, k: int, queries: int) -> Neighbors:
         """Finds k neighbours for up to `queries` seeded points, from as few parts as hold them."""
@@ -53,10 +52,12 @@ class Parts:
             found.append((distances, rows[places], places))
         return Neighbors(*(torch.cat(field) for field in zip(*found, strict=True)))
 
-    def _build(self, draw: int, offset: int) -> tuple[Tensor, NeighborIndex]:
+    def _part(self, draw: int, offset: int) -> tuple[Tensor, NeighborIndex]:
         """Returns one part's rows in the cloud, and its neighbour index."""
         points = self.cloud.points
         if self._moments is None:
             return torch.arange(len(points), device=points.device), self.cloud.index
-        rows = self._moments.draw(draw)[offset :: self._stride]
-        return rows, NeighborIndex(points[rows])
+        if (draw, offset) not in self._built:
+            rows = self._moments.draw(draw)[offset :: self._stride]
+            self._built[draw, offset] = rows, NeighborIndex(points[rows])
+        return self._built[draw, offset]

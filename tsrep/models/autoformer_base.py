@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from tsrep.models.forecaster import Forecaster, Shape, require_positive, steps
 from tsrep.models.layers.decomposition import Decomposition, SeasonNorm
 from tsrep.models.layers.embedding import CircularConvolution, StepEmbedding
+from tsrep.models.layers.linear import Linear
 from tsrep.models.layers.sublayers import FeedForward
 
 
@@ -67,7 +68,7 @@ class DecomposingForecaster(Forecaster):
             for _ in range(decoder_layers)
         )
         self.decoder_norm = SeasonNorm(d_model)
-        self.projection = nn.Linear(d_model, shape.channels)
+        self.projection = Linear(d_model, shape.channels)
         self.forecast = nn.Identity()
 
     def forward(self, past: Tensor, calendar: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from tsrep.errors import UsageError
 from tsrep.models.forecaster import require_positive
+from tsrep.models.layers.linear import Linear
 from tsrep.models.tst import TST
 
 
@@ -63,7 +64,7 @@ class ConvTST(TST):
         return StepOutput(self.d_model, self.stride)
 
 
-class StridedInput(nn.Linear):
+class StridedInput(Linear):
     """A convolution with a token for every `stride` steps, which is centred on those steps."""
 
     def __init__(self, channels: int, d_model: int, kernel: int, stride: int) -> None:
@@ -76,7 +77,7 @@ class StridedInput(nn.Linear):
         return super().forward(padded.unfold(1, self.kernel, self.stride).flatten(2))
 
 
-class StepOutput(nn.Linear):
+class StepOutput(Linear):
     """Maps each token to the representations of its `stride` steps."""
 
     def __init__(self, d_model: int, stride: int) -> None:

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from tsrep.models.forecaster import Forecaster, Shape, require_heads, require_positive
 from tsrep.models.layers.attention import Attention
 from tsrep.models.layers.dropout import Dropout
+from tsrep.models.layers.linear import Linear
 from tsrep.models.layers.normalization import instance_normalize
 from tsrep.models.layers.sublayers import OverTime
 from tsrep.models.layers.transformer import EncoderLayer
@@ -38,7 +39,7 @@ class ITransformer(Forecaster):
         super().__init__(shape)
         require_heads(heads, d_model)
         require_positive(d_ff=d_ff, encoder_layers=encoder_layers)
-        self.embedding = nn.Sequential(nn.Linear(shape.lookback, d_model), Dropout(dropout))
+        self.embedding = nn.Sequential(Linear(shape.lookback, d_model), Dropout(dropout))
         self.encoder = nn.ModuleList(
             EncoderLayer(Attention(heads, dropout), d_model, d_ff, dropout)
             for _ in range(encoder_layers)

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from tsrep.models.forecaster import require_positive
 from tsrep.models.layers.dropout import Dropout
+from tsrep.models.layers.linear import Linear
 
 
 class MLP(nn.Module):
@@ -27,7 +28,7 @@ class MLP(nn.Module):
         self.steps = 1 if is_book else steps
         self.layers = nn.Sequential(
             *(
-                nn.Sequential(nn.Linear(*sizes), nn.ReLU(), Dropout(dropout))
+                nn.Sequential(Linear(*sizes), nn.ReLU(), Dropout(dropout))
                 for sizes in pairwise([self.steps * channels, 400, 800, 500, d_model])
             )
         )

@@ -1,6 +1,7 @@
 """PatchTST (Nie et al. 2023): each channel on its own, in patches."""
 
 import math
+from typing import TypeAlias
 
 import torch
 import torch.nn.functional as F
@@ -11,10 +12,15 @@ from tsrep.errors import UsageError
 from tsrep.models.forecaster import Forecaster, Shape, require_heads, require_positive, steps
 from tsrep.models.layers.attention import join_heads, split_heads
 from tsrep.models.layers.dropout import Dropout
+from tsrep.models.layers.dropped_attention import softmax
+from tsrep.models.layers.linear import Linear
 from tsrep.models.layers.normalization import FeatureBatchNorm, instance_normalize
 from tsrep.models.layers.sublayers import FeedForward, OverTime
 
+QueriesAndKeys: TypeAlias = tuple[Tensor, Tensor]
+
 _MAX_KEPT_PATCHES = 200_000
+_LEAST_FUSED_PATCHES = 64
 
 
 class PatchTST(Forecaster):
@@ -54,7 +60,7 @@ class PatchTST(Forecaster):
             )
         self.patch_length, self.stride = patch_length, stride
         self.patches = (shape.lookback - patch_length) // stride + 2
-        self.embedding = nn.Linear(patch_length, d_model)
+        self.embedding = Linear(patch_length, d_model)
         self.positions = nn.Parameter(torch.empty(self.patches, d_model).uniform_(-0.02, 0.02))
         self.dropout = Dropout(dropout)
         self.encoder = nn.ModuleList(
@@ -68,9 +74,9 @@ class PatchTST(Forecaster):
         padded = F.pad(normalized.mT, (0, self.stride), mode="replicate")
         patches = padded.unfold(2, self.patch_length, self.stride)
         x = self.dropout(self.embedding(patches) + self.positions)  # (batch, channel, patch, d)
-        scores = None
+        earlier = None
         for layer in self.encoder:
-            x, scores = layer(x, scores)
+            x, earlier = layer(x, earlier)
         return self.forecast(self.head(x.flatten(2).mT) * scale + mean)
 
     def moments(self, layer: str, starts: Tensor) -> Tensor | None:
@@ -87,23 +93,37 @@ class PatchLayer(nn.Module):
     def __init__(self, d_model: int, d_ff: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.heads = heads
-        self.query_key_value = nn.Linear(d_model, 3 * d_model)
-        self.output = nn.Linear(d_model, d_model)
+        self.query_key_value = Linear(d_model, 3 * d_model)
+        self.output = Linear(d_model, d_model)
         # As published, the attention's output is dropped out twice; this is the same in one draw.
         self.dropout = Dropout(1 - (1 - dropout) ** 2)
         self.mixer_norm = FeatureBatchNorm(d_model)
         self.feed_forward = FeedForward(d_model, d_ff, dropout)
         self.feed_forward_norm = FeatureBatchNorm(d_model)
 
-    def forward(self, x: Tensor, earlier_scores: Tensor | None) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, earlier: QueriesAndKeys | None) -> tuple[Tensor, QueriesAndKeys]:
+        """Returns the output, and the queries and keys of all layers so far, side by side.
+
+        Their product is the sum of the layers' scores, which thus need never be held whole.
+        """
         q, k, v = (split_heads(part, self.heads) for part in self.query_key_value(x).chunk(3, -1))
-        scores = q / math.sqrt(q.shape[-1]) @ k.mT
-        if earlier_scores is not None:
-            scores = scores + earlier_scores
-        x = self.mixer_norm(x + self.dropout(self.output(join_heads(scores.softmax(-1) @ v))))
+        q = q / math.sqrt(q.shape[-1])
+        if earlier is not None:
+            q, k = torch.cat([earlier[0], q], dim=-1), torch.cat([earlier[1], k], dim=-1)
+        x = self.mixer_norm(x + self.dropout(self.output(join_heads(_attend(q, k, v)))))
         # Hundreds of channels make gigabytes of hidden activations, which are cheap to redo.
         redo = self.training and x.shape[:-1].numel() > _MAX_KEPT_PATCHES
         change = (
             checkpoint(self.feed_forward, x, use_reentrant=False) if redo else self.feed_forward(x)
         )
-        return self.feed_forward_norm(x + change), scores
+        return self.feed_forward_norm(x + change), (q, k)
+
+
+def _attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """Computes softmax(q kᵀ) v for (batch, channel, head, patch, feature)."""
+    if q.shape[-2] < _LEAST_FUSED_PATCHES:
+        return softmax(q @ k.mT) @ v
+    # The fused kernel takes only four axes, and values that are as wide as the keys.
+    padded = F.pad(v, (0, k.shape[-1] - v.shape[-1])).flatten(0, 1)
+    mixed = F.scaled_dot_product_attention(q.flatten(0, 1), k.flatten(0, 1), padded, scale=1)
+    return mixed.reshape(q.shape)[..., : v.shape[-1]]

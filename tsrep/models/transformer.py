@@ -7,6 +7,7 @@ from tsrep.models.forecaster import Forecaster, Shape, require_heads, require_po
 from tsrep.models.layers.attention import Attention
 from tsrep.models.layers.distilling import Distilling
 from tsrep.models.layers.embedding import StepEmbedding
+from tsrep.models.layers.linear import Linear
 from tsrep.models.layers.transformer import DecoderLayer, EncoderLayer
 
 
@@ -67,7 +68,7 @@ class Transformer(Forecaster):
             for _ in range(decoder_layers)
         )
         self.decoder_norm = nn.LayerNorm(d_model)
-        self.projection = nn.Linear(d_model, shape.channels)
+        self.projection = Linear(d_model, shape.channels)
         self.forecast = nn.Identity()
 
     def self_attention(self, length: int, *, causal: bool) -> nn.Module:

@@ -7,6 +7,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from tsrep.models.layers.linear import Linear
 from tsrep.models.layers.spectra import at_least_float32
 
 MAX_INPUTS = 256
@@ -30,7 +31,7 @@ class Mapper(nn.Module):
         self.layers = nn.ModuleList()
         self.inputs = min(widths[0], MAX_INPUTS)
         for sizes in pairwise([self.inputs, *widths[1:]]):
-            layer = nn.Linear(*sizes)
+            layer = Linear(*sizes)
             nn.init.xavier_uniform_(layer.weight)
             nn.init.zeros_(layer.bias)
             self.layers.append(layer)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from tsrep.models.forecaster import require_heads, require_positive
 from tsrep.models.layers.attention import Attention
 from tsrep.models.layers.dropout import Dropout
+from tsrep.models.layers.linear import Linear
 from tsrep.models.layers.normalization import FeatureBatchNorm
 from tsrep.models.layers.sublayers import FeedForward, Mixer
 
@@ -61,7 +62,7 @@ class TST(nn.Module):
 
     def new_input_map(self, channels: int) -> nn.Linear:
         """Returns a layer that maps (batch, steps, channels) to (batch, tokens, d_model)."""
-        return nn.Linear(channels, self.d_model)
+        return Linear(channels, self.d_model)
 
     def new_output_map(self) -> nn.Module:
         """Returns a layer that maps (batch, tokens, d_model) to (batch, steps, d_model)."""

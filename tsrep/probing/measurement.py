@@ -12,7 +12,7 @@ from tsrep.errors import UsageError
 from tsrep.geometry.caml import DimRule
 from tsrep.geometry.search import SearchName
 from tsrep.probing.calling import Forward, Model, bound, module_of, on_device_of
-from tsrep.probing.capture import Moments, capture, capture_windows, fitting_in_memory
+from tsrep.probing.capture import LayerSample, Moments, capture, capture_windows, fitting_in_memory
 from tsrep.probing.generators import seeded_generators
 from tsrep.probing.hooks import ActivationHooks, Mask, Pass
 from tsrep.probing.isolation import isolated, widened
@@ -23,12 +23,16 @@ from tsrep.probing.rows import Row, add_flat, add_mapc, add_probe, describe, his
 from tsrep.probing.settings import MeasureSettings, Neighborhood
 from tsrep.probing.similarity import grams_of, pictures_of, similarities, similarity
 from tsrep.probing.windows import BEFORE_LAYERS, Targets, WindowSample
+from tsrep.utils.memory import reusing_memory
+from tsrep.utils.threads import side_by_side
 
 # (steps done, steps in all): the forward passes are one step, and each layer is another.
 Progress: TypeAlias = Callable[[int, int], None]
 
 EXTRA_INPUT = "<input>"
 """The row that `with_input` adds. No layer can have this name."""
+
+_SHARED_BYTES = 2**29
 
 
 class Measurement(NamedTuple):
@@ -41,6 +45,7 @@ class Measurement(NamedTuple):
     """Only where `flat` is asked for: the arrays that `pictures_of` gives, and the CKA map."""
 
 
+@reusing_memory()
 def measure_layers(
     settings: MeasureSettings,
     model: nn.Module,
@@ -81,21 +86,25 @@ def measure_layers(
             hooks, stream, first, settings.moments, new_windows, settings.points, settings.seed
         ):
             grams |= grams_of(sample, [BEFORE_LAYERS, *clouds])
+            # scikit-dimension's estimators may draw from the global generators.
+            at_once = 1 if settings.estimators else _layers_at_once(clouds.values())
             if not known:
                 plans = {}
-                for name in clouds:
+                jobs = [partial(describe, cloud, settings) for cloud in clouds.values()]
+                report(len(rows) + 1, len(order) + 1)
+                for name, (row, plan) in zip(clouds, side_by_side(jobs, at_once), strict=True):
+                    rows[name] = row
                     report(len(rows) + 1, len(order) + 1)
-                    rows[name], plan = describe(clouds[name], settings)
                     if plan:
                         plans[name] = plan
                 for name, fitted in perturbed_curvatures(hooks, windows, plans, settings).items():
                     add_mapc(rows[name], fitted)
                 readable = {name: rows[name] for name in clouds if not clouds[name].reason}
-                _add_probes(readable, hooks, sample, validation, settings)
+                _add_probes(readable, hooks, sample, validation, settings, at_once)
             if flat:
                 pictures |= pictures_of(sample, [name for name in layers if name in clouds])
-                for name in clouds:
-                    add_flat(rows[name], clouds[name], settings)
+                flats = [partial(add_flat, rows[name], clouds[name], settings) for name in clouds]
+                list(side_by_side(flats, at_once))
     if not known:
         _add_similarities({name: rows[name] for name in layers}, grams, start or {})
     grams = {name: grams[name] for name in layers if name in grams}
@@ -105,12 +114,21 @@ def measure_layers(
     return Measurement({name: rows[name] for name in order}, grams, pictures)
 
 
+def _layers_at_once(clouds: Iterable[LayerSample]) -> int:
+    """Returns how many layers to measure side by side. Each may need a copy of its cloud."""
+    points = [cloud.points.sample() for cloud in clouds if not cloud.reason]
+    if not all(each.is_cpu for each in points):
+        return 1
+    return max(1, _SHARED_BYTES // max([1, *(each.nbytes for each in points)]))
+
+
 def _add_probes(
     rows: Mapping[str, Row],
     hooks: ActivationHooks,
     sample: WindowSample,
     validation: Callable[[], Iterable[Any]] | None,
     settings: MeasureSettings,
+    at_once: int,
 ) -> None:
     if settings.targets is None or not rows:
         return
@@ -120,8 +138,9 @@ def _add_probes(
         held_out = capture_windows(hooks, batches, rows, settings.moments, settings.targets)
         if not held_out.count:
             raise UsageError("There are no validation batches to score the probe on.")
-    for name, row in rows.items():
-        add_probe(row, probe(name, sample, held_out))
+    jobs = [partial(probe, name, sample, held_out) for name in rows]
+    for row, score in zip(rows.values(), side_by_side(jobs, at_once), strict=True):
+        add_probe(row, score)
 
 
 def _add_similarities(

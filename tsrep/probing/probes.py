@@ -179,10 +179,10 @@ def _kernel(features: Tensor) -> Tensor:
     """
     kernel = features.new_zeros(len(features), len(features), dtype=torch.float64)
     for part in (features, features.mean(2)):
-        centred = part.flatten(1).double()
-        centred = centred - centred.mean(0)
-        spread = centred.square().mean(0).sqrt()
+        centred = part.flatten(1).to(torch.float64, copy=True)
+        centred -= centred.mean(0)
+        spread = torch.linalg.vector_norm(centred, dim=0) / math.sqrt(len(centred))
         # Or a feature that varies only by rounding would count like any other.
-        scaled = (centred / spread.clamp(min=_LEAST_SPREAD * spread.max())).nan_to_num()
-        kernel += scaled @ scaled.T / (2 * scaled.shape[1])
+        scaled = centred.div_(spread.clamp(min=_LEAST_SPREAD * spread.max())).nan_to_num_()
+        kernel.addmm_(scaled, scaled.T, alpha=1 / (2 * scaled.shape[1]))
     return kernel

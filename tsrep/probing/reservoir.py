@@ -17,7 +17,7 @@ class Reservoir:
     def add(self, rows: Tensor) -> None:
         """Offers a batch of rows to the sample."""
         if self._rows is None:
-            self._rows = rows.new_empty(self.capacity, *rows.shape[1:])
+            self._rows = _room_for(self.capacity, rows)
         room = max(0, self.capacity - self.seen)
         self._rows[self.seen : self.seen + len(rows)] = rows[:room]
         if len(rows) > room:
@@ -34,3 +34,12 @@ class Reservoir:
         """Returns the rows that are kept, at most `capacity` of them."""
         assert self._rows is not None
         return self._rows[: self.seen]
+
+
+def _room_for(count: int, rows: Tensor) -> Tensor:
+    """Returns an empty tensor for `count` rows like these."""
+    shape = (count, *rows.shape[1:])
+    if not rows.is_cpu or rows.dtype != torch.float32:
+        return rows.new_empty(shape)
+    # NumPy asks for huge pages, which are several times cheaper to touch for the first time.
+    return torch.from_numpy(np.empty(shape, np.float32))

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from functools import cached_property
+from threading import Lock
 
 import numpy as np
 import torch
@@ -23,6 +24,7 @@ _CLEARLY_NEARER = 0.9
 
 # Every epoch measures the same windows, so the latest answers are kept, by their digest.
 _latest_starts: dict[bytes, NDArray[np.int64]] = {}
+_answers_lock = Lock()
 
 
 class Timeline:
@@ -92,12 +94,13 @@ class Timeline:
         """The row of the series at which each window starts."""
         values, length = self._windows, self._length
         key = hashlib.sha256(repr(values.shape).encode() + values.data).digest()
-        if key not in _latest_starts:
-            if len(_latest_starts) == _KEPT_ANSWERS:
-                del _latest_starts[next(iter(_latest_starts))]
-            # Far enough for the tokens of any forecast to end before the next series begins.
-            _latest_starts[key] = window_starts(values, spacing=1000 * length)
-        return _latest_starts[key]
+        with _answers_lock:  # layers are measured side by side
+            if key not in _latest_starts:
+                if len(_latest_starts) == _KEPT_ANSWERS:
+                    del _latest_starts[next(iter(_latest_starts))]
+                # Far enough for any forecast's tokens to end before the next series begins.
+                _latest_starts[key] = window_starts(values, spacing=1000 * length)
+            return _latest_starts[key]
 
 
 def _pace(points: Tensor, starts: NDArray[np.int64], tokens: NDArray[np.int64], length: int) -> int:

@@ -13,8 +13,10 @@ from tsrep.runs.build import build_task
 from tsrep.runs.ddp import joined
 from tsrep.runs.trainer import quiet_lightning
 from tsrep.runs.training import Training
+from tsrep.utils.memory import reusing_memory
 
 
+@reusing_memory()
 def main(run: str, rank: str, meeting: str) -> None:
     """Trains and tests the run in this folder as one of the ranks after the first."""
     Thread(target=_end_with_parent, daemon=True).start()

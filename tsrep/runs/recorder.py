@@ -2,7 +2,7 @@
 
 import math
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from lightning import Callback, LightningModule, Trainer
@@ -10,7 +10,9 @@ from lightning import Callback, LightningModule, Trainer
 from tsrep.columns import geometry_table
 from tsrep.folder import RunFolder
 from tsrep.probing.callback import GeometryCallback
-from tsrep.runs.tracking import Tracker
+
+if TYPE_CHECKING:  # importing W&B would slow every command that only reads a checkpoint
+    from tsrep.runs.tracking import Tracker
 
 
 class Recorder(Callback):

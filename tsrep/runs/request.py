@@ -78,6 +78,8 @@ def read_request(
     if file:
         check_out(file, suffix, [config.data.path, own.data.path])
     names_model, names_data = "model.name" in settings, "data.path" in settings
+    if names_data:
+        config.data.check_path()
     return Request(folder, config, checkpoint, split, device, file, names_model, names_data, output)
 
 

@@ -28,6 +28,7 @@ from tsrep.runs.tracking import choose_mode, tracking, wandb_id
 from tsrep.runs.trainer import quiet_lightning
 from tsrep.runs.training import Training
 from tsrep.utils.importing import code_checksum
+from tsrep.utils.memory import reusing_memory
 
 AnyConfig = TypeVar("AnyConfig", bound=Config)
 
@@ -60,6 +61,7 @@ def plan(config: RunConfig, *, elsewhere: bool = False) -> Plan:
     return Plan(config.model, data.provenance, code_checksum(config.model["name"]))
 
 
+@reusing_memory()
 def run(config: RunConfig, console: Console) -> RunFolder:
     """Trains, measures and tests a model, or resumes doing so, and returns the run's folder.
 

@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tsrep.models.layers.dropout import Dropout
+from tsrep.models.layers.dropped_attention import dropped_attention
+from tsrep.utils.products import linear
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
@@ -24,24 +25,18 @@ class Attention(nn.Module):
 
     def __init__(self, heads: int, dropout: float, *, causal: bool = False) -> None:
         super().__init__()
-        self.heads, self.dropout, self.causal = heads, Dropout(dropout), causal
+        self.heads, self.dropout, self.causal = heads, nn.Dropout(dropout), causal
 
     def forward(
         self, queries: Tensor, keys: Tensor, values: Tensor, real: Tensor | None = None
     ) -> Tensor:
         """Attends to the keys, apart from those where `real`, (batch, keys), is False."""
         q, k, v = (split_heads(x, self.heads) for x in (queries, keys, values))
+        rate = self.dropout.p if self.training else 0.0
+        if 0 < rate < 1 and q.is_cpu:
+            return join_heads(dropped_attention(q, k, v, real, rate, self.causal))
         mask = None if real is None else real[:, None, None]
-        dropout = self.dropout.p if self.training else 0.0
-        if dropout == 0 or q.device.type != "cpu":
-            return join_heads(F.scaled_dot_product_attention(q, k, v, mask, dropout, self.causal))
-        # The CPU has no fused kernel with dropout, and torch's stand-in is slower than this.
-        scores = q / math.sqrt(q.shape[-1]) @ k.mT
-        if self.causal:
-            scores += scores.new_full(scores.shape[-2:], -math.inf).triu(1)
-        if mask is not None:
-            scores += torch.where(mask, 0, -math.inf)
-        return join_heads(self.dropout(scores.softmax(-1)) @ v)
+        return join_heads(F.scaled_dot_product_attention(q, k, v, mask, rate, self.causal))
 
 
 class ProbSparseAttention(nn.Module):
@@ -62,9 +57,12 @@ class ProbSparseAttention(nn.Module):
     def forward(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         q, k, v = (split_heads(x, self.heads) for x in (queries, keys, values))
         chosen = self._selectivity(queries, keys).topk(self.count).indices[..., None]
-        mask = chosen >= torch.arange(q.shape[2], device=q.device) if self.causal else None
         rows = chosen.expand(-1, -1, -1, q.shape[3])  # (batch, head, chosen, feature)
-        attended = F.scaled_dot_product_attention(q.gather(2, rows), k, v, mask)
+        # For so few queries, this is faster than the fused kernel.
+        scores = q.gather(2, rows) / math.sqrt(q.shape[3]) @ k.mT
+        if self.causal:
+            scores.masked_fill_(chosen < torch.arange(q.shape[2], device=q.device), -math.inf)
+        attended = scores.softmax(-1) @ v
         others = v.cumsum(2) if self.causal else v.mean(2, keepdim=True).expand_as(v)
         return join_heads(others.to(attended.dtype).scatter(2, rows, attended))
 
@@ -74,8 +72,11 @@ class ProbSparseAttention(nn.Module):
 
         It takes one sample of keys at a time, so that memory stays linear in the length.
         """
-        length = queries.shape[1]
+        _, length, width = queries.shape
         samples = torch.randint_like(self.samples, length) if self.training else self.samples
-        products = (queries * keys.index_select(1, sample) for sample in samples)
-        scores = torch.stack([split_heads(each, self.heads).sum(-1) for each in products])
-        return scores.amax(0) - scores.sum(0) / length
+        # A product sums each head's few features faster than `sum` does.
+        by_head = torch.eye(self.heads).to(queries).repeat_interleave(width // self.heads, dim=1)
+        scores = torch.stack(
+            [linear(keys.index_select(1, sample).mul_(queries), by_head) for sample in samples]
+        )
+        return (scores.amax(0) - scores.sum(0) / length).mT

@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tsrep.models.layers.over_time import MAX_MATRIX_LENGTH, along_time, constant
+from tsrep.models.layers.over_time import MAX_MATRIX_LENGTH, constant
+from tsrep.utils.products import along_time
 
 
 class Decomposition(nn.Module):

@@ -3,23 +3,36 @@
 import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-_MAX_SPARSE_RATE = 0.6
+_LEAST_DENSE_RATE = 0.1
+_LEVELS = 2**16
 
 
 class Dropout(nn.Dropout):
-    """Dropout that draws a random number per dropped element, not per element as torch does."""
+    """Dropout that draws far fewer random bits than torch's, which takes 64 for each element."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not (self.training and input.device.type == "cpu" and 0 < self.p <= _MAX_SPARSE_RATE):
+        if not (self.training and input.is_cpu and 0 < self.p < 1):
             return super().forward(input)
-        places = _dropped_places(input.numel(), self.p)
+        if self.p >= _LEAST_DENSE_RATE:
+            return input * _scaled_mask(input, self.p)
+        places = dropped_places(input.numel(), self.p)
         return _Drop.apply(input.contiguous(), places, 1 / (1 - self.p), self.inplace)
 
 
-def _dropped_places(size: int, rate: float) -> Tensor:
+def _scaled_mask(like: Tensor, rate: float) -> Tensor:
+    """Draws 0 or 1 / (1 − rate) for each element, from 16 bits that torch's generator seeds."""
+    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(like.numel() // 4 + 1)
+    is_kept = bits.view(np.uint16)[: like.numel()] >= int(rate * _LEVELS)
+    # torch converts bytes several times faster than booleans.
+    mask = torch.from_numpy(is_kept.view(np.uint8)).view(like.shape).to(like.dtype)
+    return mask.div_(1 - rate)
+
+
+def dropped_places(size: int, rate: float) -> Tensor:
     """Draws the indices to drop. The gaps between them are geometric, by inverse sampling."""
     enough = int(size * rate + 8 * math.sqrt(size * rate) + 16)
     steps = torch.rand(enough).neg_().log1p_().div_(math.log1p(-rate)).clamp_(max=size).long()

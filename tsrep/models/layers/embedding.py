@@ -3,13 +3,14 @@
 import math
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tsrep.models.layers.dropout import Dropout
+from tsrep.models.layers.linear import Linear
+from tsrep.utils.products import linear
 
 
-class CircularConvolution(nn.Linear):
+class CircularConvolution(Linear):
     """A convolution over three steps that wraps around, on (batch, time, features)."""
 
     def __init__(self, inputs: int, outputs: int, *, bias: bool = False) -> None:
@@ -19,7 +20,7 @@ class CircularConvolution(nn.Linear):
         if 3 * self.out_features > input.shape[2] or self.bias is not None:
             return super().forward(torch.cat([input.roll(1, 1), input, input.roll(-1, 1)], dim=2))
         # Where the output is the narrower side, shift that.
-        taps = F.linear(input, self.weight.view(-1, input.shape[2])).unflatten(2, (-1, 3))
+        taps = linear(input, self.weight.view(-1, input.shape[2])).unflatten(2, (-1, 3))
         return taps[..., 0].roll(1, 1) + taps[..., 1] + taps[..., 2].roll(-1, 1)
 
 
@@ -40,7 +41,7 @@ class StepEmbedding(nn.Module):
         self.values = CircularConvolution(channels, d_model)
         nn.init.normal_(self.values.weight, std=math.sqrt(2 / (3 * channels)))
         self.calendar = (
-            nn.Linear(calendar_features, d_model, bias=False) if calendar_features else None
+            Linear(calendar_features, d_model, bias=False) if calendar_features else None
         )
         self.dropout = Dropout(dropout)
 

@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from tsrep.models.layers.over_time import along_time
 from tsrep.models.layers.spectra import at_least_float32
+from tsrep.utils.products import along_time
 
 
 class FourierBlock(nn.Module):
@@ -28,7 +28,7 @@ class FourierBlock(nn.Module):
     def _select(self, x: Tensor, modes: Tensor) -> Tensor:
         """Returns the spectrum at `modes`, as (batch, mode, head, feature, real or imaginary)."""
         parts = at_least_float32(along_time(_waves(modes, x.shape[1]).to(x.dtype), x))
-        return parts.view(len(x), len(modes), 2, self.heads, -1).movedim(2, -1)
+        return parts.reshape(len(x), len(modes), 2, self.heads, -1).movedim(2, -1)
 
     def _weigh(self, parts: Tensor) -> Tensor:
         """Multiplies each mode and head by its matrix, keeping the layout of `_select`."""

@@ -19,5 +19,6 @@ class FeatureBatchNorm(nn.BatchNorm1d):
 def instance_normalize(past: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Standardises each window's channels over time, and also returns their mean and scale."""
     mean = past.mean(1, keepdim=True)
-    scale = (past.var(1, correction=0, keepdim=True) + 1e-5).sqrt()
-    return (past - mean) / scale, mean, scale
+    centred = past - mean
+    scale = (centred.square().mean(1, keepdim=True) + 1e-5).sqrt()
+    return centred / scale, mean, scale

@@ -1,11 +1,10 @@
-"""Linear maps along the time axis of (batch, time, features), as fixed matrices."""
+"""Keeps the fixed matrices that map (batch, time, features) along time."""
 
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
 import torch
-from torch import Tensor
 
 # Up to this length a product with a (length, length) matrix beats FFTs and running sums.
 MAX_MATRIX_LENGTH = 384
@@ -19,8 +18,3 @@ def constant(make: Maker) -> Maker:
     A tensor that is first built in validation is later used in training.
     """
     return cast(Maker, lru_cache(maxsize=32)(torch.inference_mode(False)(make)))
-
-
-def along_time(matrix: Tensor, x: Tensor) -> Tensor:
-    """Computes `matrix @ x` without the two copies of `x` that folding its batch would make."""
-    return torch.bmm(matrix.expand(len(x), -1, -1), x)

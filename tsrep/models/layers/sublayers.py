@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from tsrep.models.layers.dropout import Dropout
+from tsrep.models.layers.linear import Linear
 
 
 class Mixer(nn.Module):
@@ -13,11 +14,11 @@ class Mixer(nn.Module):
 
     def __init__(self, inner: nn.Module, d_model: int, dropout: float, *, maps: int = 3) -> None:
         super().__init__()
-        self.query = nn.Linear(d_model, d_model)
-        self.key = nn.Linear(d_model, d_model) if maps > 1 else None
-        self.value = nn.Linear(d_model, d_model) if maps > 2 else None
+        self.query = Linear(d_model, d_model)
+        self.key = Linear(d_model, d_model) if maps > 1 else None
+        self.value = Linear(d_model, d_model) if maps > 2 else None
         self.inner = inner
-        self.output = nn.Linear(d_model, d_model)
+        self.output = Linear(d_model, d_model)
         self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, context: Tensor, **options: Tensor | None) -> Tensor:
@@ -30,15 +31,15 @@ class FeedForward(nn.Sequential):
 
     def __init__(self, d_model: int, d_ff: int, dropout: float, *, bias: bool = True) -> None:
         super().__init__(
-            nn.Linear(d_model, d_ff, bias=bias),
+            Linear(d_model, d_ff, bias=bias),
             nn.GELU(),
             Dropout(dropout, inplace=True),
-            nn.Linear(d_ff, d_model, bias=bias),
+            Linear(d_ff, d_model, bias=bias),
             Dropout(dropout),
         )
 
 
-class OverTime(nn.Linear):
+class OverTime(Linear):
     """One linear map along the middle axis of (batch, inputs, channel), shared by the channels."""
 
     def forward(self, input: Tensor) -> Tensor:
