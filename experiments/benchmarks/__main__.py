@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 
 import torch
 
-from experiments.benchmarks import estimates, measuring, search, training
+from experiments.benchmarks import estimates, measuring, peer, search, training
 from experiments.benchmarks.timing import DEVICE
 
 BENCHMARKS = {
@@ -14,9 +14,11 @@ BENCHMARKS = {
     "dimension": estimates.dimension,
     "curvature": estimates.curvature_fit,
     "measurement": measuring.against_forward_passes,
+    "tokens": measuring.on_channel_tokens,
     "run": measuring.share_of_a_run,
     "scale": measuring.at_the_papers_size,
-    "step": training.against_matmul,
+    "step": training.by_precision,
+    "peer": peer.against_neuralforecast,
 }
 
 

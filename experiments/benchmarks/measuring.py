@@ -17,11 +17,15 @@ from experiments.benchmarks.timing import DEVICE, timed
 from experiments.benchmarks.trained import trained_task
 from tsrep.columns import PROFILES, standard_error
 from tsrep.config.loading import load_config
+from tsrep.data.base import TaskData
 from tsrep.probing.capture import MIN_WINDOWS
 from tsrep.probing.measurement import measure_layers
 from tsrep.probing.rows import history_table
 from tsrep.probing.settings import MeasureSettings
+from tsrep.runs.build import build_task
 from tsrep.runs.runner import run
+from tsrep.tasks.base import Task
+from tsrep.utils.memory import reusing_memory
 
 _README_RUN = (
     *("conf=forecast/autoformer", "data.name=ETTh1", "model.d_model=64", "model.d_ff=256"),
@@ -31,13 +35,19 @@ _README_RUN = (
 
 def against_forward_passes() -> Iterator[str]:
     """One epoch's default measurement of Autoformer at width 512."""
-    task, _ = trained_task()
-    seconds, table = timed(lambda: _measure(50_000))
-    batches = list(islice(_batches("train"), table["windows"].max() // 32))
-    batches += islice(_batches("val"), MIN_WINDOWS // 32)
-    with torch.no_grad():
+    task, data = trained_task()
+    seconds, table = timed(lambda: _measure(task, data, 50_000))
+    batches = list(islice(_batches(task, data, "train"), table["windows"].max() // 32))
+    batches += islice(_batches(task, data, "val"), MIN_WINDOWS // 32)
+    with torch.no_grad(), reusing_memory():
         bare, _ = timed(lambda: [task.eval()(batch) for batch in batches])
     yield f"{seconds:.1f} s against {bare:.1f} s: {seconds / bare:.2f}×"
+
+
+def on_channel_tokens() -> Iterator[str]:
+    """One epoch's default measurement of iTransformer on ETTm2, which has few points a window."""
+    _, task, data = build_task(load_config(["conf=forecast/itransformer", "data.name=ETTm2"]))
+    yield f"{timed(lambda: _measure(task.to(DEVICE), data, 50_000))[0]:.1f} s"
 
 
 def share_of_a_run() -> Iterator[str]:
@@ -66,29 +76,27 @@ def at_the_papers_size() -> Iterator[str]:
 
 
 def _time_and_memory(points: int) -> tuple[float, int]:
-    _measure(1000)  # to warm up
-    seconds, table = timed(lambda: _measure(points), 1)
+    _measure(*trained_task(), 1000)  # to warm up
+    seconds, table = timed(lambda: _measure(*trained_task(), points), 1)
     assert table[["id", "mapc"]].notna().all(axis=None), table
     if DEVICE.type == "cuda":
         return seconds, torch.cuda.max_memory_allocated()
     return seconds, 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def _measure(points: int) -> pd.DataFrame:
+def _measure(task: Task, data: TaskData, points: int) -> pd.DataFrame:
     """As the callback does at the end of an epoch."""
-    task, data = trained_task()
     settings = MeasureSettings(moments=task.moments, targets=data.targets, points=points)
     measured = measure_layers(
         settings,
         task.network,
-        _batches("train"),
+        _batches(task, data, "train"),
         task,
         flat=False,
-        validation=partial(_batches, "val"),
+        validation=partial(_batches, task, data, "val"),
     )
     return history_table([(1, measured.rows)])
 
 
-def _batches(split: str) -> Iterator[Any]:
-    task, data = trained_task()
+def _batches(task: Task, data: TaskData, split: str) -> Iterator[Any]:
     return (task.transfer_batch_to_device(batch, DEVICE, 0) for batch in data.probe_batches(split))

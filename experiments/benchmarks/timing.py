@@ -21,6 +21,19 @@ def timed(work: Callable[[], Answer], repeats: int = 3) -> tuple[float, Answer]:
     return min(seconds), answer
 
 
+def typical(work: Callable[[], object]) -> float:
+    """The mean seconds of at least three repeats and one second, after one to warm up.
+
+    The least would hide the page faults that only some of the repeats pay for.
+    """
+    work()
+    started, repeats = _now(), 0
+    while repeats < 3 or _now() < started + 1:
+        work()
+        repeats += 1
+    return (_now() - started) / repeats
+
+
 def _now() -> float:
     if DEVICE.type == "cuda":
         torch.cuda.synchronize()

@@ -1,51 +1,61 @@
-"""Training steps, against the rate at which the device multiplies matrices."""
+"""Training steps of every forecaster, narrow and at its published width."""
 
-from collections.abc import Iterator
-from itertools import product
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
-from experiments.benchmarks.timing import DEVICE, timed
+from experiments.benchmarks.timing import DEVICE, typical
 from tsrep.config.loading import load_config
 from tsrep.runs.build import build_task
+from tsrep.utils.memory import reusing_memory
+
+_NARROW, _WIDE = {"d_model": 64, "d_ff": 256}, {"d_model": 512, "d_ff": 2048}
+MODELS: list[tuple[str, dict[str, Any]]] = [
+    *(
+        (name, size)
+        for name in ("autoformer", "fedformer", "informer", "transformer")
+        for size in (_NARROW, _WIDE)
+    ),
+    ("patchtst", {"d_model": 16, "d_ff": 128, "heads": 4, "dropout": 0.3}),
+    ("patchtst", {"d_model": 128, "d_ff": 256, "heads": 16, "dropout": 0.2}),
+    ("itransformer", {"d_model": 64, "d_ff": 64}),
+    ("itransformer", {"d_model": 256, "d_ff": 256}),
+    ("dlinear", {}),
+]
 
 
-def against_matmul() -> Iterator[str]:
-    """A step on 32 ETTh1 windows, with Adam. Only the linear layers' work is counted."""
-    square = torch.randn(2048, 2048, device=DEVICE)
-    for name, width in product(("autoformer", "fedformer"), (64, 512)):
-        seconds, operations = _step(name, width)
-        rate = 2 * 2048**3 / timed(lambda: square @ square, 10)[0]  # afresh, since it drifts
-        share = f"{operations / seconds / rate:.0%} of {rate / 1e9:.0f} GFLOP/s"
-        yield f"{name}, width {width}: {seconds:.3f} s, {share}"
+def by_precision() -> Iterator[str]:
+    """A step on 32 ETTh1 windows, with Adam, in float32 and in bf16-mixed."""
+    for name, size in MODELS:
+        settings = [f"conf=forecast/{name}", *(f"model.{key}={x}" for key, x in size.items())]
+        _, task, data = build_task(load_config(settings))
+        batch = task.transfer_batch_to_device(next(iter(data.train_dataloader())), DEVICE, 0)
+        optimizer = task.to(DEVICE).configure_optimizers()["optimizer"]
+        step = partial(train_step, partial(task, batch), batch.future, optimizer)
+        with reusing_memory():
+            full, mixed = typical(step), typical(partial(step, mixed=True))
+        yield f"{label(name, size)}: {1000 * full:.1f} ms, and {1000 * mixed:.1f} ms in bf16"
 
 
-def _step(name: str, width: int) -> tuple[float, int]:
-    settings = [f"conf=forecast/{name}", f"model.d_model={width}", f"model.d_ff={4 * width}"]
-    _, task, data = build_task(load_config(settings))
-    batch = task.transfer_batch_to_device(next(iter(data.probe_batches())), DEVICE, 0)
-    optimizer = task.to(DEVICE).configure_optimizers()["optimizer"]
+def train_step(
+    forecast: Callable[[], Tensor],
+    truth: Tensor,
+    optimizer: torch.optim.Optimizer,
+    *,
+    mixed: bool = False,
+) -> None:
+    """Takes one step on the mean squared error."""
+    optimizer.zero_grad()
+    with torch.autocast(DEVICE.type, torch.bfloat16, enabled=mixed):
+        loss = F.mse_loss(forecast(), truth)
+    loss.backward()
+    optimizer.step()
 
-    def step() -> None:
-        optimizer.zero_grad()
-        F.mse_loss(task(batch), batch.future).backward()
-        optimizer.step()
 
-    operations = 0
-
-    def count(layer: Any, inputs: tuple[Tensor], _output: Tensor) -> None:
-        nonlocal operations
-        # Forward, the weights' gradient and, unless the input is data, the input's gradient.
-        products = 2 + inputs[0].requires_grad
-        rows = inputs[0].shape[:-1].numel()
-        operations += products * 2 * rows * layer.weight.numel()
-
-    linear = (module for module in task.modules() if isinstance(module, nn.Linear))
-    hooks = [module.register_forward_hook(count) for module in linear]
-    step()
-    for hook in hooks:
-        hook.remove()
-    return timed(step, 20 if width == 64 else 4)[0], operations
+def label(name: str, size: dict[str, Any]) -> str:
+    """Returns a model's name with its width."""
+    return f"{name}, width {size['d_model']}" if size else name

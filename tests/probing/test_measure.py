@@ -30,7 +30,7 @@ def test_layers_measured_side_by_side_get_the_same_rows(set_threads):
     model, batches, tables = Network(), windows().split(64), []
     for threads in (1, 3):
         set_threads(threads)
-        tables.append(measure(model, batches, targets=lambda batch: batch.mean(1)))
+        tables.append(measure(model, batches, ["stem", "blocks.*"], targets=lambda x: x.mean(1)))
     pd.testing.assert_frame_equal(*tables, rtol=1e-3)
 
 

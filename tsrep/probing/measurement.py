@@ -18,7 +18,7 @@ from tsrep.probing.hooks import ActivationHooks, Mask, Pass
 from tsrep.probing.isolation import isolated, widened
 from tsrep.probing.layers import INPUT
 from tsrep.probing.perturbed import first_windows, perturbed_curvatures
-from tsrep.probing.probes import probe
+from tsrep.probing.probes import Score, probe
 from tsrep.probing.rows import Row, add_flat, add_mapc, add_probe, describe, history_table
 from tsrep.probing.settings import MeasureSettings, Neighborhood
 from tsrep.probing.similarity import grams_of, pictures_of, similarities, similarity
@@ -45,7 +45,6 @@ class Measurement(NamedTuple):
     """Only where `flat` is asked for: the arrays that `pictures_of` gives, and the CKA map."""
 
 
-@reusing_memory()
 def measure_layers(
     settings: MeasureSettings,
     model: nn.Module,
@@ -72,7 +71,7 @@ def measure_layers(
     rows = known or {}
     grams: dict[str, Tensor] = {}
     pictures: dict[str, Any] = {}
-    with isolated(model, settings.seed):
+    with reusing_memory(), isolated(model, settings.seed):
         stream: Iterator[Any] = map(widened, batches)
         windows: list[Any] = []
         if settings.neighborhood == "svd":
@@ -86,25 +85,26 @@ def measure_layers(
             hooks, stream, first, settings.moments, new_windows, settings.points, settings.seed
         ):
             grams |= grams_of(sample, [BEFORE_LAYERS, *clouds])
-            # scikit-dimension's estimators may draw from the global generators.
-            at_once = 1 if settings.estimators else _layers_at_once(clouds.values())
             if not known:
-                plans = {}
-                jobs = [partial(describe, cloud, settings) for cloud in clouds.values()]
+                probes = _probe_jobs(clouds, hooks, sample, validation, settings)
                 report(len(rows) + 1, len(order) + 1)
-                for name, (row, plan) in zip(clouds, side_by_side(jobs, at_once), strict=True):
-                    rows[name] = row
+                jobs = (partial(describe, cloud, settings) for cloud in clouds.values())
+                # The probes are short, and fill the time that the last layer leaves a core idle.
+                results = _side_by_side([*jobs, *probes.values()], clouds, settings)
+                plans = {}
+                for name in clouds:
+                    rows[name], plans[name] = next(results)
                     report(len(rows) + 1, len(order) + 1)
-                    if plan:
-                        plans[name] = plan
+                scores = dict(zip(probes, results, strict=True))
+                plans = {name: plan for name, plan in plans.items() if plan}
                 for name, fitted in perturbed_curvatures(hooks, windows, plans, settings).items():
                     add_mapc(rows[name], fitted)
-                readable = {name: rows[name] for name in clouds if not clouds[name].reason}
-                _add_probes(readable, hooks, sample, validation, settings, at_once)
+                for name, score in scores.items():
+                    add_probe(rows[name], score)
             if flat:
                 pictures |= pictures_of(sample, [name for name in layers if name in clouds])
-                flats = [partial(add_flat, rows[name], clouds[name], settings) for name in clouds]
-                list(side_by_side(flats, at_once))
+                flats = (partial(add_flat, rows[name], clouds[name], settings) for name in clouds)
+                list(_side_by_side([*flats], clouds, settings))
     if not known:
         _add_similarities({name: rows[name] for name in layers}, grams, start or {})
     grams = {name: grams[name] for name in layers if name in grams}
@@ -114,33 +114,35 @@ def measure_layers(
     return Measurement({name: rows[name] for name in order}, grams, pictures)
 
 
-def _layers_at_once(clouds: Iterable[LayerSample]) -> int:
-    """Returns how many layers to measure side by side. Each may need a copy of its cloud."""
-    points = [cloud.points.sample() for cloud in clouds if not cloud.reason]
-    if not all(each.is_cpu for each in points):
-        return 1
-    return max(1, _SHARED_BYTES // max([1, *(each.nbytes for each in points)]))
+def _side_by_side(
+    jobs: Sequence[Callable[[], Any]], clouds: Mapping[str, LayerSample], settings: MeasureSettings
+) -> Iterator[Any]:
+    """Yields the results of jobs on these clouds, of which each job may need to copy one."""
+    points = [cloud.points.sample() for cloud in clouds.values() if not cloud.reason]
+    # scikit-dimension's estimators may draw from the global generators.
+    if settings.estimators or not all(each.is_cpu for each in points):
+        return side_by_side(jobs, 1)
+    return side_by_side(jobs, _SHARED_BYTES // max([1, *(each.nbytes for each in points)]))
 
 
-def _add_probes(
-    rows: Mapping[str, Row],
+def _probe_jobs(
+    clouds: Mapping[str, LayerSample],
     hooks: ActivationHooks,
     sample: WindowSample,
     validation: Callable[[], Iterable[Any]] | None,
     settings: MeasureSettings,
-    at_once: int,
-) -> None:
-    if settings.targets is None or not rows:
-        return
+) -> dict[str, Callable[[], Score]]:
+    """Runs the validation passes, and returns the call that scores each readable layer's probe."""
+    names = [name for name, cloud in clouds.items() if not cloud.reason]
+    if settings.targets is None or not names:
+        return {}
     held_out = None
     if validation:
         batches = map(widened, validation())
-        held_out = capture_windows(hooks, batches, rows, settings.moments, settings.targets)
+        held_out = capture_windows(hooks, batches, names, settings.moments, settings.targets)
         if not held_out.count:
             raise UsageError("There are no validation batches to score the probe on.")
-    jobs = [partial(probe, name, sample, held_out) for name in rows]
-    for row, score in zip(rows.values(), side_by_side(jobs, at_once), strict=True):
-        add_probe(row, score)
+    return {name: partial(probe, name, sample, held_out) for name in names}
 
 
 def _add_similarities(

@@ -28,6 +28,7 @@ class Recorder(Callback):
         self.metrics: dict[int, dict[str, float]] = {0: {}}
         self.ended = False
         self._published = 0
+        self._no_geometry = geometry_table([])
         self._started = time.perf_counter()
         self.earlier_seconds = 0.0
         """The time that the run had spent before this process resumed it."""
@@ -88,7 +89,7 @@ class Recorder(Callback):
         table = pd.DataFrame([{"epoch": epoch} | row for epoch, row in self.metrics.items()])
         columns = sorted(table.columns, key=lambda name: name.split("/")[0])
         self.folder.write_table("metrics", table[columns])
-        geometry = inputs = geometry_table([])
+        geometry = inputs = self._no_geometry
         if self.geometry:
             geometry, inputs = self.geometry.history, self.geometry.input_row
             self.folder.write_geometry(geometry, self.geometry.histograms)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from tsrep.errors import UsageError
 from tsrep.models.chronos.loading import BOLT, Blueprint, empty_pipeline, pretrained_pipeline
+from tsrep.models.layers.linear import Linear
 
 DEFAULT_MODEL = "amazon/chronos-bolt-tiny"
 
@@ -36,6 +37,9 @@ class Backbone(nn.Module):
             self.pipeline, self.blueprint = empty_pipeline(blueprint), blueprint
         for name, part in self.pipeline.model.named_children():
             self.add_module(name, part)
+        for module in self.modules():
+            if type(module) is nn.Linear:  # the same weights and hooks, with a faster product
+                module.__class__ = Linear
         self.is_bolt = self.blueprint["config"]["architectures"] == [BOLT]
         self.channels, self.settings = channels, self.pipeline.model.chronos_config
         if not self.is_bolt and channels > _MOST_JOINT_CHANNELS:
