@@ -30,7 +30,9 @@ def test_attention_equals_a_loop_over_queries(causal, training):
 
 
 @causal_or_not
-def test_sparse_attention_equals_a_loop_over_queries(causal):
+@pytest.mark.parametrize("longest_matrix", [0, 41])
+def test_sparse_attention_equals_a_loop_over_queries(monkeypatch, causal, longest_matrix):
+    monkeypatch.setattr("tsrep.models.layers.attention.MAX_MATRIX_LENGTH", longest_matrix)
     q, k, v = noise(3, 2, 41, 6)
     layer = ProbSparseAttention(41, heads=2, factor=3, causal=causal).eval()
     assert layer.samples.shape == (3 * math.ceil(math.log(41)), 41)

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tsrep.models.layers.dropped_attention import dropped_attention
-from tsrep.utils.products import linear
+from tsrep.models.layers.over_time import MAX_MATRIX_LENGTH
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
@@ -56,7 +56,7 @@ class ProbSparseAttention(nn.Module):
 
     def forward(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         q, k, v = (split_heads(x, self.heads) for x in (queries, keys, values))
-        chosen = self._selectivity(queries, keys).topk(self.count).indices[..., None]
+        chosen = self._selectivity(q, k).topk(self.count).indices[..., None]
         rows = chosen.expand(-1, -1, -1, q.shape[3])  # (batch, head, chosen, feature)
         # For so few queries, this is faster than the fused kernel.
         scores = q.gather(2, rows) / math.sqrt(q.shape[3]) @ k.mT
@@ -67,16 +67,12 @@ class ProbSparseAttention(nn.Module):
         return join_heads(others.to(attended.dtype).scatter(2, rows, attended))
 
     @torch.no_grad()
-    def _selectivity(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """Scores how selective each query is, as (batch, head, time).
-
-        It takes one sample of keys at a time, so that memory stays linear in the length.
-        """
-        _, length, width = queries.shape
+    def _selectivity(self, q: Tensor, k: Tensor) -> Tensor:
+        """Scores how selective each query is, as (batch, head, time)."""
+        length = q.shape[2]
         samples = torch.randint_like(self.samples, length) if self.training else self.samples
-        # A product sums each head's few features faster than `sum` does.
-        by_head = torch.eye(self.heads).to(queries).repeat_interleave(width // self.heads, dim=1)
-        scores = torch.stack(
-            [linear(keys.index_select(1, sample).mul_(queries), by_head) for sample in samples]
-        )
-        return (scores.amax(0) - scores.sum(0) / length).mT
+        if length <= MAX_MATRIX_LENGTH:  # where it is quicker to score every key
+            scores = (k @ q.mT).gather(2, samples.expand(*q.shape[:2], -1, -1))
+        else:
+            scores = torch.stack([(q * k.index_select(2, each)).sum(3) for each in samples], dim=2)
+        return scores.amax(2) - scores.sum(2) / length
