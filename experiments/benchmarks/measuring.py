@@ -36,7 +36,8 @@ _README_RUN = (
 def against_forward_passes() -> Iterator[str]:
     """One epoch's default measurement of Autoformer at width 512."""
     task, data = trained_task()
-    seconds, table = timed(lambda: _measure(task, data, 50_000))
+    with reusing_memory():  # as from one epoch of a run to the next
+        seconds, table = timed(lambda: _measure(task, data, 50_000))
     batches = list(islice(_batches(task, data, "train"), table["windows"].max() // 32))
     batches += islice(_batches(task, data, "val"), MIN_WINDOWS // 32)
     with torch.no_grad(), reusing_memory():
@@ -47,7 +48,9 @@ def against_forward_passes() -> Iterator[str]:
 def on_channel_tokens() -> Iterator[str]:
     """One epoch's default measurement of iTransformer on ETTm2, which has few points a window."""
     _, task, data = build_task(load_config(["conf=forecast/itransformer", "data.name=ETTm2"]))
-    yield f"{timed(lambda: _measure(task.to(DEVICE), data, 50_000))[0]:.1f} s"
+    with reusing_memory():
+        seconds, _ = timed(lambda: _measure(task.to(DEVICE), data, 50_000))
+    yield f"{seconds:.1f} s"
 
 
 def share_of_a_run() -> Iterator[str]:
