@@ -68,7 +68,7 @@ def program(arguments: Sequence[str] | None = None) -> NoReturn:
     """Runs `main` in a process of its own, and exits."""
     # torch and Lightning make a million lasting objects. Full garbage collections among them would
     # add a second to the imports, and another to the exit.
-    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    gc.set_threshold(*gc.get_threshold()[:2], 200)
     status = main(arguments)
     gc.freeze()
     sys.exit(status)

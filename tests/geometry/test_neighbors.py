@@ -196,7 +196,7 @@ def test_the_search_by_cells_is_exact(kind, k):
     torch.testing.assert_close(
         distances, plain.topk(k + 1, largest=False).values[:, 1:], atol=0, rtol=1e-8
     )
-    assert "_cells" in vars(index)
+    assert "_cells_result" in vars(index)
 
 
 def test_cells_alone_settle_an_ordinary_cloud(monkeypatch):

@@ -1,4 +1,5 @@
 import random
+import threading
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,18 @@ def test_layers_measured_side_by_side_get_the_same_rows(set_threads):
         set_threads(threads)
         tables.append(measure(model, batches, ["stem", "blocks.*"], targets=lambda x: x.mean(1)))
     pd.testing.assert_frame_equal(*tables, rtol=1e-3)
+
+
+def test_no_layer_is_still_measured_after_an_error(set_threads):
+    def progress(done, total):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    set_threads(2)
+    threads = threading.active_count()
+    with pytest.raises(KeyboardInterrupt) as _kept_traceback:
+        measure(Network(), [windows()], ["stem", "blocks.*", "head"], progress=progress)
+    assert threading.active_count() == threads
 
 
 def test_layers_come_in_the_order_that_they_run():

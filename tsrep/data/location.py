@@ -1,5 +1,6 @@
 """The `data.*` keys that say where the data is, whatever the task."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -41,7 +42,8 @@ class Location:
 
     def check_path(self) -> None:
         """Refuses a path that leads nowhere, which takes no reader and so no slow import."""
-        if self.path is not None and not Path(self.path).exists():
+        # `Path.exists` would raise on a name that is too long.
+        if self.path is not None and not os.path.exists(self.path):  # noqa: PTH110
             raise UsageError(f"Cannot read {self.path}. There is no such file.")
 
 

@@ -1,7 +1,6 @@
 """A point cloud, cleaned once for every estimator."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -9,6 +8,7 @@ from torch import Tensor
 
 from tsrep.geometry.neighbors import NeighborIndex
 from tsrep.geometry.tensors import Points, as_points, chunks
+from tsrep.utils.threads import own_cache
 
 MIN_POINTS = 10
 MAX_NONFINITE_SHARE = 0.01
@@ -95,7 +95,8 @@ class Cloud:
         """The number of features per point, D."""
         return self.points.shape[1]
 
-    @cached_property
+    @property
+    @own_cache
     def index(self) -> NeighborIndex:
         """The cloud's nearest-neighbour index, which is built on first use."""
         return NeighborIndex(self.points)

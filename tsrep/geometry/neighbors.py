@@ -7,7 +7,6 @@ others go on to ever slower searches, and at last to differences alone.
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from tsrep.geometry.cells import Cells, Floats, Rows
 from tsrep.geometry.pruning import Projection, project
 from tsrep.geometry.search import Search, SearchName, choose_search
 from tsrep.geometry.tensors import Points, as_points, chunks, full_precision
+from tsrep.utils.threads import own_cache
 
 # Squared distances this close count as tied, so that a lattice can be proved too.
 _TIE = 1e-9
@@ -29,6 +29,7 @@ _BLOCK_VALUES = 2**24
 _TRIES_IN_PROJECTION = 4
 # Cells pay for their making only with many queries and points, and they hold a copy of the points.
 _LEAST_CELL_QUERIES, _LEAST_CELL_ROWS = 1024, 4096
+_MOST_CELL_QUERIES = 8192  # at a time
 _CELL_K, _CELL_VALUES = 8, 2**26
 
 
@@ -102,7 +103,9 @@ class NeighborIndex:
             for attempt in self._attempts(k, len(rows), fast):
                 asked = rows[pending]
                 if attempt.search is None:
-                    bound, candidates = self._candidates_in_cells(asked, k, attempt)
+                    parts = asked.split(_MOST_CELL_QUERIES)
+                    found = (self._candidates_in_cells(part, k, attempt) for part in parts)
+                    bound, candidates = map(torch.cat, zip(*found, strict=True))
                 else:
                     bound, candidates = self._candidates(asked, attempt.search, attempt)
                 distances[pending], indices[pending] = _rank(cloud, asked, candidates, k)
@@ -129,7 +132,8 @@ class NeighborIndex:
         yield _Attempt(torch_search, torch.float64, count)
         yield _Attempt(direct_search, torch.float64, count)
 
-    @cached_property
+    @property
+    @own_cache
     def _cells(self) -> Cells:
         return Cells(self._cell_points(slice(None)))
 

@@ -12,9 +12,9 @@ from tsrep.errors import UsageError
 from tsrep.models.forecaster import Forecaster, Shape, require_heads, require_positive, steps
 from tsrep.models.layers.attention import join_heads, split_heads
 from tsrep.models.layers.dropout import Dropout
-from tsrep.models.layers.dropped_attention import softmax
 from tsrep.models.layers.linear import Linear
 from tsrep.models.layers.normalization import FeatureBatchNorm, instance_normalize
+from tsrep.models.layers.softmax import softmax
 from tsrep.models.layers.sublayers import FeedForward, OverTime
 
 QueriesAndKeys: TypeAlias = tuple[Tensor, Tensor]

@@ -1,7 +1,6 @@
 """The functions that fill the geometry table's columns. `tsrep.columns` says which fills which."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from tsrep.geometry import Cloud, IntrinsicDimension, effective_rank, intrinsic_dimension
@@ -9,6 +8,7 @@ from tsrep.geometry.crossfit import cross_fitted
 from tsrep.geometry.moments import Moments, Times
 from tsrep.geometry.search import SearchName
 from tsrep.geometry.twonn import twonn
+from tsrep.utils.threads import own_cache
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class Layer:
     seed: int
     search: SearchName
 
-    @cached_property
+    @property
+    @own_cache
     def twonn(self) -> IntrinsicDimension:
         """The paper's dimension, which MAPC's fit needs too."""
         return twonn(self.cloud, seed=self.seed, search=self.search)

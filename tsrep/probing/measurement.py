@@ -1,6 +1,7 @@
 """Measures a model once: it runs the forward passes, and then every layer's estimators."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple, TypeAlias
@@ -90,12 +91,12 @@ def measure_layers(
                 report(len(rows) + 1, len(order) + 1)
                 jobs = (partial(describe, cloud, settings) for cloud in clouds.values())
                 # The probes are short, and fill the time that the last layer leaves a core idle.
-                results = _side_by_side([*jobs, *probes.values()], clouds, settings)
-                plans = {}
-                for name in clouds:
-                    rows[name], plans[name] = next(results)
-                    report(len(rows) + 1, len(order) + 1)
-                scores = dict(zip(probes, results, strict=True))
+                results, plans = _side_by_side([*jobs, *probes.values()], clouds, settings), {}
+                with closing(results):  # so that no job outlives an error in `report`
+                    for name in clouds:
+                        rows[name], plans[name] = next(results)
+                        report(len(rows) + 1, len(order) + 1)
+                    scores = dict(zip(probes, results, strict=True))
                 plans = {name: plan for name, plan in plans.items() if plan}
                 for name, fitted in perturbed_curvatures(hooks, windows, plans, settings).items():
                     add_mapc(rows[name], fitted)
@@ -116,7 +117,7 @@ def measure_layers(
 
 def _side_by_side(
     jobs: Sequence[Callable[[], Any]], clouds: Mapping[str, LayerSample], settings: MeasureSettings
-) -> Iterator[Any]:
+) -> Generator[Any, None, None]:
     """Yields the results of jobs on these clouds, of which each job may need to copy one."""
     points = [cloud.points.sample() for cloud in clouds.values() if not cloud.reason]
     # scikit-dimension's estimators may draw from the global generators.

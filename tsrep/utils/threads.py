@@ -1,9 +1,9 @@
 """Runs independent pieces of torch work at the same time, each on its share of the cores."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import TypeVar
+from functools import cache, wraps
+from typing import Any, TypeVar
 
 import torch
 from threadpoolctl import ThreadpoolController
@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 Result = TypeVar("Result")
 
 
-def side_by_side(jobs: Sequence[Callable[[], Result]], most: int) -> Iterator[Result]:
+def side_by_side(jobs: Sequence[Callable[[], Result]], most: int) -> Generator[Result, None, None]:
     """Yields the jobs' results in order, with at most `most` of them running at a time.
 
     Small products and eigenproblems gain little from a second core, but two such jobs gain it all.
@@ -26,6 +26,22 @@ def side_by_side(jobs: Sequence[Callable[[], Result]], most: int) -> Iterator[Re
         yield from pool.map(lambda job: job(), jobs)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def own_cache(method: Callable[[Any], Result]) -> Callable[[Any], Result]:
+    """Keeps the result of a method without arguments on its instance.
+
+    In Python 3.11 `cached_property` has one lock for all instances, so jobs would wait in turn.
+    """
+    key = f"{method.__name__}_result"
+
+    @wraps(method)
+    def cached(self: Any) -> Result:
+        if key not in vars(self):
+            vars(self)[key] = method(self)
+        return vars(self)[key]
+
+    return cached
 
 
 def _limit(openmp: ThreadpoolController, threads: int) -> None:

@@ -26,7 +26,7 @@ class Dropout(nn.Dropout):
 def _scaled_mask(like: Tensor, rate: float) -> Tensor:
     """Draws 0 or 1 / (1 − rate) for each element, from 16 bits that torch's generator seeds."""
     bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(like.numel() // 4 + 1)
-    is_kept = bits.view(np.uint16)[: like.numel()] >= int(rate * _LEVELS)
+    is_kept = bits.view(np.int16)[: like.numel()] >= int(rate * _LEVELS) - _LEVELS // 2
     # torch converts bytes several times faster than booleans.
     mask = torch.from_numpy(is_kept.view(np.uint8)).view(like.shape).to(like.dtype)
     return mask.div_(1 - rate)
@@ -35,7 +35,8 @@ def _scaled_mask(like: Tensor, rate: float) -> Tensor:
 def dropped_places(size: int, rate: float) -> Tensor:
     """Draws the indices to drop. The gaps between them are geometric, by inverse sampling."""
     enough = int(size * rate + 8 * math.sqrt(size * rate) + 16)
-    steps = torch.rand(enough).neg_().log1p_().div_(math.log1p(-rate)).clamp_(max=size).long()
+    uniform = torch.rand(enough, dtype=torch.float32)
+    steps = uniform.neg_().log1p_().div_(math.log1p(-rate)).clamp_(max=size).long()
     places = steps.add_(1).cumsum_(0).sub_(1)
     return places[: torch.searchsorted(places, size)]
 

@@ -10,22 +10,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tsrep.models.layers.dropout import dropped_places
+from tsrep.models.layers.softmax import softmax
 
 # Above this many attention weights, they are worked out again for the gradient.
 _MOST_KEPT_WEIGHTS = 2**25
 _PIECE_WEIGHTS = 2**20
-_VECTOR = 16
-
-
-def softmax(scores: Tensor) -> Tensor:
-    """Returns the softmax along the last axis.
-
-    On a CPU, torch takes eight times as long for a row that does not fill a vector register.
-    """
-    length = scores.shape[-1]
-    if length >= _VECTOR or not scores.is_cpu:
-        return scores.softmax(-1)
-    return F.pad(scores, (0, _VECTOR - length), value=-math.inf).softmax(-1)[..., :length]
 
 
 def dropped_attention(
@@ -111,6 +100,8 @@ class _Attend(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise RuntimeError("On a CPU, attention with dropout has no second derivative.")
         q, k, v, output = context.saved_tensors
         of_q, of_k, of_v = map(torch.zeros_like, (q, k, v))
         # A score's gradient is its weight before dropout, times that weight's own gradient less
