@@ -104,6 +104,16 @@ def test_few_validation_series_are_scored_under_several_masks():
     assert len(hidden.unique(dim=0)) > 80
 
 
+def test_a_source_is_averaged_like_the_target_and_adds_its_own_batches():
+    settings = PretrainingDataConfig(max_length=10, min_epoch_steps=9)
+    data = PretrainingData(noise(steps=10), settings=settings)
+    data.add_sources([Cases.from_arrays([np.arange(40.0)] * 3)])
+    batches = list(data.train_dataloader())
+    assert [batch.source for batch in batches] == [0, 1] * 9
+    expected = (np.arange(1.5, 40, 4) - 19.5) / np.arange(40).std()
+    np.testing.assert_allclose(batches[1].values[0, :, 0], expected, rtol=0.01)
+
+
 def test_sources_are_scaled_alone_and_cropped_within_their_length():
     data = PretrainingData(noise(steps=12), settings=PretrainingDataConfig(epoch_steps=60))
     ramps = Cases.from_arrays([1000 + np.arange(length) for length in (40, 20, 5)])

@@ -13,9 +13,11 @@ OPTIM = {"lr": 1e-2, "hold": 1, "decay": 1}
 SMART = {"weight": 0.5, "mode": "RPW", "literal": False}
 
 
-def task_for(data, recurrence=SMART):
+def task_for(data, recurrence=SMART, optim=OPTIM, **settings):
     torch.manual_seed(0)
-    return PretrainTask(TINY | {"dropout": 0.0}, data.facts, OPTIM, recurrence=recurrence)
+    return PretrainTask(
+        TINY | {"dropout": 0.0}, data.facts, optim, recurrence=recurrence, **settings
+    )
 
 
 def with_gaps(cases, seed=0):
@@ -68,21 +70,29 @@ def test_the_loss_adds_the_weighted_plots_and_is_zero_without_a_mask():
     assert task.training_step(batch._replace(hidden=batch.hidden & False)) == 0
 
 
-@pytest.mark.parametrize(
-    "limits", [{"max_epochs": 2}, {"max_steps": 9}, {"max_epochs": 1, "limit_train_batches": 4}]
-)
-def test_after_several_sets_the_statistics_are_the_targets(limits):
-    data = PretrainingData(noise(channels=2), settings=PretrainingDataConfig(epoch_steps=7))
-    data.add_sources([noise(steps=30), noise(steps=5), noise(channels=2, seed=1)])
-    task = task_for(data)
-    assert list(task.heads) == ["0", "1", "3"]
-    quiet_trainer(**limits).fit(task, data)
-    norm, seen = task.network.layers[0].mixer_norm, []
-    norm.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].flatten(0, 1)))
-    task.eval()(data.train)
-    torch.testing.assert_close(norm.running_mean, seen[0].mean(0))
-    torch.testing.assert_close(norm.running_var, seen[0].var(0))
-    assert norm.momentum == 0.1
+def test_sources_leave_the_running_statistics_as_the_target_alone_makes_them():
+    def statistics(steps, sources):
+        data = PretrainingData(noise(channels=2), settings=PretrainingDataConfig(epoch_steps=steps))
+        data.add_sources(sources)
+        task = task_for(data, optim=OPTIM | {"lr": 1e-20})
+        quiet_trainer(max_epochs=1).fit(task, data)
+        norm = task.network.layers[1].mixer_norm
+        return list(task.heads), [norm.running_mean, norm.running_var, norm.momentum]
+
+    heads, shared = statistics(14, [noise(steps=30), noise(steps=5), noise(channels=2, seed=1)])
+    assert heads == ["0", "1", "3"]
+    torch.testing.assert_close(shared, statistics(7, [])[1])
+
+
+def test_with_nothing_hidden_the_encoder_alone_gives_what_was_pretrained():
+    data = PretrainingData(noise(), settings=PretrainingDataConfig(epoch_steps=7))
+    task, seen = task_for(data, from_baseline=True), []
+    quiet_trainer(max_epochs=1).fit(task, data)
+    assert task.hidden_marks["0"].weight.any()
+    task.heads["0"].register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    batch = data.train._replace(hidden=None)
+    task.eval()(batch)
+    torch.testing.assert_close(seen[0], task.network(batch.values, batch.real))
 
 
 @torch.no_grad()

@@ -48,6 +48,8 @@ def test_the_job_transfers_what_it_selects_and_predicts(root, tmp_path):
     assert sorted(pretraining["data.sources"]) == sorted(scores["source"][scores["selected"]])
     assert RunFolder(job.path / "regress").read_settings()["init"] == str(job.path / "pretrain")
     assert "target" not in job.read_table("labels")[["source", "target"]].values
+    classifier = RunFolder(job.path / "classify").read_summary()
+    assert summary["test/difference_se"] == classifier["test/difference_se"]
     assert 'href="classify/report.html"' in page_of(job)
 
     assert main(["predict", str(job.path), f"out={tmp_path}/labels.csv"]) == 0

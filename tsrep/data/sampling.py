@@ -65,7 +65,7 @@ class EpochDraws(Sampler[Draw]):
         self, sizes: Sequence[int], batch_size: int, steps: int | None, seed: int, least: int = 1
     ) -> None:
         self.sizes, self.batch_size, self.seed, self.epoch = sizes, batch_size, seed, 0
-        self.steps = steps or max(least, self._batches_in(sizes[0]) * min(2, len(sizes)))
+        self.steps = steps or max(least, self._batches_in(sizes[0])) * min(2, len(sizes))
 
     def set_epoch(self, epoch: int) -> None:
         """Sets the epoch that seeds the draws. Lightning calls this before each one."""

@@ -59,7 +59,8 @@ class PretrainingData(CaseData):
     def add_sources(self, sources: Sequence[Cases]) -> None:
         """Adds further sets to train on, each standardised on its own."""
         for cases in sources:
-            self._sources.append(inputs(cases, SeriesScaler.fitted(cases.series)))
+            scaler = SeriesScaler.fitted(cases.series, self.settings.max_length)
+            self._sources.append(inputs(cases, scaler))
             self.metadata.source_channels.append(cases.channels)
 
     def prepared(self, cases: Cases, part: str) -> Batch:

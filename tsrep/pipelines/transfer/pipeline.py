@@ -1,5 +1,6 @@
 """SMart's six steps, for one target."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +76,9 @@ def run_transfer(config: TransferConfig, console: Console) -> None:
             tuning = stages.finetuning(goal, target, str(pretrained.path), config.seed)
             tuned = finish(within(config, goal, tuning), console)
             print_results(tuned, console)
-            summary |= {k: x for k, x in tuned.read_summary().items() if k.startswith("test/")}
+            # Every goal has a `test/difference_se`, and the job's is that of its `final_run`.
+            wanted = "test/" if goal == goals[0] else r"test/(?!difference)"
+            summary |= {k: x for k, x in tuned.read_summary().items() if re.match(wanted, k)}
         return summary
 
     run_selection_job(config, selection, work, console)

@@ -1,10 +1,9 @@
 """Recovering a series' hidden values and, for SMart, its recurrence plots."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torchmetrics import MeanMetric
@@ -22,8 +21,6 @@ from tsrep.tasks.metrics import Errors, with_baseline
 from tsrep.tasks.naive import interpolation, step_size
 from tsrep.tasks.pretrain.config import RecurrenceConfig
 from tsrep.tasks.pretrain.exports import filled, representations
-
-_STATISTICS_CASES = 512
 
 
 class Recovered(NamedTuple):
@@ -96,7 +93,7 @@ class PretrainTask(EncoderTask):
             project = self.network.projection if owner == "0" else self.projections[owner]
             tokens = project(visible)
             if self.from_baseline:
-                tokens = tokens + self.hidden_marks[owner]((real & ~shown).to(visible.dtype))
+                tokens = tokens + self._marks(owner, (real & ~shown).to(visible.dtype))
             encoded, outputs = self.network.encode(tokens, batch.real)
             if plots and self.plots and batch.hidden is not None:
                 fixed = None if self.training else torch.Generator().manual_seed(0)
@@ -111,9 +108,16 @@ class PretrainTask(EncoderTask):
             values = visible + values * step_size(visible, batch.real)[:, None]
         return Recovered(values, recovered)
 
+    def _marks(self, owner: str, hidden: Tensor) -> Tensor:
+        """Returns what to add to the tokens, to show which of their values are hidden."""
+        marks: Any = self.hidden_marks[owner]
+        # The bias must not learn, or the encoder would rely on it where it is later used alone.
+        return marks(hidden) - marks.bias + marks.bias.detach()
+
     def training_step(self, batch: Batch) -> Tensor:
         assert batch.hidden is not None
-        recovered = self.recover(batch)
+        with _statistics_kept(self.network) if batch.source else nullcontext():
+            recovered = self.recover(batch)
         errors = (recovered.values - batch.values) * batch.hidden
         loss = errors.square().sum() / batch.hidden.sum().clamp(min=1)
         if self.plots:
@@ -123,29 +127,6 @@ class PretrainTask(EncoderTask):
         if self.trainer.world_size > 1:  # which wants a gradient for the other sets' maps too
             loss = loss + 0 * sum(parameter.sum() for parameter in self.parameters())
         return loss
-
-    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
-        if self.ends_epoch and len(self._owners) > 1:
-            self.estimate_statistics(self.trainer.datamodule.train)  # type: ignore[attr-defined]
-
-    @torch.no_grad()
-    def estimate_statistics(self, target: Batch) -> None:
-        """Re-estimates batch norm's running statistics on the target set.
-
-        In training they follow all sets, but only the target is scored.
-        """
-        norms = {m: m.momentum for m in self.network.modules() if isinstance(m, nn.BatchNorm1d)}
-        self.network.eval()
-        for norm in norms:
-            norm.reset_running_stats()
-            norm.train().momentum = None
-        order = np.random.default_rng(0).permutation(len(target.values))[:_STATISTICS_CASES]
-        for cases in np.array_split(order, math.ceil(len(order) / 64)):
-            batch = self.transfer_batch_to_device(target.take(cases), self.device, 0)
-            self(batch._replace(values=batch.values.to(self.dtype)))
-        for norm, momentum in norms.items():
-            norm.momentum = momentum
-        self.network.train()
 
     def on_validation_epoch_start(self) -> None:
         self._errors = Errors(self.device)
@@ -216,3 +197,14 @@ class PretrainTask(EncoderTask):
         assert batch.hidden is not None
         std = torch.tensor(self.scaler.std, dtype=torch.float64, device=self.device)
         errors.add(prediction, batch.values.where(batch.hidden, torch.nan), std)
+
+
+@contextmanager
+def _statistics_kept(network: nn.Module) -> Iterator[None]:
+    """Keeps a source's batch out of batch norm's running statistics: only the target is scored."""
+    with ExitStack() as undo:
+        for module in network.modules():
+            if isinstance(module, nn.BatchNorm1d):
+                undo.callback(setattr, module, "momentum", module.momentum)
+                module.momentum = 0.0
+        yield

@@ -102,7 +102,9 @@ class RegressTask(SupervisedTask):
         scores = self._errors.scores()
         self.log_scores("val", scores, "mse", "mae")
         if self._corrects_last:
-            doubt = self._difference.scores().get("difference_se", 0)
+            # With too few series for a standard error, no gain counts.
+            gain = abs(self._baseline.scores()["mse"] - scores["mse"])
+            doubt = self._difference.scores().get("difference_se", gain)
             self.log_scores("val", {"mse_bound": scores["mse"] + _DOUBTED_ERRORS * doubt})
 
     def on_test_epoch_end(self) -> None:
