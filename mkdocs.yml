@@ -30,6 +30,6 @@ nav:
   - tutorial.md
   - glossary.md
   - Using it: [runs.md, report.md, python.md, data.md, series.md, sweeps.md, adding-a-model.md]
-  - The measures: [layers.md, geometry.md, reading.md, paper.md, study.md]
+  - The measures: [layers.md, geometry.md, reading.md, paper.md, penalties.md, study.md]
   - The methods: [forecasting.md, models.md, pretrained.md, neuralprophet.md, tst.md, smart.md, classifiers.md, maps.md]
   - Reference: [api.md, performance.md, architecture.md]

@@ -36,6 +36,8 @@ _LATER_KEYS: dict[str, Any] = {
     **dict.fromkeys(f"data.{key}" for key in ("time_format", "day_first", "decimal")),
     **dict.fromkeys(f"data.{key}" for key in ("missing", "encoding", "sheet")),
     "data.label_share": 1.0,
+    "data.min_validation_masks": 1,
+    **{"penalty.id": 0.0, "penalty.curvature": 0.0, "penalty.layer": None},
     "selector.learn": True,
     "label_smoothing": 0.0,
     **dict.fromkeys(("pooling", "from_baseline", "optim.cycle"), False),

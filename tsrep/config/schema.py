@@ -87,6 +87,27 @@ class GeometryConfig:
 
 
 @dataclass
+class PenaltyConfig:
+    """The `penalty.*` keys: a layer's geometry as a term of the training loss."""
+
+    id: float = 0.0
+    """The weight of the layer's dimension. Above 0 it lowers it, and below 0 it raises it."""
+    curvature: float = 0.0
+    """The weight of its curvature × radius, likewise."""
+    layer: str | None = None
+    """The module's name; by default the last of the widest among the model's own probes."""
+
+    def __post_init__(self) -> None:
+        if not (math.isfinite(self.id) and math.isfinite(self.curvature)):
+            raise UsageError("penalty.id and penalty.curvature must be finite.")
+
+    @property
+    def is_set(self) -> bool:
+        """Whether either weight is not 0."""
+        return bool(self.id or self.curvature)
+
+
+@dataclass
 class WandbConfig:
     """The `wandb.*` keys: whether and where a run is logged to Weights & Biases."""
 
@@ -165,6 +186,8 @@ class RunConfig(Config):
     """Arguments of Lightning's Trainer, except those that the run sets itself."""
     optim: OptimConfig = field(default_factory=OptimConfig)
     """The optimiser, its schedule and early stopping."""
+    penalty: PenaltyConfig = field(default_factory=PenaltyConfig)
+    """The weights of a layer's dimension and curvature in the training loss."""
     init: str | None = None
     """A run whose best checkpoint gives the network its first weights."""
     keep_epochs: bool = setting(False, Effect.COVERAGE)
@@ -181,6 +204,8 @@ class RunConfig(Config):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.init = absolute(self.init)
+        if self.penalty.is_set and self.trainer.get("precision") in ("16-true", "bf16-true"):
+            raise UsageError("A penalty needs float32 weights. Use a mixed trainer.precision.")
 
 
 @dataclass

@@ -5,6 +5,7 @@ from tsrep.geometry.cloud import Cloud
 from tsrep.geometry.dimension import intrinsic_dimension
 from tsrep.geometry.estimators import estimate_dimension
 from tsrep.geometry.local import local_curvature, local_dimension
+from tsrep.geometry.losses import curvature_loss, dimension_loss
 from tsrep.geometry.neighbors import nearest_neighbors
 from tsrep.geometry.rank import effective_rank
 from tsrep.geometry.similarity import cka
@@ -16,6 +17,8 @@ __all__ = [
     "IntrinsicDimension",
     "cka",
     "curvature",
+    "curvature_loss",
+    "dimension_loss",
     "effective_rank",
     "estimate_dimension",
     "intrinsic_dimension",

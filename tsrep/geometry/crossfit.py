@@ -19,11 +19,11 @@ from tsrep.geometry.quadric import unknowns
 from tsrep.geometry.tensors import chunks, full_precision, random_subset
 
 MIN_POINTS = 300
+LEAST_NEIGHBORS = 96
+TRIMMED_SHARE = 0.1
 
 _QUERIES = 96
 _PATCH_SHARE = 0.1
-_LEAST_NEIGHBORS = 96
-_TRIMMED_SHARE = 0.1
 _LEAST_FITTED_SHARE = 0.25
 _MIN_PIVOT_RATIO = 1e-3
 _SHAPE_ERROR = 0.15
@@ -128,7 +128,7 @@ def _fitted_patches(cloud: Cloud, moments: Moments | None, count: int, seed: int
         (framing, *fitting), memory = deal(cloud, moments, seed)
         size = len(framing.points)
         queries = random_subset(size, count, seed, cloud.points.device)
-        neighbors = max(_LEAST_NEIGHBORS, round(_PATCH_SHARE * size))
+        neighbors = max(LEAST_NEIGHBORS, round(_PATCH_SHARE * size))
         frames = frames_of(framing, queries, min(neighbors, size))
         dim = frames.tangents.shape[1]
         if neighbors < 3 * unknowns(dim):
@@ -171,19 +171,13 @@ def _fit(points: Tensor, patches: Patches, centres: Tensor, tangents: Tensor) ->
 
     The offsets along the tangent are u itself, so they add nothing to H and need no removing.
     """
-    dim, inside = tangents.shape[1], patches.inside[..., None]
-    u, counts = patches.coordinates.double() * inside, inside.sum(1)
-    spread = u.square().sum((1, 2)) / counts[:, 0]
-    u = (u - u.sum(1, keepdim=True) / counts[:, None]) * inside
-    i, j = torch.triu_indices(dim, dim, device=u.device)
-    # An entry off the diagonal stands for two, so it is fitted at √2 times its size.
-    quadratic = u[..., i] * u[..., j] * torch.where(i == j, 0.5, math.sqrt(0.5))
-    design = torch.cat([inside, u, quadratic], dim=2)  # (queries, neighbours, unknowns)
+    dim = tangents.shape[1]
+    design, spread = quadric_design(patches.coordinates.double(), patches.inside)
     units = torch.linalg.vector_norm(design, dim=1, keepdim=True)
     design = design / units
     factor, failure = torch.linalg.cholesky_ex(design.mT @ design)
     sound = (failure == 0) & (factor.diagonal(dim1=1, dim2=2).amin(1) >= _MIN_PIVOT_RATIO)
-    sound &= counts[:, 0] >= 1.5 * design.shape[2]
+    sound &= patches.inside.sum(1) >= 1.5 * design.shape[2]
 
     solver = torch.cholesky_solve(design.mT, factor)  # (queries, unknowns, neighbours)
     leverage = (design * solver.mT).sum(2)
@@ -196,9 +190,21 @@ def _fit(points: Tensor, patches: Patches, centres: Tensor, tangents: Tensor) ->
     return _Fit(hessians, weights.float(), residuals, spread, sound)
 
 
+def quadric_design(coordinates: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns the terms of a + g·u + ½uᵀHu as (queries, neighbours, unknowns), and the spreads."""
+    inside, counts = inside[..., None], inside.sum(1).clamp(min=1)
+    u = coordinates * inside
+    spread = u.square().sum((1, 2)) / counts
+    u = (u - u.sum(1, keepdim=True) / counts[:, None, None]) * inside
+    i, j = torch.triu_indices(u.shape[2], u.shape[2], device=u.device)
+    # An entry off the diagonal stands for two, so it is fitted at √2 times its size.
+    quadratic = u[..., i] * u[..., j] * torch.where(i == j, 0.5, math.sqrt(0.5))
+    return torch.cat([inside, u, quadratic], dim=2), spread
+
+
 def _trimmed_mean(values: Tensor, influences: Tensor) -> tuple[float, float]:
     """Returns the mean without either tail, and its error from the choice of queries and blocks."""
-    cut = int(_TRIMMED_SHARE * len(values))
+    cut = int(TRIMMED_SHARE * len(values))
     ordered, order = values.sort()
     kept = slice(cut, len(values) - cut)
     middle = ordered[kept]

@@ -59,10 +59,15 @@ def deal(cloud: Cloud, moments: Moments | None, seed: int) -> tuple[list[Fold], 
         direction = torch.randn(cloud.width, generator=generator, device="cpu").to(device)
         runs = (points @ direction).argsort().argsort()
         rounds = min(_ROUNDS_WITHOUT_TIMES, 1 + len(points) // (len(_ROUND) * _LEAST_RUN))
-    runs = runs * (rounds * len(_ROUND)) // len(points)
-    folds, blocks = runs.new_tensor(_ROUND)[runs % len(_ROUND)], runs // len(_ROUND)
+    folds, blocks = folds_of_runs(runs, rounds)
     whole = Fold(points, narrow, rows, cluster_labels(narrow), blocks)
     return [Fold(*(field[folds == n] for field in whole)) for n in range(3)], memory
+
+
+def folds_of_runs(ranks: Tensor, rounds: int) -> tuple[Tensor, Tensor]:
+    """Returns the fold and the block of each point, given its rank in the order of dealing."""
+    runs = ranks * (rounds * len(_ROUND)) // len(ranks)
+    return runs.new_tensor(_ROUND)[runs % len(_ROUND)], runs // len(_ROUND)
 
 
 def _rounds_in_time(points: Tensor) -> tuple[int, float]:

@@ -69,12 +69,16 @@ def frames_of(fold: Fold, asked: Tensor, neighbors: int, dim: int | None = None)
     for part in chunks(len(rows), 4 * neighbors * points.shape[1], points.device):
         centres, offsets = _centred(points[rows[part]], inside[part])
         tangents = torch.linalg.qr(offsets.mT @ scores[part]).Q
-        along = (offsets @ tangents).square().sum(2)
-        off = torch.linalg.vector_norm(offsets, dim=2).square() - along
-        parts.append((centres, tangents.mT, along.amax(1), off.amax(1)))
-    centres, tangents, along, off = (torch.cat(field) for field in zip(*parts, strict=True))
-    reach, thickness = 2 * along, (2 * off).maximum(along / 2)
+        parts.append((centres, tangents.mT, *extent(offsets, tangents)))
+    centres, tangents, reach, thickness = (torch.cat(field) for field in zip(*parts, strict=True))
     return Frames(queries, clusters, horizon, centres, tangents, reach, thickness)
+
+
+def extent(offsets: Tensor, tangents: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns each frame's `reach` and `thickness`, given its own points and tangent columns."""
+    along = (offsets @ tangents).square().sum(2)
+    off = torch.linalg.vector_norm(offsets, dim=2).square() - along
+    return 2 * along.amax(1), (2 * off.amax(1)).maximum(along.amax(1) / 2)
 
 
 def patches_of(fold: Fold, frames: Frames, neighbors: int) -> Patches:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from tsrep.errors import UsageError
 from tsrep.geometry.caml import DimRule
+from tsrep.geometry.fits import Fits
 from tsrep.geometry.search import SearchName
 from tsrep.probing.calling import Forward, Model, bound, module_of, on_device_of
 from tsrep.probing.capture import LayerSample, Moments, capture, capture_windows, fitting_in_memory
@@ -88,16 +89,9 @@ def measure_layers(
             grams |= grams_of(sample, [BEFORE_LAYERS, *clouds])
             if not known:
                 probes = _probe_jobs(clouds, hooks, sample, validation, settings)
-                report(len(rows) + 1, len(order) + 1)
-                jobs = (partial(describe, cloud, settings) for cloud in clouds.values())
-                # The probes are short, and fill the time that the last layer leaves a core idle.
-                results, plans = _side_by_side([*jobs, *probes.values()], clouds, settings), {}
-                with closing(results):  # so that no job outlives an error in `report`
-                    for name in clouds:
-                        rows[name], plans[name] = next(results)
-                        report(len(rows) + 1, len(order) + 1)
-                    scores = dict(zip(probes, results, strict=True))
-                plans = {name: plan for name, plan in plans.items() if plan}
+                plans, scores = _describe_all(
+                    rows, clouds, probes, settings, lambda: report(len(rows) + 1, len(order) + 1)
+                )
                 for name, fitted in perturbed_curvatures(hooks, windows, plans, settings).items():
                     add_mapc(rows[name], fitted)
                 for name, score in scores.items():
@@ -113,6 +107,26 @@ def measure_layers(
         pictures |= {"cka/layers": list(grams), "cka/values": similarities(grams, grams)}
     report(len(rows) + 1, len(rows) + 1)
     return Measurement({name: rows[name] for name in order}, grams, pictures)
+
+
+def _describe_all(
+    rows: dict[str, Row],
+    clouds: Mapping[str, LayerSample],
+    probes: Mapping[str, Callable[[], Score]],
+    settings: MeasureSettings,
+    report: Callable[[], None],
+) -> tuple[dict[str, Fits], dict[str, Score]]:
+    """Adds each cloud's row, and returns the `svd` fits that remain and the probes' scores."""
+    jobs, plans = [partial(describe, cloud, settings) for cloud in clouds.values()], {}
+    # The probes are short, and fill the time that the last layer leaves a core idle.
+    results = _side_by_side([*jobs, *probes.values()], clouds, settings)
+    with closing(results):  # so that no job outlives an error in `report`
+        for name in clouds:
+            report()
+            rows[name], plan = next(results)
+            if plan:
+                plans[name] = plan
+        return plans, dict(zip(probes, results, strict=True))
 
 
 def _side_by_side(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 from lightning_utilities.core.apply_func import apply_to_collection
@@ -10,12 +11,13 @@ from torch import Tensor, nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 from torch.nn.parameter import is_lazy
 
-from tsrep.config.schema import RunConfig
+from tsrep.config.schema import PenaltyConfig, RunConfig
 from tsrep.data.base import TaskData
 from tsrep.data.sampling import seed_all
 from tsrep.errors import UsageError, lack_behind
 from tsrep.probing.isolation import isolated
 from tsrep.probing.measurement import check_model
+from tsrep.probing.penalty import Penalty
 from tsrep.probing.settings import MeasureSettings
 from tsrep.registry import task_class
 from tsrep.runs.models import model_arguments, network_class
@@ -51,7 +53,22 @@ def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
     with isolated(task, config.seed):  # a model that does not fit its data fails before any work
         task.forward_network(task.network, _trial_batch(data))
     task.tune(data)
+    if config.penalty.is_set:
+        task.penalty = penalty = _penalty(config.penalty, task, data)
+        data.notes.append(f"The penalty acts on {penalty.layer}.")
     return config, task, data
+
+
+def _penalty(settings: PenaltyConfig, task: Task, data: TaskData) -> Penalty:
+    return Penalty(
+        task.network,
+        partial(task.forward_network, task.network),
+        task.mask,
+        next(iter(data.train_dataloader())),
+        layer=settings.layer,
+        dimension=settings.id,
+        curvature=settings.curvature,
+    )
 
 
 @contextmanager

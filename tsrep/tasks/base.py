@@ -82,6 +82,8 @@ class Task(LightningModule):
         self.model_settings, self.optim = model, self.optim_class(**optim)
         self.keeps_last |= self.optim.cycle
         self.metadata: Any = from_plain(self.metadata_class, data)
+        self.penalty: Callable[[Any], Tensor] | None = None
+        """Gives a further term of the training loss for a batch."""
         self.trainer_defaults: dict[str, Any] = {}
         self.test_figures: dict[str, Any] = {}
         """The arrays for the report's figures that the test pass has gathered."""
@@ -119,6 +121,20 @@ class Task(LightningModule):
     def ends_epoch(self) -> bool:
         """Whether the step just taken is its epoch's last."""
         return self.trainer.is_last_batch or self.global_step == self.trainer.max_steps
+
+    def training_step(self, batch: Any) -> Tensor | None:
+        loss = self.training_loss(batch)
+        # A source's series may have other channels, and only the run's own are measured.
+        is_source = bool(getattr(batch, "source", False))
+        if self.penalty is None or loss is None or is_source:
+            return loss
+        penalty = self.penalty(batch)
+        self.log_loss(penalty, 1, "train/penalty")
+        return loss + penalty
+
+    def training_loss(self, batch: Any) -> Tensor | None:
+        """Logs and returns the task's own loss on a batch, or None if there is nothing to learn."""
+        raise NotImplementedError
 
     def forward_network(self, network: nn.Module, batch: Any) -> object:
         """Runs the network on a batch, as it is run when its layers are measured."""

@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from tsrep.config.schema import OptimConfig, RunConfig
+from tsrep.config.schema import OptimConfig, PenaltyConfig, RunConfig
 from tsrep.folder import RunFolder
 from tsrep.pipelines.job import within
 from tsrep.pipelines.maps.config import EmbedConfig
@@ -57,6 +57,7 @@ def stage_configs(config: EmbedConfig, classifier: ClassifyConfig) -> dict[str, 
             classifier,
             init=str(job.path / "joint"),
             freeze=True,
+            penalty=PenaltyConfig(),
             trainer=schedule | config.trainer,
             geometry=still,
             wandb=config.wandb,

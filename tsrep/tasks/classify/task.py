@@ -54,7 +54,7 @@ class ClassifyTask(SupervisedTask):
     def head_size(self) -> int:
         return len(self.classes)
 
-    def training_step(self, batch: Batch) -> Tensor:
+    def training_loss(self, batch: Batch) -> Tensor:
         assert batch.target is not None
         loss = self._loss(self(batch), batch.target, self.weights).mean()
         self.log_loss(loss, len(batch.target))

@@ -115,7 +115,7 @@ class ForecastTask(Task):
         moments = getattr(self.network, "moments", None)
         return moments(layer, batch.start) if moments else None
 
-    def training_step(self, batch: ForecastBatch) -> Tensor | None:
+    def training_loss(self, batch: ForecastBatch) -> Tensor | None:
         if isinstance(self.network, Chronos):
             quantiles = self.network.first_quantiles(batch.past)[:, :, self.targets]
             truth = batch.future[:, : quantiles.shape[1], self.targets]

@@ -66,7 +66,7 @@ class MapTask(EncoderTask):
     def forward(self, batch: Batch) -> Tensor:
         return self.mapper(self.features(batch))
 
-    def training_step(self, numbered: tuple[Batch, int]) -> Tensor:
+    def training_loss(self, numbered: tuple[Batch, int]) -> Tensor:
         batch, number = numbered
         if self.global_step == 0 and not self.mapper.centre.any():
             self.mapper.fit_scale(self._fixed_features(self.network, batch))

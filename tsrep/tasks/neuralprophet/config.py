@@ -53,6 +53,8 @@ class ProphetConfig(RunConfig):
         super().__post_init__()
         if self.model["name"] != ProphetModelConfig.name or self.init:
             raise UsageError("This task trains NeuralProphet from scratch: no model.name or init.")
+        if self.penalty.is_set:
+            raise UsageError("NeuralProphet's weights are solved for, so it takes no penalty.*.")
         if self.geometry.neighborhood == "svd":
             raise UsageError(
                 "svd neighbourhoods perturb an input window, which NeuralProphet lacks."

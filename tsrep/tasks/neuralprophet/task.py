@@ -100,7 +100,7 @@ class ProphetTask(Task):
             return steps(batch.rows[:, 0], -batch.past.shape[1], batch.rows.shape[1])
         return batch.rows if layer == "components" else batch.rows[:, 0]
 
-    def training_step(self, batch: ProphetBatch) -> Tensor | None:
+    def training_loss(self, batch: ProphetBatch) -> Tensor | None:
         network = self.network
         if not network.has_hidden_layers:
             self._losses.append(torch.tensor(self._fitter.solve(network, self._train)))

@@ -114,7 +114,7 @@ class PretrainTask(EncoderTask):
         # The bias must not learn, or the encoder would rely on it where it is later used alone.
         return marks(hidden) - marks.bias + marks.bias.detach()
 
-    def training_step(self, batch: Batch) -> Tensor:
+    def training_loss(self, batch: Batch) -> Tensor:
         assert batch.hidden is not None
         with _statistics_kept(self.network) if batch.source else nullcontext():
             recovered = self.recover(batch)

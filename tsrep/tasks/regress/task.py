@@ -72,7 +72,7 @@ class RegressTask(SupervisedTask):
     def head_size(self) -> int:
         return 1 if self.predicts_label else len(self.scaler.mean)
 
-    def training_step(self, batch: Batch) -> Tensor:
+    def training_loss(self, batch: Batch) -> Tensor:
         assert batch.target is not None
         prediction, known = self(batch), ~batch.target.isnan()
         target = batch.target.where(known, prediction.detach())

@@ -1,0 +1,66 @@
+import signal
+
+import pytest
+
+from tests.running import BARE, assert_identical, run, signal_before, weights
+from tsrep import load
+from tsrep.cli import main
+from tsrep.folder import RunFolder
+
+LAYER = "encoder.1.season2"
+TRAINING = (
+    *(*BARE, f"penalty.layer={LAYER}", "optim.lr=0.01"),
+    *("trainer.max_epochs=1", "trainer.limit_train_batches=25"),
+)
+
+
+def measured(folder):
+    return load(folder.path).measure("last", layers=[LAYER], points=8000).iloc[0]
+
+
+@pytest.fixture(scope="module")
+def without(tmp_path_factory):
+    return measured(run(tmp_path_factory.mktemp("without"), *TRAINING))
+
+
+@pytest.mark.parametrize("weight", [1, -1])
+@pytest.mark.parametrize(
+    ("key", "column"), [("id", "id_distinct"), ("curvature", "curvature_x_radius")]
+)
+def test_a_penalty_moves_the_measured_column(tmp_path, without, key, column, weight):
+    ratio = measured(run(tmp_path, *TRAINING, f"penalty.{key}={weight}"))[column] / without[column]
+    assert ratio < 0.85 if weight > 0 else ratio > 1.15
+
+
+def test_its_own_pass_leaves_no_trace_in_training(tmp_path):
+    plain = run(tmp_path / "plain", *BARE, conf="smoke/classify")
+    faint = run(tmp_path / "faint", *BARE, "penalty.id=1e-30", conf="smoke/classify")
+    assert faint.read_metrics()["train/loss"].equals(plain.read_metrics()["train/loss"])
+    assert "train/penalty" in faint.read_metrics()
+    assert "train/penalty" not in plain.read_metrics()
+
+
+@pytest.mark.parametrize("conf", ["smoke/pretrain", "smoke/forecast"])
+def test_a_penalised_run_resumes_exactly(tmp_path, monkeypatch, conf):
+    whole = run(tmp_path / "whole", *BARE, "penalty.id=1", conf=conf)
+    signal_before(monkeypatch, RunFolder, "write_last_checkpoint", 2)
+    stopped = run(tmp_path / "part", *BARE, "penalty.id=1", conf=conf, status=128 + signal.SIGINT)
+    assert main(["run", f"out={stopped.path}", "resume=true"]) == 0
+    assert_identical(weights(stopped), weights(whole))
+
+
+@pytest.mark.parametrize(
+    ("conf", "settings", "message"),
+    [
+        ("smoke/forecast", ["penalty.layer=encoder.*"], "one of encoder.0, encoder.1"),
+        ("smoke/forecast", ["penalty.layer=decomposition"], "No weight that is trained"),
+        ("smoke/forecast", ["penalty.layer=encodr"], "encoder"),
+        ("smoke/forecast", ["data.batch_size=2"], "Raise data.batch_size"),
+        ("smoke/forecast", ["trainer.precision=bf16-true"], "float32 weights"),
+        ("smoke/neuralprophet", [], "takes no penalty"),
+    ],
+)
+def test_a_penalty_that_could_not_act_is_refused(tmp_path, capsys, conf, settings, message):
+    run(tmp_path / "run", "penalty.id=1", *settings, conf=conf, status=2)
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()

@@ -1,0 +1,112 @@
+"""Geometry as a term of the training loss."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tsrep.errors import UsageError
+from tsrep.geometry.losses import curvature_loss, dimension_loss
+from tsrep.probing.hooks import ActivationHooks, Mask, Pass
+from tsrep.probing.isolation import isolated
+from tsrep.probing.outputs import Output, UnreadableOutputError
+from tsrep.probing.tokens import input_shape, token_axes
+
+
+class Penalty:
+    """Weighs a layer's dimension and curvature on a batch.
+
+    It takes a forward pass of its own, in evaluation mode and full precision, so that it acts on
+    the cloud that is measured. Dropout's noise would count as dimensions.
+
+    Args:
+        model: The network.
+        forward: `forward(batch)` runs it.
+        mask: As in `tsrep.measure`.
+        example: A training batch, on which the settings are checked.
+        layer: A module's name. By default it is the last of the widest layers that are measured.
+        dimension: The weight of the dimension's logarithm.
+        curvature: The weight of asinh of the square of curvature × radius.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        forward: Callable[[Any], object],
+        mask: Mask,
+        example: Any,
+        *,
+        layer: str | None,
+        dimension: float,
+        curvature: float,
+    ) -> None:
+        self._weights = {"id": dimension, "curvature": curvature}
+        self._hooks = ActivationHooks(model, [layer] if layer else None, forward, mask)
+        found = self._run(example, None)
+        if layer and len(found.outputs) > 1:
+            raise UsageError(f"penalty.layer must name one of {', '.join(found.outputs)}.")
+        self.layer = max(reversed(found.outputs), key=lambda name: _width(found.outputs[name]))
+        """The name of the layer that is penalised."""
+        for name, term in self._terms(found, example).items():
+            if term.isnan():
+                raise UsageError(
+                    f"For penalty.{name}, a batch has too few points in {self.layer} that are "
+                    "apart in time. Raise data.batch_size, or shorten the windows."
+                )
+            if not term.requires_grad:
+                raise UsageError(f"No weight that is trained changes {self.layer}.")
+
+    def __call__(self, batch: Any) -> Tensor:
+        """Returns the weighted sum. A term is 0 on a batch that has too few points for it."""
+        terms = self._terms(self._run(batch, [self.layer]), batch)
+        return torch.stack([self._weights[x] * terms[x].nan_to_num() for x in terms]).sum()
+
+    def _run(self, batch: Any, only: list[str] | None) -> Pass:
+        model = self._hooks.model
+        # cuDNN gives a recurrent layer no gradient in evaluation mode.
+        uses_cudnn = torch.backends.cudnn.enabled
+        torch.backends.cudnn.enabled = uses_cudnn and not _is_recurrent(model)
+        try:
+            with isolated(model, seed=0), torch.enable_grad():
+                return self._hooks.run(batch, only)
+        finally:
+            torch.backends.cudnn.enabled = uses_cudnn
+
+    def _terms(self, found: Pass, batch: Any) -> dict[str, Tensor]:
+        try:
+            cloud = _cloud(found.outputs[self.layer], found.inputs, getattr(batch, "start", None))
+        except UnreadableOutputError as error:
+            raise UsageError(f"Cannot penalise {self.layer}: {error}.") from error
+        terms = {}
+        if self._weights["id"]:
+            terms["id"] = dimension_loss(*cloud).log()
+        if self._weights["curvature"]:
+            terms["curvature"] = curvature_loss(*cloud).asinh()  # a logarithm that can pass 0
+        return terms
+
+
+def _cloud(
+    output: Output | str, inputs: Output | str, starts: Tensor | None
+) -> tuple[Tensor, Tensor, int]:
+    """Returns the points, the time of each one's window, and how far apart windows must lie.
+
+    Without `starts` the windows are separate series.
+    """
+    if isinstance(output, str):
+        raise UnreadableOutputError(output)
+    axes, points = token_axes(output, inputs), output.values.flatten(0, -2)
+    times, apart = torch.arange(axes.windows, device=points.device), 1
+    if starts is not None and isinstance(inputs, Output):
+        # A layer's tokens may reach past the input, as a decoder's do.
+        times, apart = starts, input_shape(inputs)[1] + axes.tokens
+    times = times.repeat_interleave(len(points) // axes.windows)
+    return output.without_padding(points), output.without_padding(times), apart
+
+
+def _width(output: Output | str) -> int:
+    return 0 if isinstance(output, str) else output.values.shape[-1]
+
+
+def _is_recurrent(model: nn.Module) -> bool:
+    return any(isinstance(module, nn.RNNBase) for module in model.modules())
