@@ -24,9 +24,9 @@ _COLUMNS = ["id_distinct", "id_distinct_se", "curvature_x_radius", "curvature_di
 
 
 def main(out: Path, given: dict[str, str]) -> None:
-    """Prints the layer's columns without a penalty, and with each at the weights 1 and −1."""
+    """Prints the layer's columns without a penalty, and with each weight at 1 or −1."""
     settings, rows = _QUIET | (given or _RUN), {}
-    for key, weight in [("id", 0), ("id", 1), ("id", -1), ("curvature", 1), ("curvature", -1)]:
+    for key, weight in [("id", 0), ("id", 1), ("id", -1), ("curvature", 1)]:
         name, own = f"{key}={weight}" if weight else "none", {f"penalty.{key}": weight}
         run = tsrep.run(settings=settings | own, out=out / name, resume=True, quiet=True)
         row = run.measure("last", layers=[settings["penalty.layer"]]).iloc[0]

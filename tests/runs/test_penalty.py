@@ -10,7 +10,7 @@ from tsrep.folder import RunFolder
 LAYER = "encoder.1.season2"
 TRAINING = (
     *(*BARE, f"penalty.layer={LAYER}", "optim.lr=0.01"),
-    *("trainer.max_epochs=1", "trainer.limit_train_batches=25"),
+    *("trainer.max_epochs=1", "trainer.limit_train_batches=70"),
 )
 
 
@@ -23,9 +23,9 @@ def without(tmp_path_factory):
     return measured(run(tmp_path_factory.mktemp("without"), *TRAINING))
 
 
-@pytest.mark.parametrize("weight", [1, -1])
 @pytest.mark.parametrize(
-    ("key", "column"), [("id", "id_distinct"), ("curvature", "curvature_x_radius")]
+    ("key", "column", "weight"),
+    [("id", "id_distinct", 1), ("id", "id_distinct", -1), ("curvature", "curvature_x_radius", 1)],
 )
 def test_a_penalty_moves_the_measured_column(tmp_path, without, key, column, weight):
     ratio = measured(run(tmp_path, *TRAINING, f"penalty.{key}={weight}"))[column] / without[column]
@@ -57,6 +57,7 @@ def test_a_penalised_run_resumes_exactly(tmp_path, monkeypatch, conf):
         ("smoke/forecast", ["penalty.layer=encodr"], "encoder"),
         ("smoke/forecast", ["data.batch_size=2"], "Raise data.batch_size"),
         ("smoke/forecast", ["trainer.precision=bf16-true"], "float32 weights"),
+        ("smoke/forecast", ["penalty.curvature=-1"], "must not be negative"),
         ("smoke/neuralprophet", [], "takes no penalty"),
     ],
 )

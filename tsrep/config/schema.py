@@ -93,13 +93,18 @@ class PenaltyConfig:
     id: float = 0.0
     """The weight of the layer's dimension. Above 0 it lowers it, and below 0 it raises it."""
     curvature: float = 0.0
-    """The weight of its curvature × radius, likewise."""
+    """The weight of its curvature × radius, which it lowers. It must not be below 0."""
     layer: str | None = None
     """The module's name; by default the last of the widest among the model's own probes."""
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.id) and math.isfinite(self.curvature)):
             raise UsageError("penalty.id and penalty.curvature must be finite.")
+        if self.curvature < 0:
+            raise UsageError(
+                "penalty.curvature must not be negative: a model can raise a batch's curvature "
+                "while the measured one falls."
+            )
 
     @property
     def is_set(self) -> bool:

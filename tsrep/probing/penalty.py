@@ -27,7 +27,7 @@ class Penalty:
         example: A training batch, on which the settings are checked.
         layer: A module's name. By default it is the last of the widest layers that are measured.
         dimension: The weight of the dimension's logarithm.
-        curvature: The weight of asinh of the square of curvature × radius.
+        curvature: The weight of the square of curvature × radius.
     """
 
     def __init__(
@@ -82,7 +82,7 @@ class Penalty:
         if self._weights["id"]:
             terms["id"] = dimension_loss(*cloud).log()
         if self._weights["curvature"]:
-            terms["curvature"] = curvature_loss(*cloud).asinh()  # a logarithm that can pass 0
+            terms["curvature"] = curvature_loss(*cloud)
         return terms
 
 
