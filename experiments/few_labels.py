@@ -10,16 +10,15 @@ import numpy as np
 from scipy import stats
 
 import tsrep
+from experiments import BARE
 from tsrep.config.loading import load_config
-
-_QUIET = {"geometry.enabled": False, "wandb.mode": "disabled", "report": False}
 
 
 def gain(name: str, seed: int, out: Path) -> float:
     """Returns the points of test accuracy that pretraining adds."""
 
     def run(recipe: str, folder: str, own: dict[str, object]) -> tsrep.Run:
-        settings = _QUIET | {"data.name": name, "seed": seed} | own
+        settings = BARE | {"data.name": name, "seed": seed} | own
         return tsrep.run(recipe, settings, out=out / folder, resume=True, quiet=True)
 
     pretrained = run("pretrain/tst", "pretrain", {})

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 import tsrep
+from experiments import BARE
 from tsrep.config.loading import split_settings
 
 _RUN = {
@@ -19,14 +20,13 @@ _RUN = {
     "trainer.max_epochs": 1,
     "penalty.layer": "encoder.1.season2",
 }
-_QUIET = {"geometry.enabled": False, "wandb.mode": "disabled", "report": False}
 _COLUMNS = ["id_distinct", "id_distinct_se", "curvature_x_radius", "curvature_dim"]
 
 
 def main(out: Path, given: dict[str, str]) -> None:
     """Prints the layer's columns without a penalty, and with each weight at 1 or −1."""
-    settings, rows = _QUIET | (given or _RUN), {}
-    for key, weight in [("id", 0), ("id", 1), ("id", -1), ("curvature", 1)]:
+    settings, rows = BARE | (given or _RUN), {}
+    for key, weight in [("id", 0), ("id", 1), ("id", -1), ("curvature", 1), ("curvature", -1)]:
         name, own = f"{key}={weight}" if weight else "none", {f"penalty.{key}": weight}
         run = tsrep.run(settings=settings | own, out=out / name, resume=True, quiet=True)
         row = run.measure("last", layers=[settings["penalty.layer"]]).iloc[0]

@@ -9,17 +9,17 @@ from pathlib import Path
 import pandas as pd
 
 import tsrep
+from experiments import BARE
 
 _SETS = (
     *("ArrowHead", "Chinatown", "ECG200", "GunPoint", "ItalyPowerDemand", "MedicalImages"),
     *("PowerCons", "SonyAIBORobotSurface1", "SyntheticControl", "Trace"),
 )
-_QUIET = {"geometry.enabled": False, "wandb.mode": "disabled", "report": False}
 
 
 def scores(task: str, name: str, seed: int, out: Path) -> dict[str, float]:
     """Returns one run's accuracy, or else its errors over its baseline's, and its seconds."""
-    settings, folder = _QUIET | {"data.name": name, "seed": seed}, out / f"{task}-{name}-{seed}"
+    settings, folder = BARE | {"data.name": name, "seed": seed}, out / f"{task}-{name}-{seed}"
     summary = tsrep.run(f"{task}/tst", settings, out=folder, resume=True, quiet=True).summary
     if task == "classify":
         found = {"accuracy": summary["test/accuracy"]}

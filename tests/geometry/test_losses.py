@@ -37,8 +37,11 @@ def test_rotating_shifting_and_rescaling_change_nothing(loss):
 @both_losses
 def test_moving_copies_of_a_moment_together_gains_nothing(loss):
     centres, times = bent(1, n=500).repeat_interleave(2, 0), torch.arange(1000) // 2
-    jitter = torch.randn_like(centres)
-    apart, together = (loss(centres + size * jitter, times).item() for size in (0.01, 0.0001))
+    jitters = torch.randn(6, *centres.shape)
+    apart, together = (
+        np.mean([loss(centres + size * each, times).item() for each in jitters])
+        for size in (0.01, 0.0001)
+    )
     assert together == pytest.approx(apart, rel=0.03)
 
 
@@ -60,7 +63,7 @@ def test_the_path_of_a_slow_series_is_not_its_dimension():
 @pytest.mark.parametrize("dim", [2, 4])
 def test_a_noisy_sphere_reads_1(dim):
     round_ = torch.from_numpy(noisy(sphere(dim, n=4000), 0.02))
-    assert curvature_loss(round_, dim=dim).item() == pytest.approx(1, abs=0.2)
+    assert curvature_loss(round_).item() == pytest.approx(1, abs=0.2)
 
 
 def test_a_thick_flat_cloud_reads_0_on_average():
@@ -85,3 +88,14 @@ def test_a_batch_without_independent_points_gives_nan(loss, points):
     value = loss(points.clone().requires_grad_(), torch.arange(len(points)), apart)
     assert value.isnan()
     assert not value.requires_grad
+
+
+def test_collapsing_a_cloud_to_a_curve_does_not_raise_its_curvature():
+    u = torch.from_numpy(np.random.default_rng(0).normal(size=(4000, 4)))
+
+    def collapsed(by):
+        thin = u[:, 1:] / by
+        return curvature_loss(torch.cat([u[:, :1], thin, thin.square() * by / 4], dim=1)).item()
+
+    # The thin directions' true Hessians grow in proportion to `by`.
+    assert abs(collapsed(100)) < collapsed(1.5)

@@ -1,34 +1,40 @@
 import signal
 
+import pandas as pd
 import pytest
 
+import tsrep
+from experiments.clouds import autoregressive
 from tests.running import BARE, assert_identical, run, signal_before, weights
-from tsrep import load
 from tsrep.cli import main
 from tsrep.folder import RunFolder
 
-LAYER = "encoder.1.season2"
-TRAINING = (
-    *(*BARE, f"penalty.layer={LAYER}", "optim.lr=0.01"),
-    *("trainer.max_epochs=1", "trainer.limit_train_batches=70"),
-)
+# On a shorter series the columns' errors would hide the change.
+SERIES = pd.DataFrame(autoregressive(6, 0.7, steps=10_000)).add_prefix("c")
+SMALL = {
+    **{"data.lookback": 32, "data.horizon": 4, "data.scoring_stride": 50, "optim.lr": 0.003},
+    **{"model.encoder_layers": 1, "model.patch_length": 4, "model.stride": 4, "model.dropout": 0},
+    **{"trainer.max_epochs": 1, "trainer.limit_train_batches": 60, "trainer.accelerator": "cpu"},
+    **{"geometry.enabled": False, "wandb.mode": "disabled", "report": False},
+}
 
 
-def measured(folder):
-    return load(folder.path).measure("last", layers=[LAYER], points=8000).iloc[0]
+def measured(out, penalty):
+    trained = tsrep.run("forecast/patchtst", SMALL | penalty, data=SERIES, out=out, quiet=True)
+    return trained.measure("last", layers=["encoder.0"], points=30_000).iloc[0]
 
 
 @pytest.fixture(scope="module")
 def without(tmp_path_factory):
-    return measured(run(tmp_path_factory.mktemp("without"), *TRAINING))
+    return measured(tmp_path_factory.mktemp("without"), {})
 
 
+@pytest.mark.parametrize("weight", [1, -1])
 @pytest.mark.parametrize(
-    ("key", "column", "weight"),
-    [("id", "id_distinct", 1), ("id", "id_distinct", -1), ("curvature", "curvature_x_radius", 1)],
+    ("key", "column"), [("id", "id_distinct"), ("curvature", "curvature_x_radius")]
 )
 def test_a_penalty_moves_the_measured_column(tmp_path, without, key, column, weight):
-    ratio = measured(run(tmp_path, *TRAINING, f"penalty.{key}={weight}"))[column] / without[column]
+    ratio = measured(tmp_path, {f"penalty.{key}": weight})[column] / without[column]
     assert ratio < 0.85 if weight > 0 else ratio > 1.15
 
 
@@ -57,7 +63,6 @@ def test_a_penalised_run_resumes_exactly(tmp_path, monkeypatch, conf):
         ("smoke/forecast", ["penalty.layer=encodr"], "encoder"),
         ("smoke/forecast", ["data.batch_size=2"], "Raise data.batch_size"),
         ("smoke/forecast", ["trainer.precision=bf16-true"], "float32 weights"),
-        ("smoke/forecast", ["penalty.curvature=-1"], "must not be negative"),
         ("smoke/neuralprophet", [], "takes no penalty"),
     ],
 )

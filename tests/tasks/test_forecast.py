@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from lightning import Trainer
 
 from tests.series import small_series
@@ -100,3 +101,15 @@ def test_missing_values_count_in_no_score_and_no_loss():
     assert float(loss) == pytest.approx(np.nanmean((train / std) ** 2), rel=1e-5)
     assert tested["test/mse"] == pytest.approx(np.nanmean((test / std) ** 2), rel=1e-5)
     assert tested["test/mae_original"] == pytest.approx(np.nanmean(np.abs(test)), rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["adam", "radam"])
+def test_weight_decay_shrinks_each_weight_apart_from_its_gradient(name):
+    data = ForecastData(small_series(), lookback=8, horizon=3, batch_size=32)
+    optim = {"name": name, "lr": 0.1, "weight_decay": 2}
+    task = ForecastTask({"name": "dlinear", "window": 3}, data.facts, optim)
+    weight = next(task.parameters())
+    before, weight.grad = weight.detach().clone(), torch.zeros_like(weight)
+    optimizer = task.configure_optimizers()["optimizer"]
+    optimizer.step()
+    torch.testing.assert_close(weight.detach(), 0.8 * before)

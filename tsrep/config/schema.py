@@ -22,6 +22,8 @@ class OptimConfig:
     """The optimiser: `adam` or `radam`."""
     lr: float = 1e-4
     """The learning rate at the start."""
+    weight_decay: float = 0.0
+    """Each step shrinks every weight by this share of itself times the rate, as in AdamW."""
     cycle: bool = False
     """Whether the rate rises to `lr` and falls to 0 over the run, whose last epoch is then kept.
 
@@ -46,6 +48,8 @@ class OptimConfig:
             raise UsageError("optim.min_delta and optim.min_lr must be 0 or more.")
         if not 0 < self.lr < math.inf:
             raise UsageError(f"optim.lr must be a positive number, not {self.lr}.")
+        if not 0 <= self.weight_decay < 1 / self.lr:
+            raise UsageError("optim.weight_decay must be 0 or more, and under 1 / optim.lr.")
         if not 0 < self.decay <= 1:
             raise UsageError(f"optim.decay must be above 0 and at most 1, not {self.decay}.")
 
@@ -93,18 +97,13 @@ class PenaltyConfig:
     id: float = 0.0
     """The weight of the layer's dimension. Above 0 it lowers it, and below 0 it raises it."""
     curvature: float = 0.0
-    """The weight of its curvature × radius, which it lowers. It must not be below 0."""
+    """The weight of its curvature × radius. Above 0 it lowers it, and below 0 it raises it."""
     layer: str | None = None
     """The module's name; by default the last of the widest among the model's own probes."""
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.id) and math.isfinite(self.curvature)):
             raise UsageError("penalty.id and penalty.curvature must be finite.")
-        if self.curvature < 0:
-            raise UsageError(
-                "penalty.curvature must not be negative: a model can raise a batch's curvature "
-                "while the measured one falls."
-            )
 
     @property
     def is_set(self) -> bool:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tsrep.geometry.crossfit import LEAST_NEIGHBORS, TRIMMED_SHARE, quadric_design
 from tsrep.geometry.folds import Fold, folds_of_runs
-from tsrep.geometry.patches import DEFAULT_DIM, Frames, extent, patches_of
+from tsrep.geometry.patches import DEFAULT_DIM, Frames, extent, patch_dimension, patches_of
 from tsrep.geometry.quadric import unknowns
 from tsrep.geometry.tensors import full_precision, squared_distances
 from tsrep.geometry.twonn import slope
@@ -65,19 +65,17 @@ def dimension_loss(points: Tensor, times: Tensor | None = None, apart: int = 1) 
         return slope((second / first).log().sort().values)
 
 
-def curvature_loss(
-    points: Tensor, times: Tensor | None = None, apart: int = 1, dim: int = DEFAULT_DIM
-) -> Tensor:
+def curvature_loss(points: Tensor, times: Tensor | None = None, apart: int = 1) -> Tensor:
     """Returns the square of a batch's curvature × radius, with its gradient.
 
     As in `curvature`, it is the product of two Hessians that are fitted to independent points, so
-    thickness adds noise but no bend. One batch's value is too noisy to report, and may be below 0.
+    thickness adds noise but no bend. The patches' dimension is chosen as there, but is at most 4.
+    One batch's value is too noisy to report, and may be below 0.
 
     Args:
         points: (N, D). At most 4,096 of them are used.
         times: Each point's step in its series, as (N,) integers. By default all are independent.
         apart: The least difference in `times` at which two points are independent.
-        dim: The dimension of the patches. It is lowered to D − 1 if it is not below D.
 
     Returns:
         A scalar. It is NaN, without a gradient, if the points are too few to fit any patch.
@@ -92,14 +90,15 @@ def curvature_loss(
     """
     with full_precision():
         points, times = _standardized(points, times)
-        dim = min(dim, points.shape[1] - 1)
         framing, *fitting = (points[rows] for rows in _independent_folds(times, apart))
-        least = 3 * unknowns(dim)
+        least = 3 * unknowns(DEFAULT_DIM)
         neighbors = max(least, min(LEAST_NEIGHBORS, len(framing) // 4))
-        if dim < 1 or min(map(len, (framing, *fitting))) < least or not points.isfinite().all():
+        are_few = min(map(len, (framing, *fitting))) < least
+        if are_few or points.shape[1] == 1 or not points.isfinite().all():
             return points.new_tensor(math.nan)
 
-        frames = _frames(framing, neighbors, dim)
+        frames = _frames(framing, neighbors)
+        dim = frames.tangents.shape[1]
         first, second = (_hessians(fold, frames, neighbors) for fold in fitting)
         sound = (first[2] >= least / 2) & (second[2] >= least / 2)
         if not sound.any():
@@ -138,29 +137,32 @@ def _independent_folds(times: Tensor, apart: int) -> list[Tensor]:
     return [(folds == number).nonzero()[:, 0] for number in range(3)]
 
 
-def _frames(points: Tensor, neighbors: int, dim: int) -> Frames:
+def _frames(points: Tensor, neighbors: int) -> Frames:
     """Finds each patch's centre and tangent space, with their gradients."""
     queries = points[_spread(len(points), _PATCHES, points.device)].detach()
     rows = squared_distances(queries, points.detach()).topk(neighbors, largest=False).indices
     near = points[rows].double()
     centres = near.mean(1)
     offsets = near - centres[:, None]
-    if offsets.shape[2] <= neighbors:
-        tangents = _leading_eigenvectors(offsets.mT @ offsets, dim)
+    if (width := offsets.shape[2]) <= neighbors:
+        tangents = _leading_eigenvectors(offsets.mT @ offsets, width)
     else:
-        tangents = torch.linalg.qr(offsets.mT @ _leading_eigenvectors(offsets @ offsets.mT, dim)).Q
+        scores = _leading_eigenvectors(offsets @ offsets.mT, width)
+        tangents = torch.linalg.qr(offsets.mT @ scores).Q
     reach, thickness = extent(offsets.detach(), tangents.detach())
     no_horizon = torch.full_like(reach, math.inf)
     one_cluster = torch.zeros_like(rows[:, 0])
     return Frames(queries.double(), one_cluster, no_horizon, centres, tangents.mT, reach, thickness)
 
 
-def _leading_eigenvectors(matrices: Tensor, count: int) -> Tensor:
-    """Returns the leading eigenvectors, with the gradient of the space that they span.
+def _leading_eigenvectors(matrices: Tensor, width: int) -> Tensor:
+    """Returns up to four leading eigenvectors, with the gradient of the space that they span.
 
     torch's own gradient divides by every gap between eigenvalues, and dead units make some 0.
     """
     values, vectors = torch.linalg.eigh(matrices.detach())
+    # At a fixed count, a model could raise the value by collapsing its layer to a curve.
+    count = min(DEFAULT_DIM, patch_dimension(values.flip(1), width))
     rest, leading = vectors[..., :-count], vectors[..., -count:]
     gaps = values[:, None, -count:] - values[:, :-count, None]
     gaps = gaps.maximum(_LEAST_GAP * values[:, None, -count:]).clamp(min=_SAME**2)

@@ -62,7 +62,7 @@ def frames_of(fold: Fold, asked: Tensor, neighbors: int, dim: int | None = None)
     near = _centred(fold.narrow[rows], inside)[1]
     # In float32 the solver fails on the vanishing entries that dead units leave.
     spectra, axes = eigh((near.mT @ near).double())
-    dim = dim or _dimension(spectra.flip(1), points.shape[1])
+    dim = dim or patch_dimension(spectra.flip(1), points.shape[1])
     scores = near @ axes[..., -dim:].to(near.dtype)
 
     parts = []
@@ -119,7 +119,7 @@ def _horizon(squares: Tensor) -> Tensor:
     return ((nearer + further) / 2).masked_fill(~gaps, math.inf).amin(1)
 
 
-def _dimension(spectra: Tensor, width: int) -> int:
+def patch_dimension(spectra: Tensor, width: int) -> int:
     """Finds where the patches' mean spectrum first falls steeply, or else returns 4."""
     spectrum = (spectra / spectra.sum(1, keepdim=True)).nanmean(0)[: MAX_DIM + 1]
     spectrum = spectrum.clamp(min=_SPECTRUM_FLOOR * float(spectrum[0]))

@@ -27,7 +27,7 @@ class Penalty:
         example: A training batch, on which the settings are checked.
         layer: A module's name. By default it is the last of the widest layers that are measured.
         dimension: The weight of the dimension's logarithm.
-        curvature: The weight of the square of curvature × radius.
+        curvature: The weight of 4m / (10 + |m|), where m is the square of curvature × radius.
     """
 
     def __init__(
@@ -82,7 +82,9 @@ class Penalty:
         if self._weights["id"]:
             terms["id"] = dimension_loss(*cloud).log()
         if self._weights["curvature"]:
-            terms["curvature"] = curvature_loss(*cloud)
+            # Unbounded, it would be raised for ever by stretching the cloud along one axis.
+            square = curvature_loss(*cloud)
+            terms["curvature"] = 4 * square / (10 + square.abs())
         return terms
 
 

@@ -117,11 +117,6 @@ class Task(LightningModule):
     def tune(self, data: Any) -> None:
         """Chooses what the user has left open: `trainer_defaults`, or the learning rate."""
 
-    @property
-    def ends_epoch(self) -> bool:
-        """Whether the step just taken is its epoch's last."""
-        return self.trainer.is_last_batch or self.global_step == self.trainer.max_steps
-
     def training_step(self, batch: Any) -> Tensor | None:
         loss = self.training_loss(batch)
         # A source's series may have other channels, and only the run's own are measured.
@@ -177,11 +172,14 @@ class Task(LightningModule):
             return None
         # The fused kernel takes only real weights, and Lightning cannot clip its gradients in fp16.
         fused = self.device.type == "cpu" and all(each.is_floating_point() for each in parameters)
+        rate, decay = settings.lr, settings.weight_decay
         optimizer: torch.optim.Optimizer
         if settings.name == "radam":
-            optimizer = torch.optim.RAdam(parameters, lr=settings.lr, foreach=True)
+            optimizer = torch.optim.RAdam(
+                parameters, rate, weight_decay=decay, decoupled_weight_decay=True, foreach=True
+            )
         else:  # False would also turn off torch's batched kernels, its default on a GPU
-            optimizer = torch.optim.Adam(parameters, lr=settings.lr, fused=fused or None)
+            optimizer = torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=fused or None)
         if settings.cycle:
             steps = max(1, self.trainer.estimated_stepping_batches)
             cycle = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _cycle(step, steps))

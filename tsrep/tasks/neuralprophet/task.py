@@ -119,7 +119,7 @@ class ProphetTask(Task):
         is_last = self.trainer.should_stop or self.global_step >= self._steps
         if is_last:
             self._fitter.calibrate(self.network, self.optim.lr, self._steps)
-        if is_last or self.ends_epoch:
+        if is_last or self.trainer.is_last_batch:
             self.log_loss(torch.stack(self._losses).mean().to(self.device), 1)
 
     def configure_optimizers(self) -> Any:
