@@ -7,7 +7,7 @@ grid:
   data.horizon: [96, 192, 336, 720]
   seed: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
 arms:
-  main:
+  paper:
     grid:
       conf: &models
         - forecast/autoformer
@@ -15,18 +15,18 @@ arms:
         - forecast/transformer
         - forecast/informer
       data.name: [ETTh1, ETTh2, ETTm1, ETTm2, weather, electricity]
-  traffic:
+  paper_traffic:
     grid:
       conf: *models
       data.name: [traffic]
     trainer:
       max_epochs: 3
   # PatchTST was published in two sizes.
-  patchtst_narrow:
+  paper_patchtst_narrow:
     conf: forecast/patchtst
     grid:
       data.name: [ETTh1, ETTh2]
-  patchtst_wide:
+  paper_patchtst_wide:
     conf: forecast/patchtst
     grid:
       data.name: [ETTm1, ETTm2, weather, electricity, traffic]

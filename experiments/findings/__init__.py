@@ -1,1 +1,1 @@
-"""The geometry paper's three findings, checked on the runs of a sweep."""
+"""The tests that `conf/studies/geometry.yaml` writes down, on the runs of that sweep."""

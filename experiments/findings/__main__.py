@@ -1,67 +1,50 @@
-"""`python -m experiments.findings DIR`: measures a sweep again, and prints the study's tables.
+"""`python -m experiments.findings DIR` prints the study's tables for the sweep in DIR.
 
-They and the figure are also saved in DIR/findings. The same command continues where it stopped.
+They and the figures are also saved in DIR/findings. A question whose arms have no runs is left out.
 """
 
-import sys
 from argparse import ArgumentParser
 from pathlib import Path
 
-import pandas as pd
 from matplotlib import rc_context
 
-from experiments.findings import tables
-from experiments.findings.figure import overview
-from tsrep.cli import main as tsrep
+from experiments.findings import figures, paper
+from experiments.findings.ranking import ranking
+from experiments.findings.runs import MEASURES, read_study
+from experiments.findings.treatments import PENALISED, treatments
 from tsrep.errors import UsageError
 from tsrep.reports.axes import STYLE
-from tsrep.reports.collection import collect
 from tsrep.utils.writing import write_text
-
-_FIXED = ("geometry.points=50000", "geometry.dim=4")
-_PAPER = ("geometry.points=500000", "geometry.dim=ceil", "geometry.neighborhood=svd")
-MEASUREMENTS = {
-    "knn4": (*_FIXED, "geometry.neighborhood=knn"),
-    "svd4": (*_FIXED, "geometry.neighborhood=svd"),
-    # Ten times the cost of the others, so only for the small study's longest training.
-    "paper": (*_PAPER, "runs=arm=full,*"),
-}
-
-
-def measured_again(root: Path, name: str) -> pd.DataFrame:
-    """By run and layer, as `NAME/id`, `NAME/mapc` and so on."""
-    file = root / "findings" / f"{name}.csv"
-    if status := tsrep(["measure", str(root), *MEASUREMENTS[name], f"out={file}"]):
-        sys.exit(status)
-    return pd.read_csv(file).set_index(["run", "layer"]).add_prefix(f"{name}/")
 
 
 def main(root: Path) -> None:
-    collection = collect(root)
-    tested = collection.tested_and_untrained
-    for name in MEASUREMENTS:
-        if name != "paper" or tested["run"].str.startswith("arm=full,").any():
-            tested = tested.join(measured_again(root, name), on=["run", "layer"])
+    """Prints and saves the tables, and saves the figures."""
+    study, left_out = read_study(root)
+    errors = study.runs.pivot_table("test/mse", ["arm", "model"], "data", "median")
+    tables, drawn = {"median_test_mse": errors}, {}
+    with rc_context(STYLE | {"svg.fonttype": "none"}):
+        if len((own := study.arms("horizon_.*|paper.*")).runs):
+            tables |= {"1a_profiles": paper.profiles(own), "1b_errors": paper.errors(own)}
+            drawn["profiles"] = figures.profiles(own)
+        if len((own := study.arms("chronos")).runs):
+            tables["1a_chronos"] = own.at().set_index(["data", "layer"])[MEASURES]
+        if len((own := study.arms("settling")).runs):
+            tables["1c_settling"] = paper.settling(own)
+        if len((own := study.arms("ranking_.*")).runs):
+            tables["2_ranking"] = ranking(own)
+            drawn["ranking"] = figures.ranking(tables["2_ranking"])
+        if len((own := study.arms("|".join(["untreated", "weight_decay", *PENALISED]))).runs):
+            tables["3_treatments"] = treatments(own)
+            drawn["treatments"] = figures.treatments(own)
 
-    results = {
-        "profiles": tables.profiles(tested),
-        "correlations": tables.correlations_with_error(tested),
-        "settling": tables.settling(collection.geometry),
-        "neighbourhoods": tables.neighbourhoods(tested),
-        "thickness_knn4": tables.thickness(tested, "knn4/"),
-        "left_out": pd.DataFrame({"run": collection.left_out}),
-    }
-    settings = (collection.folder(run).read_settings() for run in collection.runs["run"])
-    if all(each["geometry.neighborhood"] == "knn" for each in settings):  # as mapc_flat's is
-        results["thickness"] = tables.thickness(tested)
-    for name, table in results.items():
-        write_text(root / "findings" / f"{name}.csv", table.to_csv())
-        print(f"\n{name}\n{'none' if table.empty else table.round(2).to_string()}")
-    layers = tested.groupby("run")["layer"].transform(" ".join)
-    for number, (_, rows) in enumerate(tested.groupby(["data", layers]), start=1):
-        with rc_context(STYLE | {"svg.fonttype": "none"}):
-            figure = overview(rows, results["settling"])
-            figure.savefig(root / "findings" / f"overview{number}.svg", metadata={"Date": None})
+        (root / "findings").mkdir(exist_ok=True)
+        for name, table in tables.items():
+            write_text(root / "findings" / f"{name}.csv", table.to_csv())
+            print(f"\n{name}\n{table.to_string(float_format='{:.4g}'.format)}")
+        for name, figure in drawn.items():
+            figure.savefig(root / "findings" / f"study-{name}.svg", metadata={"Date": None})
+    for line in left_out:
+        print(f"Left out: {line}")
 
 
 if __name__ == "__main__":

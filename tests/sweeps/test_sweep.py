@@ -112,9 +112,9 @@ def test_the_small_study_can_be_checked_without_starting_it(tmp_path, capsys):
     settings = ["conf=studies/geometry", f"out={tmp_path}/study"]
     assert main(["run", *settings]) == 2
     assert "Start it with tsrep sweep" in capsys.readouterr().err
-    smaller = ["data.name=synthetic", "grid.data.horizon=[24]", "sweep.check=true"]
+    smaller = ["data.name=synthetic", "grid.arm=[horizon_96,raise_id]", "sweep.check=true"]
     assert main(["sweep", *settings, *smaller]) == 0
-    assert "21 of 21 runs to go" in capsys.readouterr().out
+    assert "12 of 12 runs to go" in capsys.readouterr().out
     assert not list(tmp_path.iterdir())
 
 
@@ -142,7 +142,7 @@ def test_values_stay_text_and_never_leave_the_folder(tmp_path):
         ([], "something to vary"),
         (["arms.long.seed=1", "grid.arm=[lung]"], "Did you mean 'long'"),
         (["arms.long=3"], "with settings below it"),
-        (["conf=studies/geometry", "arms.ful.seed=1"], "Did you mean 'full'"),
+        (["conf=studies/geometry", "arms.setling.seed=1"], "Did you mean 'settling'"),
         (["arm=long", "grid.seed=[1]"], "Unknown key 'arm'"),
         (["grid.seed=[1]", "sweep.check=maybe"], "sweep.check=true"),
     ],
