@@ -231,9 +231,10 @@ def _compare(options: Namespace) -> int:
     checkpoints = split_list("checkpoint", chosen) if chosen.startswith("[") else [chosen] * 2
     if len(checkpoints) != 2:
         raise UsageError("checkpoint= takes one for both runs, or one for each as [0,best].")
-    if out := settings.pop("out", None):
-        check_out(Path(out).expanduser(), ".csv")
     first, second = map(load, options.folders)
+    if out := settings.pop("out", None):
+        data_files = [each.config["data.path"] for each in (first, second)]
+        check_out(Path(out).expanduser(), ".csv", data_files)
     table = compare(first, second, checkpoints=checkpoints, settings=settings)
     if out:
         write_text(Path(out).expanduser(), as_csv(table.reset_index()))
@@ -318,8 +319,11 @@ def _report(options: Namespace) -> int:
 
 
 def _inches(text: str) -> float:
-    if not re.fullmatch(r"\d+(\.\d+)?", text) or not 2.5 <= float(text) <= 20:
-        raise UsageError(f"width is in inches, from 2.5 to 20, not {text}.")
+    from tsrep.reports.layout import check_width
+
+    if not re.fullmatch(r"\d+(\.\d+)?", text):
+        raise UsageError(f"width is in inches, not {text}.")
+    check_width(float(text))
     return float(text)
 
 

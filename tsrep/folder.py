@@ -42,6 +42,7 @@ _LATER_KEYS: dict[str, Any] = {
     "label_smoothing": 0.0,
     **dict.fromkeys(("pooling", "from_baseline", "optim.cycle"), False),
     "optim.name": "adam",
+    "optim.weight_decay": 0.0,
     "optim.min_delta": 0.0,
     "optim.plateau": None,
     "optim.min_lr": 0.0,
@@ -172,10 +173,10 @@ class RunFolder:
         with replacing(self.checkpoint("last")) as draft:
             save(draft)
 
-    def keep_last_as_best(self) -> None:
-        """Copies last.ckpt to best.ckpt."""
+    def keep_as_best(self, name: str) -> None:
+        """Copies the checkpoint of this name to best.ckpt."""
         with replacing(self.checkpoint("best")) as draft:
-            shutil.copyfile(self.checkpoint("last"), draft)
+            shutil.copyfile(self.checkpoint(name), draft)
 
     def read_metrics(self) -> pd.DataFrame:
         """Returns the training loss and the validation scores, with a row per epoch."""

@@ -219,3 +219,31 @@ def test_an_ordinary_mistake_says_what_to_do(trained, tmp_path, monkeypatch, mis
     monkeypatch.chdir(tmp_path)
     with pytest.raises(tsrep.UsageError, match=message):
         mistake(trained)
+
+
+def test_many_channels_that_move_together_are_not_taken_for_time(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(400, 1)) + 0.1 * rng.normal(size=(400, 30)))
+    settings = WINDOW | {"geometry.enabled": False}
+    run = tsrep.run("forecast/dlinear", settings, data=table.add_prefix("c"), out=tmp_path)
+    assert run.measure(layers=["input"])["width"].tolist() == [30]
+    assert "pooling" not in run.config
+
+
+def test_filled_steps_carry_their_series_and_not_the_frames_index(tmp_path):
+    rows = [(f"s{i}", t, 100.0 * i + np.sin(t)) for t in range(12) for i in range(8)]
+    table = pd.DataFrame(rows, range(500, 596), ["unique_id", "time", "v"])
+    small = {"geometry.enabled": False, "data.min_epoch_steps": 1, "model.d_model": 8}
+    filled = tsrep.run("pretrain/tst", QUICK | small, data=table, out=tmp_path).predict(table)
+    assert filled.index[0] == 0
+    np.testing.assert_allclose(filled.query("series == 's3'")["channel_1"], table["v"][3::8])
+
+
+def test_the_runs_own_file_is_neither_overwritten_nor_split_anew(tmp_path, capsys):
+    file, out = tmp_path / "my.csv", str(tmp_path / "run")
+    own_table().to_csv(file)
+    tsrep.run("forecast/dlinear", WINDOW | {"geometry.enabled": False}, data=file, out=out)
+    assert main(["compare", out, out, f"out={file}"]) == 2
+    own_table()[:-50].to_csv(file)
+    assert main(["predict", out, "output=history"]) == 0
+    assert "whether trained on or not" in capsys.readouterr().err

@@ -573,3 +573,10 @@ def test_a_typed_date_beside_a_typed_clock(tmp_path, kind):
     table = dated(clean(), clean().index.normalize()).assign(Time=clean().index.time)
     (table.to_excel if kind == "xlsx" else table.to_parquet)(tmp_path / f"a.{kind}")
     assert_holds(read_table(tmp_path / f"a.{kind}", SeriesOptions()), clean())
+
+
+def test_an_empty_row_in_a_lone_column_may_be_a_missing_step(read):
+    values = [str(x) for x in np.random.default_rng(0).normal(size=30)]
+    assert len(read("\n\n".join(["y", *values])).values) == 30
+    with pytest.raises(UsageError, match="empty in row 5"):
+        read("\n".join(["y", *values[:3], "", *values[3:]]))

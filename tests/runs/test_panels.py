@@ -184,3 +184,11 @@ def test_a_column_that_is_constant_up_to_rounding_is_constant(tmp_path):
     assert varying(pd.DataFrame(rounded | real)).tolist() == [False] * 3 + [True] * 2
     table = pd.DataFrame(rounded | real, DAYS) + np.outer(steps > 180, [0.01] * 3 + [0, 0])
     assert list(trained(table, tmp_path).predict()) == ["time", "tiny", "offset"]
+
+
+def test_a_known_column_that_is_blank_in_the_future_is_not_filled_forward(tmp_path):
+    table = promoted().assign(promo=lambda t: t["promo"] * 1.0, price=np.arange(600) % 7)
+    run = trained(table, tmp_path, model__name=Lift, data__known=["promo", "price"])
+    table.loc[table["ds"] >= DAYS[196], ["y", "promo"]] = np.nan
+    with pytest.raises(UsageError, match="4 further rows with only 'promo'"):
+        run.predict(table)

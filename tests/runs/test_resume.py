@@ -34,7 +34,7 @@ def left_alone(tmp_path_factory):
     [
         (RunFolder, "write_summary", 1),
         (RunFolder, "write_last_checkpoint", 1),
-        (RunFolder, "keep_last_as_best", 1),
+        (RunFolder, "keep_as_best", 1),
         (RunFolder, "write_geometry", 3),
         (RunFolder, "write_last_checkpoint", 4),
         (Training, "test", 1),

@@ -74,7 +74,8 @@ def kept_in(folder: RunFolder, data: Frames, task: str) -> Iterator[None]:
 
 def like_the_frames(table: pd.DataFrame, given: object, folder: RunFolder) -> pd.DataFrame:
     """Gives predictions the index of the `given` frame, and the labels' types of the run's own."""
-    if isinstance(given, pd.DataFrame) and "series" in table and len(table) == len(given):
+    is_by_series = "series" in table and "step" not in table
+    if isinstance(given, pd.DataFrame) and is_by_series and len(table) == len(given):
         table = table.set_axis(given.index)
     own = folder.data / f"{FRAME_NAME}_TRAIN.parquet"
     if own.exists() and table.columns.str.startswith("p(").any():  # a classifier's

@@ -23,6 +23,7 @@ from tsrep.runs.request import (
     final_run,
     read_request,
 )
+from tsrep.utils.dotted import dotted
 from tsrep.utils.writing import as_csv, write_text
 
 # torch and matplotlib are imported where they are needed, so that reading results is quick.
@@ -63,7 +64,7 @@ class Run:
     @property
     def config(self) -> dict[str, Any]:
         """Its settings, by dotted key."""
-        return self.folder.read_settings()
+        return dict(dotted(self.folder.read_config()))
 
     @property
     def metrics(self) -> pd.DataFrame:

@@ -86,7 +86,7 @@ class TST(nn.Module):
 
     def steps_per_point(self, layer: str) -> int:
         """Returns the number of steps from one of the layer's points to the next."""
-        return 1 if layer in ("", "to_steps") else self.stride
+        return 1 if layer == "to_steps" else self.stride
 
     def head_weights(self) -> Tensor:
         """Returns the first layer's query, key and value weights, as (head, 3·d_model²/heads)."""

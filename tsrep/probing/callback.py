@@ -182,8 +182,8 @@ class GeometryCallback(Watcher, Callback):
             checkpoint = trainer.strategy.checkpoint_io.load_checkpoint(path, weights_only=True)
         except UnpicklingError:
             warnings.warn(
-                f"{path} holds more than plain values, so mapc_flat is measured for the last "
-                "epoch instead of the best.",
+                f"{path} holds more than plain values, so it is not loaded. The best epoch has no "
+                "mapc_flat, and is measured only if it was due: every=1 measures all.",
                 stacklevel=2,
             )
             return None

@@ -67,8 +67,8 @@ class ActivationHooks:
         """The names under which the model's input counts as a layer."""
         self._forward, self._may_unpack = forward or whole_call(model), forward is None
         self._mask, self._are_named, self._has_run = mask, are_named(model, patterns), False
-        self._time_axis: int | None = None
-        """The input's time axis. The first pass decides it for all."""
+        self._time_axis: int | None = getattr(model, "tsrep_time_axis", None)
+        """The input's time axis. Unless a task has declared it, the first pass decides it."""
         self._added: Added | None = None
         self._stacked: dict[str, bool | None] = {}
         """What `is_stacked` has found for each layer that has several rows for a window."""

@@ -47,13 +47,13 @@ def panel_grid(panels: int, columns: int = 3, height: float = 2.8) -> Figure:
     return figure
 
 
-def label_layers(axes: Axes, layers: Sequence[str], first: int = 0) -> None:
-    """Writes the layers' names along the x axis from position `first`, skipping some if many."""
+def label_layers(axes: Axes, layers: Sequence[str]) -> None:
+    """Writes the layers' names along the x axis, skipping some if many."""
     stride = math.ceil(len(layers) / _MAX_LAYER_LABELS)
-    places = range(first, first + len(layers), stride)
+    places = range(0, len(layers), stride)
     axes.set_xticks(places, layers[::stride], rotation=35, ha="right", rotation_mode="anchor")
     axes.tick_params(axis="x", labelsize=8)
-    axes.set_xlim(first - 0.3, first + len(layers) - 0.7)
+    axes.set_xlim(-0.3, len(layers) - 0.7)
 
 
 def epoch_label(epoch: int, epochs: Sequence[int]) -> str | None:

@@ -70,15 +70,17 @@ def against_baseline(summary: Mapping[str, Any], baseline: str) -> str | None:
 
 
 def no_gain(metrics: pd.DataFrame, monitor: str, tested_epoch: int) -> str | None:
-    """Says so if the best checkpoint validates worse than the weights that the run started with."""
+    """Says so if training gave nothing that validates better than the run's first weights."""
     if monitor not in metrics:
         return None
     error = metrics.set_index("epoch")[monitor]
+    if tested_epoch == 0 and len(error) > 1:
+        return "Training did not help: no epoch validated better than the start, which is kept."
     if not error[tested_epoch] > error[0]:
         return None
     return (
-        f"Training did not help: `{monitor}` was {number(error[0], 4)} before it, and at best "
-        f"{number(error[tested_epoch], 4)} after. `trainer.max_epochs=0` tests the start."
+        f"Training did not help: `{monitor}` was {number(error[0], 4)} before it, and "
+        f"{number(error[tested_epoch], 4)} at the tested epoch."
     )
 
 

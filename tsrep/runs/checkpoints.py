@@ -19,6 +19,8 @@ from tsrep.runs.recorder import Recorder
 from tsrep.tasks.base import Task
 from tsrep.utils.writing import replacing
 
+_START = "start"
+
 
 def read_checkpoint(folder: RunFolder, name: str) -> dict[str, Any]:
     """Loads one of a run's checkpoints onto the CPU, without running any code in it."""
@@ -53,7 +55,6 @@ class Checkpoints(Checkpoint):
     ) -> None:
         self._folder, self._recorder, self._optim = folder, recorder, optim
         self._monitor = "" if task.keeps_last else task.monitor
-        self._sign = 1 if task.monitor_mode == "min" else -1
         self.is_zero_shot = False
         """Whether the run has no epochs, so that the weights it starts with are its result."""
 
@@ -61,11 +62,15 @@ class Checkpoints(Checkpoint):
     def best_epoch(self) -> int | None:
         """The epoch with the best monitored score, or the last one while none has a score.
 
-        It is None if training diverged at once, and 0 in a run without training.
+        It is None if training diverged at once, and 0 in a run without training or one whose
+        kept start no epoch has beaten.
         """
         if self.is_zero_shot:
             return None if self._recorder.diverged else 0
-        if finite := {epoch: loss for epoch, loss in self._losses.items() if math.isfinite(loss)}:
+        losses = self._losses
+        if losses and self._folder.checkpoint(_START).exists():
+            losses = {0: self._recorder.metrics[0][self._monitor]} | losses
+        if finite := {epoch: loss for epoch, loss in losses.items() if math.isfinite(loss)}:
             return min(finite, key=finite.__getitem__)
         return max(filter(self._recorder.is_finite, self._recorder.metrics), default=0) or None
 
@@ -104,8 +109,8 @@ class Checkpoints(Checkpoint):
             )
         if max_epochs is not None and 0 <= max_epochs < done:  # -1 sets no limit
             raise UsageError(f"trainer.max_epochs is below the {done} epochs already run.")
-        # Where the last epoch is the best, resuming copies its checkpoint.
-        if self.best_epoch not in (None, done):
+        # Where the first or the last epoch is the best, resuming copies its checkpoint.
+        if self.best_epoch not in (None, 0, done):
             found = epoch_of(read_checkpoint(folder, "best"))
             if found != self.best_epoch:
                 raise UsageError(f"{best} is from epoch {found}, not {self.best_epoch}.")
@@ -123,16 +128,21 @@ class Checkpoints(Checkpoint):
         states = {callback.state_key: callback.state_dict() for callback in callbacks}
         checkpoint = _weights_checkpoint(task, 0) | {"callbacks": states}
         self._folder.write_last_checkpoint(partial(_write, checkpoint))
-        self._folder.keep_last_as_best()
+        self._folder.keep_as_best("last")
+
+    def keep_start(self, task: LightningModule) -> None:
+        """Saves the weights that the run starts with, which are then the best until beaten."""
+        save_weights(task, self._folder.checkpoint(_START), 0)
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.ckpt_path:  # the run may have been killed between the two files
             self._settle(trainer)
 
     def _settle(self, trainer: Trainer) -> None:
-        """Copies the last checkpoint if it is the best, and stops training if that is due."""
-        if trainer.is_global_zero and self.best_epoch == self._recorder.last_epoch:
-            self._folder.keep_last_as_best()
+        """Copies the last or the first checkpoint if it is the best, and stops training if due."""
+        names = {0: _START, self._recorder.last_epoch: "last"}
+        if trainer.is_global_zero and self.best_epoch in names:
+            self._folder.keep_as_best(names[self.best_epoch])
         trainer.should_stop |= self.should_stop
 
     @property
@@ -147,9 +157,9 @@ class Checkpoints(Checkpoint):
 
     @property
     def _losses(self) -> dict[int, float]:
-        """The monitored score of each validated epoch after 0, signed so that lower is better."""
+        """The monitored score of each validated epoch after 0."""
         return {
-            epoch: self._sign * scores[self._monitor]
+            epoch: scores[self._monitor]
             for epoch, scores in self._recorder.metrics.items()
             if epoch > 0 and self._monitor in scores
         }

@@ -30,9 +30,11 @@ def predict(request: Request) -> Prediction:
     output = request.output or task.outputs[0]
     check_choice("output", output, task.outputs)
     task.to(device_of(request)).eval()
+    summary = request.folder.read_summary()
+    query = Query(request.config.data, output, request.names_data, summary["data/sha256"])
     with torch.no_grad():
-        prediction = task.predict(Query(request.config.data, output, request.names_data))
-    if "forecasts_with" in request.folder.read_summary():
+        prediction = task.predict(query)
+    if "forecasts_with" in summary:
         rows = "all rows" if request.checkpoint == "final" else "the training rows alone"
         prediction.notes.append(f"This is {request.checkpoint}.ckpt, fitted on {rows}.")
     return prediction
@@ -79,10 +81,8 @@ def restore(request: Request) -> tuple[Task, int]:
 
 def _start_grams(request: Request) -> dict[str, Tensor] | None:
     """Returns the untrained model's Gram matrices, which a kept epoch does not hold."""
-    name = request.checkpoint if request.checkpoint in ("best", "last") else "last"
-    if not request.folder.checkpoint(name).exists():
-        return None
-    states = read_checkpoint(request.folder, name)["callbacks"]
+    name = "last" if request.folder.checkpoint("last").exists() else request.checkpoint
+    states = read_checkpoint(request.folder, name).get("callbacks", {})
     return states.get(GeometryCallback.__qualname__, {}).get("start")
 
 

@@ -49,6 +49,7 @@ def start_from(folder: RunFolder | None, config: RunConfig, task: Task, data: Ta
         data.provenance["init/kind"] = own.read_summary().get("init/kind")
         data.notes.append(f"Started from {config.init}.")
         return
+    _check_test_is_unseen(folder, data.provenance)
     data.provenance["init/kind"] = _kind(folder)
     checkpoint = read_checkpoint(folder, "best")
     earlier = checkpoint["hyper_parameters"]["model"]
@@ -95,6 +96,17 @@ def ended_run(path: Path) -> RunFolder:
     if summary["status"] == "unfinished":
         raise UsageError(f"The run in init={path} is unfinished. Continue it first.")
     return folder
+
+
+def _check_test_is_unseen(folder: RunFolder, provenance: dict[str, Any]) -> None:
+    """Refuses to test on rows that the run in `init` was trained or validated on."""
+    summary, key = folder.read_summary(), "data/rows_before_test"
+    seen, unseen = summary.get(key, 0), provenance.get(key)
+    if summary["data/sha256"] == provenance["data/sha256"] and unseen and unseen < seen:
+        raise UsageError(
+            f"The run in init={folder.path} has seen the first {seen:,} rows of this data, and "
+            f"the test would start after {unseen:,}. Name the data and data.split as that run did."
+        )
 
 
 def _kind(folder: RunFolder) -> str:

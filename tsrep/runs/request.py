@@ -102,7 +102,9 @@ def _checkpoint_name(folder: RunFolder, given: str, *, predicts: bool) -> str:
 
 def check_out(file: Path, suffix: str, data_files: Sequence[str | None] = ()) -> None:
     """Refuses a file that is of the wrong kind, cannot be written, or belongs to a run."""
-    is_data = any(path and Path(path).resolve() == file.resolve() for path in data_files)
+    paths = [Path(path) for path in data_files if path]
+    paths += [path.with_name(path.name.replace("_TRAIN", "_TEST")) for path in paths]
+    is_data = any(path.resolve() == file.resolve() for path in paths)
     around = filter(RunFolder.is_run, map(RunFolder, file.resolve().parents))
     if is_data or any(folder.owns(file) for folder in around):
         raise UsageError(f"out={file} would overwrite a run's data or one of its files.")

@@ -12,6 +12,7 @@ from tsrep.data.base import TaskData
 from tsrep.errors import UsageError
 from tsrep.folder import RunFolder
 from tsrep.probing.callback import GeometryCallback
+from tsrep.registry import PRETRAINED
 from tsrep.runs.build import geometry_arguments
 from tsrep.runs.checkpoints import Checkpoints, HalveRateOnPlateau, KeepEpochs, read_checkpoint
 from tsrep.runs.progress import ProgressBar, RunProgress
@@ -35,6 +36,9 @@ class Training:
     ) -> None:
         self.task, self.data, self._folder = task, data, folder
         self._bar = ProgressBar(console, enabled=config.trainer.get("enable_progress_bar", True))
+        # Other tasks put a new head on the network.
+        is_pretrained = bool(config.init) or config.model["name"] in PRETRAINED
+        self._starts_trained = is_pretrained and config.task == "forecast" and not task.keeps_last
         self._geometry = None
         if config.geometry.enabled and rank == 0:
             arguments = geometry_arguments(config, task, data)
@@ -94,6 +98,9 @@ class Training:
         trainer, data, last = self.trainer, self.data, self._folder.checkpoint("last")
         if data.validates and not last.exists():
             trainer.validate(self.task, datamodule=data, verbose=False)
+            if self._starts_trained and trainer.is_global_zero:
+                self.checkpoints.keep_start(self.task)
+            trainer.strategy.barrier()  # every rank looks for that file
         start = last if last.exists() else None
         trainer.fit(self.task, datamodule=data, ckpt_path=start, weights_only=True)
         if not self.recorder.ended:  # with no epoch left to run, Lightning skips these

@@ -26,6 +26,8 @@ class Query(NamedTuple):
     output: str
     is_new: bool
     """Whether `data.path` was given for this prediction, and is not just the run's own."""
+    trained_on: str | None
+    """The checksum of the data that the run read."""
 
 
 class Prediction(NamedTuple):
@@ -55,10 +57,9 @@ class Task(LightningModule):
     """
 
     monitor: str
-    """The metric that chooses the best checkpoint."""
+    """The metric whose least value chooses the best checkpoint."""
     keeps_last = False
     """Whether the last checkpoint is the best, whatever the monitor says."""
-    monitor_mode: ClassVar[str] = "min"
     supplied: ClassVar[tuple[str, ...]]
     """The network's arguments that the data decides."""
     outputs: ClassVar[tuple[str, ...]]
@@ -93,6 +94,8 @@ class Task(LightningModule):
         if name in PRETRAINED:
             arguments["blueprint"] = blueprint
         self.network: nn.Module = kind(**{key: sizes[key] for key in wanted}, **arguments)
+        # Inferred, many channels that move together would pass for time.
+        self.network.tsrep_time_axis = 1  # type: ignore[assignment]
         if name in PRETRAINED:
             self.hparams["blueprint"] = self.network.blueprint
 

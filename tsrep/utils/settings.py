@@ -21,7 +21,7 @@ class Effect(Enum):
     GEOMETRY = auto()
     """The values that are measured, but no weight."""
     COVERAGE = auto()
-    """Which epochs and columns are measured, but no value."""
+    """Which measurements and checkpoints it keeps, but no value in them."""
     NONE = auto()
     """No result."""
 

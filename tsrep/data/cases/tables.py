@@ -16,7 +16,7 @@ from tsrep.data.table.ids import as_names, read_ids
 from tsrep.data.table.names import ID_NAMES, LABEL_NAMES, is_index_name, is_time_name, plain
 from tsrep.data.table.numbers import is_missing, is_number, read_numbers
 from tsrep.data.table.options import NONE
-from tsrep.data.table.reader import read_timed
+from tsrep.data.table.reader import clock_of, read_timed
 from tsrep.errors import UsageError
 
 
@@ -88,12 +88,7 @@ def _long(
         cells, list(filter(None, [label, *static])), options, times, ids.owners, found
     )
     numbers = without_missing_codes(numbers, None, options, found)
-    clock = (
-        pd.Index(times.values, name=" and ".join(times.columns))
-        if times
-        else pd.RangeIndex(len(numbers))
-    )
-    rows = in_time_order(Rows(numbers, ids.owners, clock), found)
+    rows = in_time_order(Rows(numbers, ids.owners, clock_of(times, len(numbers))), found)
     owners, firsts = np.unique(rows.owners, return_index=True)
     order = f"in the order of {notes.names(times.columns)}" if times else "in the file's order"
     found.insert(0, f"A row per step, by {ids.column!r}, {order}: {notes.names(numbers.columns)}.")

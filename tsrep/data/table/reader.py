@@ -61,12 +61,9 @@ def read_table(file: Path, options: SeriesOptions, wanted: Wanted | None = None)
         named = [*(wanted.channels or wanted.kept), *wanted.extras]
         cells, ids, times = read_timed(read_cells(file, options, found), options, named, found)
         numbers = _numbers(cells, ids, times, options, wanted, found)
-        clock = (
-            pd.Index(times.values, name=" and ".join(times.columns))
-            if times
-            else pd.RangeIndex(len(numbers))
-        )
-        rows = Rows(numbers, ids.owners, clock)
+        if wanted.asks and not (times or ids.column) and len(cells.table.columns) == 1:
+            _check_no_empty_row(numbers.index)
+        rows = Rows(numbers, ids.owners, clock_of(times, len(numbers)))
         if times and not wanted.empty_rows:  # such a row is as good as absent
             rows = rows.take(_kept(numbers.notna().any(axis=1), "value", found))
         if not (wanted.any_times or (wanted.step and wanted.empty_rows)):  # empty on purpose
@@ -85,6 +82,23 @@ def read_table(file: Path, options: SeriesOptions, wanted: Wanted | None = None)
             gaps = np.flatnonzero(~rows.follows) + 1
             grid = Grid(rows.numbers.to_numpy(), rows.times, gaps, np.arange(len(rows.times)))
         return _series(file, rows, grid, ids, times, step, found)
+
+
+def clock_of(times: Times | None, rows: int) -> pd.Index:
+    """Returns each row's time, or its place if there are no times."""
+    return (
+        pd.Index(times.values, name=" and ".join(times.columns)) if times else pd.RangeIndex(rows)
+    )
+
+
+def _check_no_empty_row(rows: pd.Index) -> None:
+    """Refuses a lone column with an empty row in it, unless its rows are all spaced alike."""
+    spaces = np.diff(rows)
+    if len(before := rows[:-1][spaces > spaces.min(initial=len(rows))]):
+        raise UsageError(
+            f"It is empty in {notes.rows(before + 1)}, which may be a missing step or a stray "
+            "line. Write NaN there, or delete the row."
+        )
 
 
 def as_trained(options: Options, id_column: str | None, step: Step | None) -> Options:

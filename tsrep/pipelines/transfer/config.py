@@ -120,9 +120,7 @@ class SelectionConfig(Config):
         if self.jobs < 1:
             raise UsageError(f"jobs must be at least 1, not {self.jobs}.")
         if not self.data.validation:
-            raise UsageError(
-                "Pairs are labelled on validation series, so data.validation is needed."
-            )
+            raise UsageError("Sources are judged on held-out series, so data.validation is needed.")
         for key in self.trainer.keys() & {"max_epochs", "max_steps"}:
             raise UsageError(f"Set pretrain.trainer.{key} or finetune.trainer.{key}.")
         for stage, allowed in _STAGE_KEYS.items():

@@ -61,6 +61,7 @@ class ForecastData(TaskData):
         self.scoring_stride, self._parts = scoring_stride, series.parts()
         self.notes = list(series.notes)
         self.provenance = {"data/name": series.name, "data/sha256": series.sha256}
+        self.provenance["data/rows_before_test"] = series.split.train + series.split.val
         past = rows_to_scale_by(series, self._parts == 0, lookback)
         columns = series.columns[: len(series.columns) - len(known)]
         if target is not None:

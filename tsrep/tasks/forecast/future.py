@@ -33,7 +33,8 @@ def last_windows(
     values[:, lookback:, :channels] = np.nan
     stretches = series.stretches()[rows[:, [lookback - 1, -1]]]
     has_future = (ends + horizon <= series.stops) & (stretches[:, 0] == stretches[:, 1])
-    has_future &= ~np.isnan(values[..., channels:]).any((1, 2))
+    has_future &= ~np.isnan(values[:, :lookback, channels:]).any((1, 2))
+    has_future &= ~np.isnan(series.values[rows[:, lookback:], channels:]).any((1, 2))
     kept = _usable(series, metadata, lengths, has_future | (not metadata.known), found)
 
     rows[:, lookback:] = rows[:, lookback - 1, None]

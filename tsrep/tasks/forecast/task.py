@@ -173,8 +173,9 @@ class ForecastTask(Task):
         if query.output == "forecast":
             return future_table(series, metadata, self._forecasts)
         series = history_of(series, len(metadata.known), settings.split)
-        stride = settings.scoring_stride
-        return history_table(series, metadata, self._forecasts, stride, is_new=query.is_new)
+        # A file that has changed would be split elsewhere.
+        stride, is_new = settings.scoring_stride, query.is_new or series.sha256 != query.trained_on
+        return history_table(series, metadata, self._forecasts, stride, is_new=is_new)
 
     def _forecasts(self, batch: ForecastBatch) -> dict[str, Tensor]:
         """Returns the point forecast under "", and each of any quantiles under its name."""

@@ -30,7 +30,7 @@ def filled(task: EncoderTask, cases: Cases) -> Prediction:
             # The model is trained only on steps that it cannot see.
             _fill(piece, np.where(np.isnan(steps), guess, np.nan), scaler.stride)
     missing = np.isnan(np.concatenate(cases.series))
-    table = _by_step(list(map(len, series)), np.concatenate(series), "channel")
+    table = _by_step(cases, list(map(len, series)), np.concatenate(series), "channel")
     note = f"Filled {counted(int(missing.sum()), 'missing value')}."
     return Prediction(table.assign(filled=missing.sum(1)), [*cases.notes, note])
 
@@ -40,7 +40,7 @@ def representations(task: EncoderTask, cases: Cases, *, by_step: bool) -> Predic
     batch, notes = inputs(cases, task.scaler), cut_note(cases, task.scaler, "of these")
     rows = task.in_batches(partial(_encoded, task, by_step), batch).numpy()
     if by_step:
-        table = _by_step(batch.real.sum(1).tolist(), rows, "feature")
+        table = _by_step(cases, batch.real.sum(1).tolist(), rows, "feature")
     else:
         table = numbered(cases, _columns(rows, "feature"))
     return Prediction(table, [*cases.notes, *notes])
@@ -62,9 +62,9 @@ def _encoded(task: EncoderTask, by_step: bool, batch: Batch) -> Tensor:
     return encoded[real] if by_step else (encoded * real[..., None]).sum(1) / real.sum(1)[:, None]
 
 
-def _by_step(lengths: list[int], rows: np.ndarray, name: str) -> pd.DataFrame:
+def _by_step(cases: Cases, lengths: list[int], rows: np.ndarray, name: str) -> pd.DataFrame:
     places = {
-        "series": np.repeat(np.arange(1, len(lengths) + 1), lengths),
+        "series": np.repeat(cases.ids or np.arange(1, len(lengths) + 1), lengths),
         "step": np.concatenate([np.arange(1, length + 1) for length in lengths]),
     }
     return pd.DataFrame(places | _columns(rows, name))

@@ -36,7 +36,7 @@ class RegressTask(SupervisedTask):
 
     def __init__(self, *arguments: Any, from_baseline: bool = False, **settings: Any) -> None:
         super().__init__(*arguments, from_baseline=from_baseline, **settings)
-        if self._corrects_last:  # a few series must not trade the baseline for a chance gain
+        if self._corrects_last:  # on a few series, a large correction may gain by chance
             self.monitor = "val/mse_bound"
         if from_baseline:
             self.head.weight.data.zero_(), self.head.bias.data.zero_()
