@@ -45,6 +45,10 @@ def test_each_group_counts_once_and_adds_no_error_by_its_level():
     assert mean(values, groups) == pytest.approx((5, 7, np.sqrt(10 / 3 * (1 / 2 + 1 / 3)) / 2, 3))
 
 
+def test_a_group_without_a_value_leaves_no_mean():
+    assert np.isnan(mean(pd.Series([1, 2, 3, np.nan]), pd.Series(list("aaab"))).value)
+
+
 def test_correlations_equal_scipys_and_the_partial_formula():
     x, y, z = map(pd.Series, np.random.default_rng(1).normal(size=(3, 40)).cumsum(0))
     nothing = z.to_frame()[[]]
@@ -98,7 +102,9 @@ def test_a_column_that_mirrors_validation_ranks_but_adds_nothing():
     rng = np.random.default_rng(0)
     validation, unseen = rng.normal(size=(2, 90))
     runs = pd.DataFrame({"val/mse": validation, "unseen": unseen, "test/mse": validation + unseen})
-    runs = runs.assign(**{"model": "net", "data": "a", "model.d_model": 8, "optim.lr": 0.1})
+    runs = runs.assign(
+        **{"model": "net", "data": "a", "model.d_model": 8, "optim.lr": 0.1, "seed": 0}
+    )
     table = ranking(
         study_of(runs, lambda run, _: [0, run["val/mse"] + 0.2 * rng.normal(), 0, run["unseen"]])
     )
@@ -112,26 +118,29 @@ def test_weights_are_chosen_by_validation_alone_and_elsewhere_without_the_set():
     def run(data, arm, weight):
         # Each set validates best at its own weight, and the others then agree on another one.
         preferred = {"a": [1, 2, 9], "b": [9, 1, 2], "c": [2, 9, 1]}[data]
-        test = (
-            1 if arm == "untreated" else 2 if arm == "weight_decay" else 1 + preferred[weight - 1]
-        )
+        test = 1 if arm == "none" else 2 if arm == "weight_decay" else 1 + preferred[weight - 1]
         scores = {"val/mse": preferred[weight - 1], "test/mse": test * (1 + SETS.index(data))}
         weights = {"penalty.id": -weight, "penalty.curvature": 0, "optim.weight_decay": 0}
-        return {"model": "net", "data": data, "arm": arm} | scores | weights
+        return {"model": "net", "data": data, "arm": f"treat_{arm}"} | scores | weights
 
     runs = [run(*each) for each in product(SETS, ["weight_decay", *PENALISED], [1, 2, 3])]
-    runs += [run(data, "untreated", 0) for data in SETS]
-    study = study_of(runs, lambda run, _: [7, 7, 1 - run["penalty.id"], 7])
+    runs += [run(data, "none", 0) for data in SETS]
+    study = study_of(runs, lambda run, _: [1 - run["penalty.id"]] * 4)
+    study = study._replace(geometry=study.probe("last"))
     strongest = (10 * 3 * 2) ** (1 / 3)
     expected = [4, strongest, 2, 1, 5]
     assert treatments(study).loc["raise_id", "value"].tolist() == pytest.approx(expected)
     np.testing.assert_allclose(figures.treatments(study).axes[0].lines[2].get_xdata(), 4)
 
+    has_failed = (study.runs["penalty.id"] == -3) & (study.runs["data"] == "a")
+    without = treatments(study._replace(runs=study.runs[~has_failed])).loc["raise_id"]
+    assert without.iloc[0][["runs", "value"]].tolist() == pytest.approx([2, 4])
+
 
 def test_the_command_reads_a_sweep(tmp_path, capsys):
-    for arm, weight in (("untreated", 0), ("lower_id", 1)):
-        settings = ("trainer.max_epochs=1", "wandb.mode=disabled", f"penalty.id={weight}")
-        running.run(tmp_path / f"arm={arm}", *settings)
+    for arm, weight in (("none", 0), ("lower_id", 1)):
+        settings = ("trainer.max_epochs=1", *running.BARE, f"penalty.id={weight}")
+        running.run(tmp_path / f"arm=treat_{arm},conf=autoformer", *settings)
     findings(tmp_path)
     table = pd.read_csv(tmp_path / "findings/3_treatments.csv", index_col=[0, 1])
     assert table.loc["lower_id", "runs"].tolist() == [1, 1, 1, 0, 0]

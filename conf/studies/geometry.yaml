@@ -60,8 +60,9 @@ arms:
   #
   # Family 2. For the seven columns that describe one layer, at the encoder's last probe and at the
   # model's last: Spearman's rho with test MSE, and the partial rho given validation MSE, each with
-  # Fisher's interval. A column ranks if the first excludes 0, and adds if the second does. It may
-  # only mirror the settings, so the partial rho is also taken given the width and the rate as well.
+  # Fisher's interval. A column ranks if the first excludes 0, and adds if the second does. Both
+  # describe this grid, and a column may only mirror its settings. So the partial rho is also taken
+  # given, as categories, each pair of a width and a rate, and of a width and a seed.
   ranking_autoformer: &ranking
     conf: forecast/autoformer
     data: {name: ETTh1}
@@ -82,14 +83,15 @@ arms:
   # (c) test MSE at the try with the best validation MSE to that without a penalty, and (d) to that
   # of weight decay's best try; (e) the same as (d), with both tries chosen on the other two data
   # sets. A penalty enters a recipe only if (c) and (e) are both under 1.
-  untreated: &treatment
+  # The tables' command measures that layer, on 200,000 points.
+  treat_none: &treatment
     grid: {conf: *models}
     model: *narrow
     optim: *rate
     trainer: *short
-    geometry: {points: 20000}
-  weight_decay: {<<: *treatment, grid: {conf: *models, optim.weight_decay: [0.1, 1, 10]}}
-  lower_id: {<<: *treatment, grid: {conf: *models, penalty.id: [0.01, 0.1, 1]}}
-  raise_id: {<<: *treatment, grid: {conf: *models, penalty.id: [-0.01, -0.1, -1]}}
-  lower_curvature: {<<: *treatment, grid: {conf: *models, penalty.curvature: [0.01, 0.1, 1]}}
-  raise_curvature: {<<: *treatment, grid: {conf: *models, penalty.curvature: [-0.01, -0.1, -1]}}
+    geometry: {enabled: false}
+  treat_weight_decay: {<<: *treatment, grid: {conf: *models, optim.weight_decay: [0.1, 1, 10]}}
+  treat_lower_id: {<<: *treatment, grid: {conf: *models, penalty.id: [0.01, 0.1, 1]}}
+  treat_raise_id: {<<: *treatment, grid: {conf: *models, penalty.id: [-0.01, -0.1, -1]}}
+  treat_lower_curvature: {<<: *treatment, grid: {conf: *models, penalty.curvature: [0.01, 0.1, 1]}}
+  treat_raise_curvature: {<<: *treatment, grid: {conf: *models, penalty.curvature: [-0.01, -0.1, -1]}}

@@ -11,7 +11,7 @@ from matplotlib import rc_context
 from experiments.findings import figures, paper
 from experiments.findings.ranking import ranking
 from experiments.findings.runs import MEASURES, read_study
-from experiments.findings.treatments import PENALISED, treatments
+from experiments.findings.treatments import measured, treatments
 from tsrep.errors import UsageError
 from tsrep.reports.axes import STYLE
 from tsrep.utils.writing import write_text
@@ -33,7 +33,8 @@ def main(root: Path) -> None:
         if len((own := study.arms("ranking_.*")).runs):
             tables["2_ranking"] = ranking(own)
             drawn["ranking"] = figures.ranking(tables["2_ranking"])
-        if len((own := study.arms("|".join(["untreated", "weight_decay", *PENALISED]))).runs):
+        if len((own := study.arms("treat_.*")).runs):
+            own = measured(root, own)
             tables["3_treatments"] = treatments(own)
             drawn["treatments"] = figures.treatments(own)
 

@@ -22,11 +22,15 @@ class Estimate(NamedTuple):
 
 
 def mean(values: pd.Series, groups: pd.Series | None = None) -> Estimate:
-    """Returns the mean of the groups' means, with its error from the spread within them."""
+    """Returns the mean of the groups' means, with its error from the spread within them.
+
+    There is none if a group has no value, since the others would pass for the whole.
+    """
+    is_whole = groups is None or values.groupby(groups).count().all()
     values = values.dropna()
     grouped = values.groupby(np.zeros(len(values)) if groups is None else groups)
     sizes = grouped.size()
-    if (freedom := len(values) - len(sizes)) < 1:
+    if (freedom := len(values) - len(sizes)) < 1 or not is_whole:
         return Estimate(len(values))
     variance = ((values - grouped.transform("mean")) ** 2).sum() / freedom
     error = math.sqrt(variance * (1 / sizes).sum()) / len(sizes)

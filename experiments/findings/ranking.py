@@ -15,7 +15,10 @@ def ranking(study: Study) -> pd.DataFrame:
     tests = {}
     for case, runs in study.runs.groupby(study.runs["model"] + " on " + study.runs["data"]):
         error, validation = runs["test/mse"], runs[["val/mse"]]
-        settings = validation.join(runs[["model.d_model", "optim.lr"]].astype(str))
+        # Runs of one width share their first weights if they share the seed.
+        width = runs["model.d_model"].astype(str) + " "
+        pairs = {key: width + runs[key].astype(str) for key in ("optim.lr", "seed")}
+        settings = validation.assign(**pairs)
         conditions = {"nothing": runs[[]], "val/mse": validation, "settings too": settings}
         tests[str(case), "", "val/mse", "nothing"] = correlation(
             runs["val/mse"], error, runs[[]], ranks=True

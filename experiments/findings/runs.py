@@ -36,12 +36,10 @@ class Study(NamedTuple):
         return self.geometry[self.geometry["epoch"] == wanted]
 
     def probe(self, place: str, epoch: int | None = None) -> pd.DataFrame:
-        """Returns each run's `first`, `encoder's last`, `last hidden` or `last` probe."""
+        """Returns each run's `first`, `encoder's last` or `last` probe."""
         rows = self.at(epoch)
         if place == "encoder's last":
             rows = rows[~rows["layer"].str.match("decoder|projection|head")]
-        elif place == "last hidden":
-            rows = rows[~rows["layer"].str.match("projection|head")]
         return rows[~rows.index.duplicated("first" if place == "first" else "last")]
 
 

@@ -99,3 +99,12 @@ def test_collapsing_a_cloud_to_a_curve_does_not_raise_its_curvature():
 
     # The thin directions' true Hessians grow in proportion to `by`.
     assert abs(collapsed(100)) < collapsed(1.5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_duplicates_far_from_the_centre_leave_the_gradient_finite(seed):
+    points = bent(seed, n=1000).float()
+    points[:20] = 12 + torch.randn(20, 12)
+    points[20:40] = points[:20]
+    [gradient] = torch.autograd.grad(dimension_loss(points.requires_grad_()), points)
+    assert gradient.isfinite().all()

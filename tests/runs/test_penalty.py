@@ -2,12 +2,14 @@ import signal
 
 import pandas as pd
 import pytest
+import torch
 
 import tsrep
 from experiments.clouds import autoregressive
 from tests.running import BARE, assert_identical, run, signal_before, weights
 from tsrep.cli import main
 from tsrep.folder import RunFolder
+from tsrep.probing.penalty import Penalty
 
 # On a shorter series the columns' errors would hide the change.
 SERIES = pd.DataFrame(autoregressive(6, 0.7, steps=10_000)).add_prefix("c")
@@ -70,3 +72,31 @@ def test_a_penalty_that_could_not_act_is_refused(tmp_path, capsys, conf, setting
     run(tmp_path / "run", "penalty.id=1", *settings, conf=conf, status=2)
     assert message in capsys.readouterr().err
     assert not (tmp_path / "run").exists()
+
+
+def layer_penalty(example):
+    model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Tanh())
+    return model, Penalty(model, model, None, example, layer="1", dimension=0, curvature=1)
+
+
+def test_no_batch_gives_the_layer_a_larger_gradient_than_1_in_units_of_its_radius():
+    batches = torch.randn(12, 32, 24, 8) ** 3
+    model, penalty = layer_penalty(batches[0])
+    sizes = []
+
+    def watch(_module, _inputs, output):
+        radius = output.detach().flatten(0, 1).var(0).sum().sqrt()
+        output.register_hook(lambda gradient: sizes.append(float(gradient.norm() * radius)))
+
+    model[1].register_forward_hook(watch)
+    for batch in batches:
+        penalty(batch).backward()
+    assert max(sizes) == pytest.approx(1)
+
+
+def test_a_penalty_that_no_batch_is_large_enough_for_stops_the_run():
+    _, penalty = layer_penalty(torch.randn(32, 24, 8))
+    share = torch.randn(2, 24, 8)
+    assert [penalty(share).item() for _ in range(19)] == [0] * 19
+    with pytest.raises(tsrep.UsageError, match="too few points"):
+        penalty(share)

@@ -112,7 +112,7 @@ def test_the_small_study_can_be_checked_without_starting_it(tmp_path, capsys):
     settings = ["conf=studies/geometry", f"out={tmp_path}/study"]
     assert main(["run", *settings]) == 2
     assert "Start it with tsrep sweep" in capsys.readouterr().err
-    smaller = ["data.name=synthetic", "grid.arm=[horizon_96,raise_id]", "sweep.check=true"]
+    smaller = ["data.name=synthetic", "grid.arm=[horizon_96,treat_raise_id]", "sweep.check=true"]
     assert main(["sweep", *settings, *smaller]) == 0
     assert "12 of 12 runs to go" in capsys.readouterr().out
     assert not list(tmp_path.iterdir())

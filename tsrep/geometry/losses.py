@@ -57,7 +57,9 @@ def dimension_loss(points: Tensor, times: Tensor | None = None, apart: int = 1) 
                 nearest, latest = squares.min(1)
                 neighbors.append(latest)
                 squares.scatter_(1, latest[:, None], math.inf)
-        is_found = nearest.isfinite()
+            # Far from the centre, rounding in those squares lets a duplicate pass for a neighbour.
+            gaps = [(points[queries] - points[each]).norm(dim=1) for each in neighbors]
+        is_found = nearest.isfinite() & (torch.minimum(*gaps) >= _SAME / 2)
         if is_found.sum() < _LEAST_QUERIES:
             return points.new_tensor(math.nan)
         asked = points[queries[is_found]]

@@ -13,6 +13,8 @@ from tsrep.probing.isolation import isolated
 from tsrep.probing.outputs import Output, UnreadableOutputError
 from tsrep.probing.tokens import input_shape, token_axes
 
+_MOST_UNUSED_STEPS = 20
+
 
 class Penalty:
     """Weighs a layer's dimension and curvature on a batch.
@@ -42,6 +44,8 @@ class Penalty:
         curvature: float,
     ) -> None:
         self._weights = {"id": dimension, "curvature": curvature}
+        self._unused = {name: 0 for name, weight in self._weights.items() if weight}
+        """The steps so far of each term that has not yet had a value."""
         self._hooks = ActivationHooks(model, [layer] if layer else None, forward, mask)
         found = self._run(example, None)
         if layer and len(found.outputs) > 1:
@@ -50,16 +54,18 @@ class Penalty:
         """The name of the layer that is penalised."""
         for name, term in self._terms(found, example).items():
             if term.isnan():
-                raise UsageError(
-                    f"For penalty.{name}, a batch has too few points in {self.layer} that are "
-                    "apart in time. Raise data.batch_size, or shorten the windows."
-                )
+                raise self._too_few(name)
             if not term.requires_grad:
                 raise UsageError(f"No weight that is trained changes {self.layer}.")
 
     def __call__(self, batch: Any) -> Tensor:
         """Returns the weighted sum. A term is 0 on a batch that has too few points for it."""
         terms = self._terms(self._run(batch, [self.layer]), batch)
+        # One device's share of a batch may be too small, though the whole example was not.
+        self._unused = {x: steps + 1 for x, steps in self._unused.items() if terms[x].isnan()}
+        for name, steps in self._unused.items():
+            if steps == _MOST_UNUSED_STEPS:
+                raise self._too_few(name)
         return torch.stack([self._weights[x] * terms[x].nan_to_num() for x in terms]).sum()
 
     def _run(self, batch: Any, only: list[str] | None) -> Pass:
@@ -82,10 +88,31 @@ class Penalty:
         if self._weights["id"]:
             terms["id"] = dimension_loss(*cloud).log()
         if self._weights["curvature"]:
-            # Unbounded, it would be raised for ever by stretching the cloud along one axis.
-            square = curvature_loss(*cloud)
-            terms["curvature"] = 4 * square / (10 + square.abs())
+            terms["curvature"] = _curvature_term(*cloud)
         return terms
+
+    def _too_few(self, name: str) -> UsageError:
+        return UsageError(
+            f"For penalty.{name}, a batch has too few points in {self.layer} that are apart in "
+            "time. Raise data.batch_size, or shorten the windows."
+        )
+
+
+def _curvature_term(points: Tensor, times: Tensor, apart: int) -> Tensor:
+    """Returns `curvature_loss` with its value and its gradient bounded.
+
+    A model would raise an unbounded value for ever, by stretching the cloud along one axis. And the
+    gradient of a few badly placed patches would swamp the optimiser's estimates for many steps.
+    """
+    free = points.detach().requires_grad_()
+    square = curvature_loss(free, times, apart)
+    if square.isnan():
+        return square
+    term = 4 * square / (10 + square.abs())
+    [gradient] = torch.autograd.grad(term, free)
+    radius = points.detach().var(0).sum().sqrt()
+    clipped = gradient / (gradient.norm() * radius).clamp(min=1)
+    return term.detach() + ((points - points.detach()) * clipped).sum()
 
 
 def _cloud(
