@@ -72,8 +72,13 @@ arms:
       seed: [0, 1, 2]
     model: {d_ff: 128}
     trainer: *short
+    geometry: {layers: [encoder.1.season2, projection]}
   ranking_fedformer: {<<: *ranking, conf: forecast/fedformer, data: {name: weather}}
-  ranking_patchtst: {<<: *ranking, conf: forecast/patchtst, data: {name: ETTm2}}
+  ranking_patchtst:
+    <<: *ranking
+    conf: forecast/patchtst
+    data: {name: ETTm2}
+    geometry: {layers: [encoder.2, head]}
 
   # Question 3: when a penalty moves the last hidden layer's geometry, does test MSE follow? Each
   # treatment gets three tries, from the same weights and batches as the run without it.

@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 
 import torch
 
-from experiments.benchmarks import estimates, measuring, peer, search, training
+from experiments.benchmarks import commands, estimates, measuring, peer, search, training
 from experiments.benchmarks.timing import DEVICE
 
 BENCHMARKS = {
@@ -19,6 +19,11 @@ BENCHMARKS = {
     "scale": measuring.at_the_papers_size,
     "step": training.by_precision,
     "peer": peer.against_neuralforecast,
+    "callback": commands.callback_share,
+    "prophet": commands.prophet_fit,
+    "memory": commands.peak_memory,
+    "reading": commands.reading,
+    "start": commands.starting_up,
 }
 
 

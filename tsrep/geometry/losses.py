@@ -51,9 +51,10 @@ def dimension_loss(points: Tensor, times: Tensor | None = None, apart: int = 1) 
         queries = _spread(len(points), _DIMENSION_QUERIES, points.device)
         with torch.no_grad():
             squares, latest, neighbors = squared_distances(points[queries], points), queries, []
+            torch.threshold_(squares, _SAME**2, math.inf)
             for _ in range(2):
-                squares.masked_fill_((times[latest, None] - times).abs() < apart, math.inf)
-                squares.masked_fill_(squares < _SAME**2, math.inf)
+                own = times[latest, None]
+                squares.masked_fill_((times > own - apart) & (times < own + apart), math.inf)
                 nearest, latest = squares.min(1)
                 neighbors.append(latest)
                 squares.scatter_(1, latest[:, None], math.inf)
