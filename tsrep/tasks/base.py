@@ -95,7 +95,7 @@ class Task(LightningModule):
             arguments["blueprint"] = blueprint
         self.network: nn.Module = kind(**{key: sizes[key] for key in wanted}, **arguments)
         # Inferred, many channels that move together would pass for time.
-        self.network.tsrep_time_axis = 1  # type: ignore[assignment]
+        self.network.tsrep_time_axis = 1
         if name in PRETRAINED:
             self.hparams["blueprint"] = self.network.blueprint
 
