@@ -27,7 +27,7 @@ def main(root: Path) -> None:
             tables |= {"1a_profiles": paper.profiles(own), "1b_errors": paper.errors(own)}
             drawn["profiles"] = figures.profiles(own)
         if len((own := study.arms("chronos")).runs):
-            tables["1a_chronos"] = own.at().set_index(["data", "layer"])[MEASURES]
+            tables["1a_chronos"] = own.at().set_index("layer", append=True)[MEASURES]
         if len((own := study.arms("settling")).runs):
             tables["1c_settling"] = paper.settling(own)
         if len((own := study.arms("ranking_.*")).runs):

@@ -23,7 +23,10 @@ def profiles(study: Study) -> Figure:
     for axes, measure in zip(figure.axes, MEASURES, strict=True):
         axes.set(title=PROFILES[measure].in_words)
         axes.set_xticks([0, 1], ["input", "last probe"])
-        log_axis(axes, "y")
+        if measure.startswith("id"):
+            axes.set_ylim(bottom=0)
+        else:
+            log_axis(axes, "y")
     shared_legend(figure)
     return figure
 
@@ -66,6 +69,5 @@ def treatments(study: Study) -> Figure:
         axes.axvline(1, color="black", linewidth=0.8)
         axes.set(xlabel=f"{PROFILES[column].in_words} / untreated", ylabel="test MSE / untreated")
         log_axis(axes, "x")
-        log_axis(axes, "y")
     shared_legend(figure)
     return figure
