@@ -74,9 +74,9 @@ def test_a_penalty_that_could_not_act_is_refused(tmp_path, capsys, conf, setting
     assert not (tmp_path / "run").exists()
 
 
-def layer_penalty(example):
+def layer_penalty(example, weight=1):
     model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Tanh())
-    return model, Penalty(model, model, None, example, layer="1", dimension=0, curvature=1)
+    return model, Penalty(model, model, None, example, layer="1", dimension=0, curvature=weight)
 
 
 def test_no_batch_gives_the_layer_a_larger_gradient_than_1_in_units_of_its_radius():
@@ -92,6 +92,18 @@ def test_no_batch_gives_the_layer_a_larger_gradient_than_1_in_units_of_its_radiu
     for batch in batches:
         penalty(batch).backward()
     assert max(sizes) == pytest.approx(1)
+
+
+def test_raising_the_curvature_does_not_stretch_the_layer():
+    batch = torch.randn(32, 24, 8) * torch.arange(1, 9)
+    model, penalty = layer_penalty(batch, -1)
+    outputs = []
+    model[1].register_forward_hook(lambda _module, _inputs, output: outputs.append(output))
+    [gradient] = torch.autograd.grad(penalty(batch), outputs)
+    points, step = outputs[0].detach().flatten(0, 1), gradient.flatten(0, 1)
+    change = (points + step).T.cov() - (points - step).T.cov()
+    assert change.norm() * len(points) < 1e-2 * step.norm() * points.norm()
+    assert step.norm() > 0
 
 
 def test_a_penalty_that_no_batch_is_large_enough_for_stops_the_run():

@@ -58,14 +58,13 @@ def dimension_loss(points: Tensor, times: Tensor | None = None, apart: int = 1) 
                 nearest, latest = squares.min(1)
                 neighbors.append(latest)
                 squares.scatter_(1, latest[:, None], math.inf)
-            # Far from the centre, rounding in those squares lets a duplicate pass for a neighbour.
-            gaps = [(points[queries] - points[each]).norm(dim=1) for each in neighbors]
-        is_found = nearest.isfinite() & (torch.minimum(*gaps) >= _SAME / 2)
+        asked = points[queries]
+        first, second = ((asked - points[each]).norm(dim=1) for each in neighbors)
+        # Far from the centre, rounding in those squares lets a duplicate pass for a neighbour.
+        is_found = nearest.isfinite() & (first.minimum(second) >= _SAME / 2)
         if is_found.sum() < _LEAST_QUERIES:
             return points.new_tensor(math.nan)
-        asked = points[queries[is_found]]
-        first, second = ((asked - points[each[is_found]]).norm(dim=1) for each in neighbors)
-        return slope((second / first).log().sort().values)
+        return slope((second[is_found] / first[is_found]).log().sort().values)
 
 
 def curvature_loss(points: Tensor, times: Tensor | None = None, apart: int = 1) -> Tensor:

@@ -8,12 +8,15 @@ from torch import Tensor, nn
 
 from tsrep.errors import UsageError
 from tsrep.geometry.losses import curvature_loss, dimension_loss
+from tsrep.geometry.tensors import full_precision
 from tsrep.probing.hooks import ActivationHooks, Mask, Pass
 from tsrep.probing.isolation import isolated
 from tsrep.probing.outputs import Output, UnreadableOutputError
 from tsrep.probing.tokens import input_shape, token_axes
 
 _MOST_UNUSED_STEPS = 20
+# Far fewer than the points of any batch that has a curvature, or no gradient would be left.
+_KEPT_AXES = 32
 
 
 class Penalty:
@@ -88,7 +91,7 @@ class Penalty:
         if self._weights["id"]:
             terms["id"] = dimension_loss(*cloud).log()
         if self._weights["curvature"]:
-            terms["curvature"] = _curvature_term(*cloud)
+            terms["curvature"] = _curvature_term(*cloud, raises=self._weights["curvature"] < 0)
         return terms
 
     def _too_few(self, name: str) -> UsageError:
@@ -98,11 +101,11 @@ class Penalty:
         )
 
 
-def _curvature_term(points: Tensor, times: Tensor, apart: int) -> Tensor:
+def _curvature_term(points: Tensor, times: Tensor, apart: int, *, raises: bool) -> Tensor:
     """Returns `curvature_loss` with its value and its gradient bounded.
 
-    A model would raise an unbounded value for ever, by stretching the cloud along one axis. And the
-    gradient of a few badly placed patches would swamp the optimiser's estimates for many steps.
+    The cheapest way to raise the value is to stretch the cloud along one axis, which has no end.
+    And the gradient of a few badly placed patches would swamp the optimiser's estimates.
     """
     free = points.detach().requires_grad_()
     square = curvature_loss(free, times, apart)
@@ -110,9 +113,23 @@ def _curvature_term(points: Tensor, times: Tensor, apart: int) -> Tensor:
         return square
     term = 4 * square / (10 + square.abs())
     [gradient] = torch.autograd.grad(term, free)
+    if raises:
+        gradient = _without_stretch(gradient, points.detach())
     radius = points.detach().var(0).sum().sqrt()
     clipped = gradient / (gradient.norm() * radius).clamp(min=1)
     return term.detach() + ((points - points.detach()) * clipped).sum()
+
+
+def _without_stretch(gradient: Tensor, points: Tensor) -> Tensor:
+    """Removes the part of a gradient that is linear in the points' leading principal coordinates.
+
+    What is left bends the cloud, and to first order keeps its spread along those axes.
+    """
+    with full_precision():
+        centred = (points - points.mean(0)).double()
+        axes = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -_KEPT_AXES:]
+        basis = torch.linalg.qr(centred @ axes).Q
+        return gradient - (basis @ (basis.T @ gradient.double())).to(gradient.dtype)
 
 
 def _cloud(
