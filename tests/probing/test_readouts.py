@@ -82,6 +82,25 @@ def test_labels_that_are_arbitrary_in_time_read_as_chance_on_overlapping_windows
     assert (np.sign(leaking) == signs[600:].numpy()).mean() > 0.8
 
 
+@pytest.mark.parametrize(
+    "hidden", [lambda x: torch.fft.rfft(x, dim=1).abs(), lambda x: x.unflatten(1, (12, 8))[..., 0]]
+)
+def test_an_unrelated_horizon_reads_as_chance_where_the_inputs_hide_their_overlap(hidden):
+    series = torch.from_numpy(smooth_series(21, steps=1200, width=20))
+    rows = torch.randperm(1000)[:768, None] + torch.arange(96 + 24)
+    x, y = hidden(series[rows[:, :96], 1:]), series[rows[:, 96:], :1]
+    model = nn.Sequential(nn.Linear(x.shape[2], 64), nn.Tanh())
+    settings = QUICK | {"targets": second, "points": 40_000}
+    assert measure(model, labelled(x, y), ["1"], **settings)["probe"].item() < 0.05
+
+
+def test_flags_as_targets_do_not_make_separate_series_one():
+    flags = torch.randint(2, (512, 10)).float()
+    x = flags[:, None] + 0.3 * torch.randn(512, 6, 10)
+    own = probed(x, flags, moments=lambda batch, layer: 1000 * batch[2][:, None].expand(-1, 6))
+    assert probed(x, flags)["probe"] == pytest.approx(own["probe"], abs=0.01)
+
+
 def test_a_layer_that_keeps_channels_apart_is_read_channel_by_channel():
     x = torch.randn(256, 8, 20)
     future = x[:, -2:] * 2

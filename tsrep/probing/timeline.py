@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from tsrep.probing.matching import LEAST_OVERLAP
 from tsrep.probing.outputs import Output, UnreadableOutputError
 from tsrep.probing.overlap import window_starts
 from tsrep.probing.tokens import input_shape, token_axes
@@ -101,6 +102,27 @@ class Timeline:
                 # Far enough for any forecast's tokens to end before the next series begins.
                 _latest_starts[key] = window_starts(values, spacing=1000 * length)
             return _latest_starts[key]
+
+
+def with_targets_overlap(
+    starts: NDArray[np.int64] | None, targets: Tensor
+) -> NDArray[np.int64] | None:
+    """Returns the inputs' `starts`, or those of the targets if they show overlap that it misses.
+
+    Windows hide their overlap once they are patches or spectra, but their horizons still show it.
+    """
+    count, steps = len(targets), targets.shape[1] if targets.is_floating_point() else 0
+    # Targets of a few values, such as flags, would match by chance.
+    if steps <= LEAST_OVERLAP or len(targets.nan_to_num().unique()) < _CHANCE_OVERLAP * count:
+        return starts
+    horizons = Timeline()
+    horizons.add(Output(targets))
+    own = horizons.overlapping_starts()
+    if own is None or starts is None:
+        return starts if own is None else own
+    order = own.argsort()
+    is_missed = (np.diff(own[order]) < steps) & (np.abs(np.diff(starts[order])) >= steps)
+    return own if is_missed.sum() > _CHANCE_OVERLAP * count else starts
 
 
 def _pace(points: Tensor, starts: NDArray[np.int64], tokens: NDArray[np.int64], length: int) -> int:

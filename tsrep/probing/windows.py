@@ -12,7 +12,7 @@ from torch import Tensor
 
 from tsrep.errors import UsageError
 from tsrep.probing.outputs import Output, UnreadableOutputError
-from tsrep.probing.timeline import Timeline
+from tsrep.probing.timeline import Timeline, with_targets_overlap
 from tsrep.probing.tokens import by_window, input_shape, token_axes
 
 # batch -> what a probe is to predict for each window.
@@ -104,7 +104,10 @@ class WindowSample:
         if sum(map(len, self._starts)) == self.count:
             return torch.cat(self._starts)
         starts = self.timeline.overlapping_starts()
-        return None if starts is None else torch.from_numpy(starts[: self.count])
+        starts = None if starts is None else starts[: self.count]
+        if (targets := self.targets()) is not None:
+            starts = with_targets_overlap(starts, targets)
+        return None if starts is None else torch.from_numpy(starts)
 
     def _add_targets(self, targets: Tensor, size: int, channels: int, room: int) -> None:
         if not targets.ndim or size not in (0, len(targets)):
