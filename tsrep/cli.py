@@ -305,7 +305,7 @@ def _report(options: Namespace) -> int:
         check_choice("key", key, ["width"])
     width = _inches(settings["width"]) if settings else None
     if RunFolder(options.folder).is_run():
-        if width:
+        if width is not None:
             raise UsageError(
                 "width= is for the PDF figures of a folder of runs: name the one above."
             )
@@ -319,11 +319,8 @@ def _report(options: Namespace) -> int:
 
 
 def _inches(text: str) -> float:
-    from tsrep.reports.layout import check_width
-
     if not re.fullmatch(r"\d+(\.\d+)?", text):
         raise UsageError(f"width is in inches, not {text}.")
-    check_width(float(text))
     return float(text)
 
 

@@ -59,8 +59,10 @@ def treatments(study: Study) -> pd.DataFrame:
     # A try that has failed on one data set must not be judged by the others, or be stood in for.
     is_whole = same_try.transform("count") == table["data"].nunique()
     table["elsewhere"] = (same_try.transform("sum") - table["val/mse"]).where(is_whole)
-    is_strongest = table["weight"] == table.groupby("arm")["weight"].transform("max")
-    table["weakness"] = -table["weight"].where(is_strongest)
+
+    def strongest(arm: str) -> pd.DataFrame:
+        tries = table[table["arm"] == arm]
+        return tries[tries["weight"] == tries["weight"].max()]
 
     def chosen(arm: str, least: str) -> pd.DataFrame:
         tries = table[table["arm"] == arm].dropna(subset=least)
@@ -71,11 +73,11 @@ def treatments(study: Study) -> pd.DataFrame:
 
     ratios = {}
     for arm, column in PENALISED.items():
-        ratios[arm, "a: strongest, its column"] = chosen(arm, "weakness")[column]
+        ratios[arm, "a: strongest, its column"] = strongest(arm)[column]
         ratios[arm, "d: best, to weight decay"] = against_decay(arm, "val/mse")
         ratios[arm, "e: best elsewhere, to weight decay"] = against_decay(arm, "elsewhere")
     for arm in [*PENALISED, "weight_decay"]:
-        ratios[arm, "b: strongest"] = chosen(arm, "weakness")["test/mse"]
+        ratios[arm, "b: strongest"] = strongest(arm)["test/mse"]
         ratios[arm, "c: best"] = chosen(arm, "val/mse")["test/mse"]
     tests = {key: mean(values) for key, values in ratios.items()}
     return family(tests, ["treatment", "ratio"], np.exp).sort_index()

@@ -168,6 +168,25 @@ def test_a_model_starts_as_its_baseline(tmp_path, task):
     assert summary["test/mse"] == pytest.approx(summary["test/baseline_mse"], rel=1e-5)
 
 
+def test_a_regression_that_only_gets_worse_keeps_its_baseline(tmp_path):
+    summary = run(tmp_path, *BARE, "optim.lr=1", conf="smoke/regress").read_summary()
+    assert (summary["best_epoch"], summary["test/mse"]) == (0, summary["test/baseline_mse"])
+
+
+def test_a_key_that_a_cycle_would_ignore_is_refused(tmp_path, capsys):
+    run(tmp_path, "optim.patience=1", conf="smoke/pretrain", status=2)
+    assert "optim.patience has no effect" in capsys.readouterr().err
+
+
+def test_a_lengthened_cycle_is_not_pooled_with_a_whole_one(pretrained, tmp_path):
+    shutil.copytree(pretrained.path, tmp_path / "whole")
+    settings = ("model.heads=4", "seed=1", "resume=true", *BARE)
+    run(tmp_path / "longer", *settings, "trainer.max_epochs=1", conf="smoke/pretrain")
+    longer = run(tmp_path / "longer", *settings, conf="smoke/pretrain")
+    assert longer.read_summary()["earlier_cycles"] == "1 of 1 epochs"
+    assert collect(tmp_path).runs["variant"].str.contains("earlier_cycles").sum() == 2
+
+
 def test_the_published_model_is_fine_tuned_by_either_recipe(tmp_path):
     settings = (*BARE, *FEW, "trainer.max_epochs=1")
     first = run(tmp_path / "a", *settings, "data.name=synthetic", conf="pretrain/smart_published")

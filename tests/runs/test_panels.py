@@ -66,6 +66,14 @@ def test_scores_and_backtests_are_those_of_each_series_written_plainly(tmp_path)
     pd.testing.assert_frame_equal(run.predict(output="history"), expected, check_dtype=False)
 
 
+def test_a_token_past_the_end_of_its_series_has_the_time_that_would_follow(tmp_path):
+    rows = trained(ragged(), tmp_path, "dlinear").activations(["forecast"], None).rows["forecast"]
+    ended = rows.query("series == 'ended'")
+    assert ended["time"].tolist() == [
+        DAYS[first + step] for first in range(24, 101) for step in range(4)
+    ]
+
+
 def test_a_launch_after_the_training_rows_does_not_swamp_the_score(tmp_path):
     launch = pd.DataFrame(
         {"unique_id": "launch", "ds": DAYS[150:], "y": [0] * 13 + [1] + [300] * 36}

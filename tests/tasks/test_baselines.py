@@ -6,7 +6,7 @@ from lightning import Trainer
 from scipy import stats
 
 from tests.cases import noise
-from tests.running import BARE, own_table, run, run_on
+from tests.running import BARE, own_table, page_of, run, run_on
 from tests.series import small_series
 from tsrep.config.loading import saved_config
 from tsrep.data.cases.cases import Cases
@@ -17,6 +17,7 @@ from tsrep.tasks.baselines import Difference
 from tsrep.tasks.classify.task import ClassifyTask
 from tsrep.tasks.forecast.data import ForecastData
 from tsrep.tasks.forecast.task import ForecastTask
+from tsrep.tasks.seasonal import best_period
 
 
 def scores_of(task, data):
@@ -81,6 +82,31 @@ def test_a_forecasts_figures_and_error_follow_from_its_windows(batch_size):
     assert arrays["forecasts/truth"][1] == pytest.approx(values[353:356], rel=1e-4)
     assert arrays["forecasts/past"][1] == pytest.approx(values[345:353], rel=1e-4)
     assert arrays["forecasts/forecast"][1, 0] == pytest.approx(values[:200].mean(0))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("period", "horizon"), [(1, 5), (7, 1), (12, 30)])
+def test_the_period_is_the_season_and_not_a_multiple_or_a_chance(seed, period, horizon):
+    random = np.random.default_rng(seed)
+    season = np.resize(3 * random.normal(size=(period, 2)), (3000, 2))
+    windows = torch.tensor(season + random.normal(size=(3000, 2))).unfold(0, 40 + horizon, 1).mT
+    future = windows[:, 40:].masked_fill(torch.rand(windows[:, 40:].shape) < 0.2, torch.nan)
+    assert best_period(windows[:, :40], future) == period
+
+
+@pytest.mark.parametrize("conf", ["forecast/repeat", "forecast/neuralprophet"])
+def test_the_baseline_repeats_the_training_rows_season(tmp_path, conf):
+    random = np.random.default_rng(0)
+    values = np.append(np.resize([0, 5, 1], 320), np.resize([0, 5], 80)) + random.random(400)
+    table = pd.DataFrame({"y": values}, pd.date_range("2024-01-01", periods=400, name="ds"))
+    folder = run_on(tmp_path, table, *BARE, conf=conf)
+    errors = [values[row : row + 4] - values[row - np.r_[3, 2, 1, 3]] for row in range(320, 397)]
+    assert folder.read_summary()["test/baseline_mae_original"] == pytest.approx(
+        np.abs(errors).mean(), rel=1e-4
+    )
+    page = page_of(folder)
+    assert "repeating the last 3 steps" in page
+    assert "last value" not in page
 
 
 def test_two_devices_gather_the_error_and_the_figures_that_one_does(tmp_path):

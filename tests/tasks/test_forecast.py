@@ -42,6 +42,7 @@ def test_every_window_counts_once_whatever_the_batch_size(batch_size):
             "test/mae_original": np.mean(np.abs(test)),
             "test/rmse_original": np.sqrt(np.mean(test**2)),
             "test/windows": 101,
+            "test/baseline_period": 1,
             "test/difference_se": 0,
             "test/difference_blocks": 9,
         }

@@ -27,7 +27,7 @@ class OptimConfig:
     cycle: bool = False
     """Whether the rate rises to `lr` and falls to 0 over the run, whose last epoch is then kept.
 
-    It takes the place of `hold`, `decay` and `patience`.
+    It takes the place of `hold`, `decay`, `patience` and `plateau`.
     """
     hold: int = 2
     """The number of epochs that run at `lr` before the rate starts to decay."""
@@ -52,6 +52,15 @@ class OptimConfig:
             raise UsageError("optim.weight_decay must be 0 or more, and under 1 / optim.lr.")
         if not 0 < self.decay <= 1:
             raise UsageError(f"optim.decay must be above 0 and at most 1, not {self.decay}.")
+
+    def check_cycle(self) -> None:
+        """Refuses a key that a cycle would ignore. A saved run may hold one, so it is not asked."""
+        for key in ("hold", "decay", "patience", "min_delta", "plateau", "min_lr"):
+            if self.cycle and getattr(self, key) != getattr(OptimConfig, key):
+                raise UsageError(
+                    f"optim.{key} has no effect with optim.cycle=true. Leave it out, or set "
+                    "optim.cycle=false."
+                )
 
 
 @dataclass

@@ -57,8 +57,13 @@ class TaskData(LightningDataModule):
         """Returns a split's windows to measure on, in one seeded order."""
         raise NotImplementedError
 
-    def times_at(self, moments: NDArray[np.int64]) -> NDArray[Any] | None:
-        """Returns the times of the rows that a task's `moments` give, if the data has times."""
+    def token_times(
+        self, split: str, windows: NDArray[np.int64], moments: NDArray[np.int64]
+    ) -> NDArray[Any] | None:
+        """Returns the times of tokens, from their rows of `index` and a task's `moments`.
+
+        It returns None if the data has no times.
+        """
         return None
 
     def targets(self, batch: Any) -> Tensor:

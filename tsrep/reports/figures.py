@@ -20,6 +20,7 @@ from tsrep.reports.axes import (
     log_axis,
     shared_legend,
 )
+from tsrep.reports.tables import last_steps
 
 _MAX_MARKED = 50
 _PANELS_PER_ROW = 3
@@ -62,7 +63,8 @@ def steps_ahead(arrays: Mapping[str, Any]) -> Section:
     axes.set(xlabel="steps ahead", ylabel="test MSE", ylim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     shared_legend(figure)
-    text = "Over all test windows, in standardised units. The baseline repeats the last value."
+    repeats = last_steps(int(arrays.get("period", 1)))
+    text = f"Over all test windows, in standardised units. The baseline repeats {repeats}."
     return Section("Error by step ahead", figure, text)
 
 

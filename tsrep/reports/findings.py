@@ -14,7 +14,7 @@ from tsrep.folder import RunFolder
 from tsrep.registry import TASKS
 from tsrep.reports import layer_findings
 from tsrep.reports.significance import errors_needed
-from tsrep.reports.tables import number
+from tsrep.reports.tables import last_steps, number
 
 _LEAST_LATER_EPOCHS = 3
 _LEAST_RISE = 0.05
@@ -30,7 +30,7 @@ def findings_of(folder: RunFolder) -> list[str]:
     )
     metrics = folder.read_metrics()
     found = [
-        against_baseline(summary, _baseline_of(folder, summary["task"])),
+        against_baseline(summary, _baseline_of(folder, summary)),
         layer_findings.best_probe(layers, _probe_target(folder, summary["task"])),
         layer_findings.most_changed(layers),
         layer_findings.bent(layers),
@@ -115,7 +115,10 @@ def _rises(curve: "pd.Series[float]") -> bool:
     return bool(slope > errors_needed(freedom=freedom) * error)
 
 
-def _baseline_of(folder: RunFolder, task: str) -> str:
+def _baseline_of(folder: RunFolder, summary: Mapping[str, Any]) -> str:
+    task = summary["task"]
+    if period := summary.get("test/baseline_period"):
+        return f"repeating {last_steps(round(period))}"
     if task == "regress" and (fit := folder.read_figure_data().get("fit")):
         return "predicting the training mean" if fit["of_label"] else "repeating the last step"
     return TASKS[task].baseline

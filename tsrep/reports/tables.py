@@ -40,6 +40,11 @@ def score_rows(summary: Mapping[str, Any]) -> TextTable:
     return [{"": "model"} | own, {"": "baseline"} | baseline]
 
 
+def last_steps(period: int) -> str:
+    """Returns the words for what a forecaster's baseline repeats."""
+    return "the last value" if period == 1 else f"the last {period:,} steps"
+
+
 def shown_epoch(summary: Mapping[str, Any]) -> int:
     """Returns the tested checkpoint's epoch, or the last epoch if none was tested."""
     return summary.get("best_epoch", summary["epochs"])

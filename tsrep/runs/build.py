@@ -37,6 +37,7 @@ def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
         trained = from_plain(kind.metadata_class, saved["data"])
         data = kind.reload_data(config.data_settings(), config.seed, trained)
     else:
+        config.optim.check_cycle()
         data = kind.load_data(config.data_settings(), config.seed)
     blueprint = saved.get("blueprint") if saved else blueprint_of(origin, config)
     seed_all(config.seed)
@@ -53,8 +54,8 @@ def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
     with isolated(task, config.seed):  # a model that does not fit its data fails before any work
         task.forward_network(task.network, _trial_batch(data))
     task.tune(data)
-    if config.geometry.enabled and not data.validates and config.task in ("classify", "regress"):
-        data.notes.append("There is no `probe` without validation series: set data.validation=0.2.")
+    if config.geometry.enabled and not data.validates and task.without_validation:
+        data.notes.append(task.without_validation)
     if config.penalty.is_set:
         task.penalty = penalty = _penalty(config.penalty, task, data)
         data.notes.append(f"The penalty acts on {penalty.layer}.")

@@ -22,7 +22,7 @@ def main(run: str, rank: str, meeting: str) -> None:
     Thread(target=_end_with_parent, daemon=True).start()
     folder = RunFolder(Path(run))
     with quiet_lightning():
-        config, task, data = build_task(saved_config(folder))
+        config, task, data = build_task(saved_config(folder, {"out": run, "resume": "true"}))
         training = Training(config, task, data, folder, Console(quiet=True), int(rank))
         with joined(training.trainer, int(rank), Path(meeting)):
             training.fit(tracker=None)

@@ -24,9 +24,12 @@ def export_run(request: Request, pool: Pool, sink: Sink) -> None:
     index = index.astype({name: "category" for name in index if index[name].dtype.kind == "O"})
 
     def add(layer: str, values: Tensor, rows: pd.DataFrame) -> None:
-        columns = {str(name): index[name].array[rows["window"].to_numpy()] for name in index}
-        if "moment" in rows and (times := data.times_at(rows.pop("moment").to_numpy())) is not None:
-            columns["time"] = times
+        windows = rows["window"].to_numpy()
+        columns = {str(name): index[name].array[windows] for name in index}
+        if "moment" in rows:
+            times = data.token_times(request.split, windows, rows.pop("moment").to_numpy())
+            if times is not None:
+                columns["time"] = times
         sink(layer, values, rows.assign(**columns))
 
     batches, layers = (

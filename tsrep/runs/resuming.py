@@ -53,6 +53,20 @@ def has_ended(folder: RunFolder, config: RunConfig, earlier: Mapping[str, Any]) 
     return epochs == config.trainer.get("max_epochs") and folder.is_whole()
 
 
+def cycle_changes(
+    folder: RunFolder, config: RunConfig, earlier: Mapping[str, Any], done: int
+) -> dict[str, str]:
+    """Returns the summary's entry on the lengths that a cycle had before it was resumed, if any.
+
+    Such a run has had other rates than a new one with the same config.
+    """
+    changes = [earlier["earlier_cycles"]] if "earlier_cycles" in earlier else []
+    before = saved_config(folder).trainer.get("max_epochs") if done else None
+    if done and before != config.trainer.get("max_epochs"):
+        changes.append(f"{done} of {before or 'the default'} epochs")
+    return {"earlier_cycles": ", ".join(changes)} if changes else {}
+
+
 def check_same_data(
     folder: RunFolder, summary: Mapping[str, Any], provenance: Mapping[str, Any]
 ) -> None:

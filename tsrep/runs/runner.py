@@ -23,7 +23,7 @@ from tsrep.runs.build import build_task
 from tsrep.runs.checkpoints import save_weights
 from tsrep.runs.ddp import other_ranks
 from tsrep.runs.models import warn_if_edited
-from tsrep.runs.resuming import earlier_summary, has_ended
+from tsrep.runs.resuming import cycle_changes, earlier_summary, has_ended
 from tsrep.runs.tracking import choose_mode, tracking, wandb_id
 from tsrep.runs.trainer import quiet_lightning
 from tsrep.runs.training import Training
@@ -83,6 +83,8 @@ def run(config: RunConfig, console: Console) -> RunFolder:
             training.checkpoints.check_resumable(training.trainer.max_epochs)
             warn_if_edited(config.model["name"], earlier)
             summary["wandb/id"] = wandb_id(earlier) or token_hex(4)
+            if task.keeps_last:  # its rate follows one cycle over all epochs
+                summary |= cycle_changes(folder, config, earlier, training.recorder.last_epoch)
             _begin(folder, config, summary)
             for note in data.notes:
                 console.print(note)

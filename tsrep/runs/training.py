@@ -36,9 +36,8 @@ class Training:
     ) -> None:
         self.task, self.data, self._folder = task, data, folder
         self._bar = ProgressBar(console, enabled=config.trainer.get("enable_progress_bar", True))
-        # Other tasks put a new head on the network.
         is_pretrained = bool(config.init) or config.model["name"] in PRETRAINED
-        self._starts_trained = is_pretrained and config.task == "forecast" and not task.keeps_last
+        self._keeps_start = task.may_keep_start(is_pretrained) and not task.keeps_last
         self._geometry = None
         if config.geometry.enabled and rank == 0:
             arguments = geometry_arguments(config, task, data)
@@ -98,7 +97,7 @@ class Training:
         trainer, data, last = self.trainer, self.data, self._folder.checkpoint("last")
         if data.validates and not last.exists():
             trainer.validate(self.task, datamodule=data, verbose=False)
-            if self._starts_trained and trainer.is_global_zero:
+            if self._keeps_start and trainer.is_global_zero:
                 self.checkpoints.keep_start(self.task)
             trainer.strategy.barrier()  # every rank looks for that file
         start = last if last.exists() else None

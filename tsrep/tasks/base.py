@@ -60,6 +60,8 @@ class Task(LightningModule):
     """The metric whose least value chooses the best checkpoint."""
     keeps_last = False
     """Whether the last checkpoint is the best, whatever the monitor says."""
+    without_validation: ClassVar[str] = ""
+    """What a measured run tells the user if it has no validation data."""
     supplied: ClassVar[tuple[str, ...]]
     """The network's arguments that the data decides."""
     outputs: ClassVar[tuple[str, ...]]
@@ -116,6 +118,10 @@ class Task(LightningModule):
     def network_arguments(self) -> dict[str, Any]:
         """Returns the network's arguments that come from the `model.*` keys."""
         return {key: value for key, value in self.model_settings.items() if key != "name"}
+
+    def may_keep_start(self, is_pretrained: bool) -> bool:
+        """Returns whether the model predicts before any training, so that epoch 0 may be best."""
+        return False
 
     def tune(self, data: Any) -> None:
         """Chooses what the user has left open: `trainer_defaults`, or the learning rate."""

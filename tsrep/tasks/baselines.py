@@ -82,7 +82,7 @@ class StepErrors:
         terms = torch.stack([(prediction - truth).square(), (baseline - truth).square(), known])
         self._sums += terms.where(known, 0).sum((1, 3))
 
-    def figure_data(self) -> dict[str, Any]:
+    def figure_data(self, period: int) -> dict[str, Any]:
         """Returns the arrays of the figure `steps_ahead`, or none if there is only one step."""
         model, baseline, counts = from_all_devices(self._sums[None]).sum(0).cpu()
         if len(counts) == 1:
@@ -90,6 +90,7 @@ class StepErrors:
         return {
             "steps_ahead/model": (model / counts).numpy(),
             "steps_ahead/baseline": (baseline / counts).numpy(),
+            "steps_ahead/period": period,
         }
 
 

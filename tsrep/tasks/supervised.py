@@ -11,6 +11,8 @@ from tsrep.tasks.encoder import EncoderTask
 class SupervisedTask(EncoderTask):
     """Trains a linear head on the encoder's features, and the encoder too unless it is frozen."""
 
+    without_validation = "There is no `probe` without validation series: set data.validation=0.2."
+
     def __init__(self, *arguments: Any, freeze: bool = False, **settings: Any) -> None:
         super().__init__(*arguments, freeze=freeze, **settings)
         self.trains_network = not freeze

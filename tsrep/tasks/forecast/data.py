@@ -1,6 +1,7 @@
 """A series' training, validation and test windows, as the forecasting benchmarks cut them."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from tsrep.tasks.forecast.windows import (
     every_nth,
     starts_within,
 )
+from tsrep.tasks.seasonal import best_period, windows_to_compare
 
 # Fixed, so that the measured windows do not depend on the training batch size.
 _PROBE_BATCH_SIZE = 32
@@ -97,6 +99,16 @@ class ForecastData(TaskData):
     def tests(self) -> bool:
         return True
 
+    @cached_property
+    def period(self) -> int:
+        """The steps that the baseline repeats, as chosen on training windows."""
+        metadata = self.metadata
+        values = (metadata.lookback + metadata.horizon) * len(metadata.columns)
+        starts = self._train[windows_to_compare(len(self._train), values)]
+        batch = self.cutter.gather(starts.tolist())
+        scored = np.flatnonzero(np.isin(metadata.columns, metadata.targets))
+        return best_period(batch.past[..., scored], batch.future[..., scored])
+
     def share_among(self, devices: int, rank: int) -> None:
         if self.batch_size % devices or len(self._train) < devices:
             raise UsageError(
@@ -123,7 +135,7 @@ class ForecastData(TaskData):
         ends = self._measured(split) + self.metadata.lookback - 1
         ids = np.array(self.series.ids, object)[self.series.owners[ends]]
         series = {"series": ids} if self.series.id_column else {}
-        return pd.DataFrame(series | {"time": self.times_at(ends)})
+        return pd.DataFrame(series | {"time": self._times_at(ends)})
 
     def batches(self, split: str, order: NDArray[np.int64]) -> Iterable[ForecastBatch]:
         return self._to_measure(split, self._measured(split)[order])
@@ -145,12 +157,16 @@ class ForecastData(TaskData):
         """Returns each window's place in time, which a panel's series share."""
         return torch.from_numpy(self.series.places)[batch.start.cpu()].to(batch.start.device)
 
-    def times_at(self, moments: NDArray[np.int64]) -> NDArray[Any]:
-        """A series without times counts its steps from 1."""
-        rows = moments.clip(max=len(self.series.values) - 1)
-        if self.series.times is None:
-            return self.series.places[rows] + 1
-        return self.series.times.to_numpy()[rows]
+    def token_times(
+        self, split: str, windows: NDArray[np.int64], moments: NDArray[np.int64]
+    ) -> NDArray[Any]:
+        """A forecast may reach past a gap or its series' end, where the rows are not its own."""
+        series, starts = self.series, self._measured(split)[windows]
+        stops = np.append(series.gaps, len(series.values))
+        rows = moments.clip(max=stops[np.searchsorted(stops, starts, side="right")] - 1)
+        if series.step is None or series.times is None:
+            return self._times_at(rows) + moments - rows
+        return series.step.after(series.times[rows], moments - rows).to_numpy()
 
     def targets(self, batch: ForecastBatch) -> Tensor:
         """The future is standardised by its own lookback, since many models remove the level."""
@@ -163,7 +179,17 @@ class ForecastData(TaskData):
         """Returns the first rows of a split's windows. For training, any input within it counts."""
         if split != "train":
             return self._val if split == "val" else self._test
+        return self._train_inputs
+
+    @cached_property
+    def _train_inputs(self) -> NDArray[np.int64]:
         return self.cutter.with_input(self._inputs())
+
+    def _times_at(self, rows: NDArray[np.int64]) -> NDArray[Any]:
+        """Returns the times of these rows. A series without times counts its steps from 1."""
+        if self.series.times is None:
+            return self.series.places[rows] + 1
+        return self.series.times.to_numpy()[rows]
 
     def _inputs(self) -> NDArray[np.int64]:
         """Returns the first rows of the lookbacks that end within the training rows."""

@@ -58,6 +58,7 @@ class ExampleForecasts:
             "forecasts/past": past,
             "forecasts/truth": truth,
             "forecasts/forecast": forecast,
+            "forecasts/period": self._data.period,
         }
 
     def _keep_nearest(self, starts: Tensor, values: Tensor) -> None:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from tsrep.reports.axes import Section, shared_legend
 from tsrep.reports.figures import steps_ahead
+from tsrep.reports.tables import last_steps
 
 __all__ = ["forecasts", "steps_ahead"]
 
@@ -17,6 +18,7 @@ _LEAST_PAST = 48
 def forecasts(arrays: Mapping[str, Any]) -> Section:
     """Plots a few test forecasts against the truth, with a row per channel."""
     windows, horizon, channels = arrays["truth"].shape
+    period = int(arrays.get("period", 1))
     past = arrays["past"][:, -max(_LEAST_PAST, horizon) :]
     known = np.concatenate([past, arrays["truth"]], axis=1)
     steps = np.arange(1 - past.shape[1], horizon + 1)
@@ -26,7 +28,7 @@ def forecasts(arrays: Mapping[str, Any]) -> Section:
     same_scale: Any = "row" if len(set(ids)) == 1 else False
     panels = figure.subplots(channels, windows, sharex=True, sharey=same_scale, squeeze=False)
     for (channel, window), axes in np.ndenumerate(panels):
-        naive = np.full(horizon, past[window, -1, channel])
+        naive = np.resize(arrays["past"][window, -period:, channel], horizon)
         forecast = arrays["forecast"][window, :, channel]
         axes.plot(steps, known[window, :, channel], color="#444444", linewidth=1, label="truth")
         axes.plot(ahead, naive, "--", color="C1", linewidth=1, marker=marker, label="baseline")
@@ -42,6 +44,6 @@ def forecasts(arrays: Mapping[str, Any]) -> Section:
     shared_legend(figure)
     text = (
         "Test windows chosen by their place and not by their error, in the data's own units. The "
-        "baseline repeats the last value."
+        f"baseline repeats {last_steps(period)}."
     )
     return Section("Forecasts", figure, text)

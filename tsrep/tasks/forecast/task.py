@@ -23,13 +23,14 @@ from tsrep.tasks.forecast.predicting import future_table, history_table
 from tsrep.tasks.forecast.sources import history_of, load_series, without_constants
 from tsrep.tasks.forecast.windows import ForecastBatch, ForecastMetadata
 from tsrep.tasks.metrics import Errors, pinball_losses, with_baseline
+from tsrep.tasks.seasonal import repeated
 
 
 class ForecastTask(Task):
     """Trains a network to forecast a window's future from its past, by mean squared error.
 
     Loss, `mse` and `mae` are in standardised units; `*_original` are in the data's own. The
-    baseline repeats the last value. Chronos is trained by the pinball loss of its quantiles.
+    baseline repeats the last period. Chronos is trained by the pinball loss of its quantiles.
     """
 
     monitor = "val/mse"
@@ -72,6 +73,9 @@ class ForecastTask(Task):
         features = len(data.calendar_features) + len(data.known)
         shape = Shape(data.lookback, data.horizon, len(data.columns), features)
         return {"shape": shape, "known_features": len(data.known)} | asdict(shape)
+
+    def may_keep_start(self, is_pretrained: bool) -> bool:
+        return is_pretrained
 
     def tune(self, data: ForecastData) -> None:
         name = self.model_settings["name"]
@@ -147,7 +151,7 @@ class ForecastTask(Task):
     def test_step(self, batch: ForecastBatch) -> None:
         every_channel, std = self(batch), self._std(batch)
         forecast, truth = every_channel[..., self.targets], batch.future[..., self.targets]
-        naive = batch.past[:, -1:, self.targets].expand_as(truth)
+        naive = repeated(batch.past[..., self.targets], self._data.period, truth.shape[1])
         self._errors.add(forecast, truth, std)
         self._baseline.add(naive, truth, std)
         self._difference.add_squared(forecast, naive, truth, self._data.dates(batch))
@@ -159,8 +163,11 @@ class ForecastTask(Task):
 
     def on_test_epoch_end(self) -> None:
         scores = with_baseline(self._errors, self._baseline) | self._difference.scores()
-        self.log_scores("test", scores | {"windows": self._errors.samples()})
-        self.test_figures = self._examples.figure_data() | self._by_step.figure_data()
+        period = self._data.period
+        self.log_scores(
+            "test", scores | {"windows": self._errors.samples(), "baseline_period": float(period)}
+        )
+        self.test_figures = self._examples.figure_data() | self._by_step.figure_data(period)
 
     def predict(self, query: Query) -> Prediction:
         """Forecasts past the end of each series or, as `history`, from origins within it."""

@@ -107,7 +107,7 @@ class ProphetData(ExampleData):
         windows = getattr(self, split)
         rows, firsts = windows.rows, windows.firsts.numpy()
         series = {"series": rows.names[rows.owner[firsts]]} if self.metadata.id_column else {}
-        return pd.DataFrame(series | {"time": self.times_at(firsts - min(rows.lookback, 1))})
+        return pd.DataFrame(series | {"time": rows.times[firsts - min(rows.lookback, 1)]})
 
     def probing(self, split: str) -> dict[str, Any]:
         """A panel's rows lie series after series, so cross-validation needs their dates."""
@@ -116,7 +116,9 @@ class ProphetData(ExampleData):
         places = torch.from_numpy(np.unique(self.train.rows.times, return_inverse=True)[1])
         return super().probing(split) | {"dates": lambda batch: places[batch.rows[:, 0].cpu()]}
 
-    def times_at(self, moments: NDArray[np.int64]) -> NDArray[Any]:
+    def token_times(
+        self, split: str, windows: NDArray[np.int64], moments: NDArray[np.int64]
+    ) -> NDArray[Any]:
         return self.train.rows.times.to_numpy()[moments]
 
     def targets(self, batch: ProphetBatch) -> Tensor:

@@ -24,6 +24,7 @@ from tsrep.tasks.neuralprophet.future import future_windows, panel_to_predict, p
 from tsrep.tasks.neuralprophet.metadata import ProphetMetadata
 from tsrep.tasks.neuralprophet.settings import ProphetModelConfig
 from tsrep.tasks.neuralprophet.windows import ProphetBatch
+from tsrep.tasks.seasonal import best_period, repeated, windows_to_compare
 from tsrep.utils.importing import code_checksum
 from tsrep.utils.plain import from_plain
 
@@ -39,7 +40,7 @@ class ProphetTask(Task):
     with them AdamW goes on for one cycle. The last step calibrates the intervals.
 
     The loss is in the model's normalised units, and `mse` and `mae` in standardised ones. With
-    lags, the baseline repeats the last value. Without them the model is not shown it, so has none.
+    lags, the baseline repeats the last period. Without them the model is not shown it, so has none.
     """
 
     monitor = "val/mse"
@@ -158,7 +159,7 @@ class ProphetTask(Task):
         forecast, (_, scale, std) = self(batch), batch.units.T[..., None]
         self._score(forecast, batch)
         if self.metadata.lookback:
-            last = batch.past[:, -1:].expand_as(batch.future)
+            last = repeated(batch.past, self._period, self.metadata.horizon)
             median, naive, truth = (x * scale / std for x in (forecast[..., 0], last, batch.future))
             self._baseline.add(naive, truth, std)
             self._difference.add_squared(median, naive, truth, batch.time[:, 0])
@@ -172,7 +173,8 @@ class ProphetTask(Task):
         scores = self._errors.scores()
         if self.metadata.lookback:
             scores = with_baseline(self._errors, self._baseline) | self._difference.scores()
-            self.test_figures = self._by_step.figure_data()
+            scores["baseline_period"] = float(self._period)
+            self.test_figures = self._by_step.figure_data(self._period)
         self.log_scores("test", scores | self._coverage())
 
     def predict(self, query: Query) -> Prediction:
@@ -191,6 +193,13 @@ class ProphetTask(Task):
         arrays = component_figure_data(self.network, data)
         forecast = {name: array for name, array in arrays.items() if name.startswith("forecast/")}
         return forecast | self.test_figures | arrays  # in the report's order
+
+    @cached_property
+    def _period(self) -> int:
+        """The steps that the baseline repeats, as chosen on training windows."""
+        rows, firsts = self._train.rows, self._train.firsts
+        chosen = firsts[windows_to_compare(len(firsts), rows.lookback + rows.horizon)]
+        return best_period(*rows.standardized(chosen))
 
     def _coverage(self) -> dict[str, float]:
         intervals = self.network.intervals

@@ -117,6 +117,13 @@ class Rows:
         own = slice(self.lookback, None)
         return self.inputs[firsts[:, None] + self._lag_offsets[own], self._lag_columns[own]]
 
+    def standardized(self, firsts: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns these windows' lags and targets as (window, step, 1), in the units of `mse`."""
+        _, scale, std = self._units[self.owner[firsts.numpy()]].T[..., None, None]
+        past = self.inputs[firsts[:, None] + torch.arange(-self.lookback, 0), :1]
+        future = self.observed[firsts[:, None] + torch.arange(self.horizon), None]
+        return past * scale / std, future * scale / std
+
     def gather(self, firsts: Tensor) -> ProphetBatch:
         """Returns the windows whose targets start at these rows, as one batch."""
         rows = firsts[:, None] + torch.arange(-self.lookback, self.horizon)

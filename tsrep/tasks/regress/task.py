@@ -69,6 +69,9 @@ class RegressTask(SupervisedTask):
         """Whether the target is the label, and not the last step."""
         return self.metadata.label is not None
 
+    def may_keep_start(self, is_pretrained: bool) -> bool:
+        return self.hparams["from_baseline"]
+
     def head_size(self) -> int:
         return 1 if self.predicts_label else len(self.scaler.mean)
 
