@@ -74,6 +74,21 @@ def activations(seed: int) -> Iterator[Row]:
         }
 
 
+def limits(seed: int) -> Iterator[Row]:
+    """Where the estimators are known to err: in high dimensions, and on overlapping clusters."""
+    points = np.random.default_rng(seed).normal(size=(20_000, 50))
+    yield {"cloud": "50-dimensional Gaussian", "dimension": intrinsic_dimension(points).value}
+    for apart in (3, 5, 7, 10):
+        corners = apart / np.sqrt(2) * np.eye(4, 8)[np.arange(len(points)) % 4]
+        cloud = Cloud.of(points[:, :8] + corners)
+        bend = curvature(cloud)
+        yield {
+            "cloud": f"4 Gaussians, {apart} deviations apart",
+            "curvature × radius": bend.norm * cloud.radius,
+            "standard errors": bend.norm / bend.norm_stderr,
+        }
+
+
 def flat_clouds(seed: int) -> Iterator[Row]:
     """Two sizes of each kind. Together, five seeds have every size from 2,000 to 20,000."""
     for kind in clouds.FLAT_KINDS:
@@ -89,7 +104,7 @@ def flat_clouds(seed: int) -> Iterator[Row]:
 
 
 def main(first_seed: int) -> None:
-    for check in (dimensions, curvatures, activations, flat_clouds):
+    for check in (dimensions, curvatures, activations, limits, flat_clouds):
         seeds = range(first_seed, first_seed + SEEDS)
         table = pd.DataFrame([row for seed in seeds for row in check(seed)])
         ranges = table.groupby("cloud", sort=False).agg(_as_range)
