@@ -94,6 +94,16 @@ def test_an_unrelated_horizon_reads_as_chance_where_the_inputs_hide_their_overla
     assert measure(model, labelled(x, y), ["1"], **settings)["probe"].item() < 0.05
 
 
+@pytest.mark.parametrize(("horizon", "floor"), [(8, -9), (24, 0.5)])
+def test_horizons_that_match_by_chance_do_not_undo_the_inputs_overlap(horizon, floor):
+    series = torch.from_numpy(smooth_series(21, steps=3200, width=20))
+    rows = torch.randperm(3000)[:768, None] + torch.arange(96 + horizon)
+    x, y = series[rows[:, :96], 1:], series[rows[:, 96:], :1].clamp(min=floor)
+    model = nn.Sequential(nn.Linear(20, 64), nn.Tanh())
+    settings = QUICK | {"targets": second, "points": 80_000}
+    assert measure(model, labelled(x, y), ["1"], **settings)["probe"].item() < 0.05
+
+
 def test_flags_as_targets_do_not_make_separate_series_one():
     flags = torch.randint(2, (512, 10)).float()
     x = flags[:, None] + 0.3 * torch.randn(512, 6, 10)

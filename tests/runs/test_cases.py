@@ -13,7 +13,7 @@ from sklearn.metrics import accuracy_score, confusion_matrix, log_loss
 from tests.cases import noise, write_set, write_ts
 from tests.running import BARE, assert_identical, page_of, run, weights
 from tsrep.cli import main
-from tsrep.config.loading import saved_config
+from tsrep.config.loading import load_config, saved_config
 from tsrep.data.cases.cases import Cases
 from tsrep.data.cases.synthetic import synthetic_cases
 from tsrep.reports.collection import collect
@@ -176,6 +176,8 @@ def test_a_regression_that_only_gets_worse_keeps_its_baseline(tmp_path):
 def test_a_key_that_a_cycle_would_ignore_is_refused(tmp_path, capsys):
     run(tmp_path, "optim.patience=1", conf="smoke/pretrain", status=2)
     assert "optim.patience has no effect" in capsys.readouterr().err
+    assert load_config(["conf=classify/cnn", "optim.cycle=true"]).optim.cycle
+    assert load_config(["conf=classify/tst", "optim.cycle=false", "optim.hold=7"]).optim.hold == 7
 
 
 def test_a_lengthened_cycle_is_not_pooled_with_a_whole_one(pretrained, tmp_path):
@@ -185,6 +187,11 @@ def test_a_lengthened_cycle_is_not_pooled_with_a_whole_one(pretrained, tmp_path)
     longer = run(tmp_path / "longer", *settings, conf="smoke/pretrain")
     assert longer.read_summary()["earlier_cycles"] == "1 of 1 epochs"
     assert collect(tmp_path).runs["variant"].str.contains("earlier_cycles").sum() == 2
+    tuned = [
+        run(tmp_path / str(n), *BARE, "model.heads=4", f"init={first.path}", conf="smoke/classify")
+        for n, first in enumerate([pretrained, longer])
+    ]
+    assert len({each.read_summary()["init/kind"] for each in tuned}) == 2
 
 
 def test_the_published_model_is_fine_tuned_by_either_recipe(tmp_path):

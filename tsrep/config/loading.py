@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass, make_dataclass
 from functools import partial
-from itertools import product
+from itertools import product, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, cast, get_origin, get_type_hints
 
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from tsrep.folder import RunFolder
 
 SWEEP_SECTIONS = ("grid", "arms", "sweep", "slurm")
+_CYCLE = "optim.cycle"
+_REPLACED_BY_CYCLE = ("hold", "decay", "patience", "min_delta", "plateau", "min_lr")
 _LISTS = (list[str], list[int], list[str] | None, list[float] | None)
 
 
@@ -59,6 +61,7 @@ def stage_config(recipe: str, *settings: Mapping[str, Any]) -> Any:
     """Returns the config of a recipe with nested settings applied. Later settings win."""
     with _explained():
         layers = [*read_recipe(recipe), *(OmegaConf.create(_escaped(each)) for each in settings)]
+    _check_cycle(layers)
     return _typed(_schema_of(layers), [_with_one_source(layer) for layer in layers])
 
 
@@ -128,9 +131,10 @@ def merged_config(
     if overrides.keys() >= {"data.name", "data.path"}:
         raise UsageError("Set data.name or data.path, not both.")
     schema = _schema_of([*layers, {"task": overrides.get("task")}])
-    for key, text in overrides.items():
+    for key in sorted(overrides, key=lambda key: key == _CYCLE):  # its place must not matter
         with _explained(key):
-            layers.append(_override(schema, key, text))
+            layers.append(_override(schema, key, overrides[key]))
+    _check_cycle(layers)
     layers = [inherited(schema, partial(_last, layers)), *layers]
     for layer, key in product(layers, schema.listed_by_name):
         if isinstance(names := _last([layer], key), ListConfig | str):
@@ -144,6 +148,19 @@ def _last(layers: Sequence[Any], key: str) -> Any:
     with _explained(key):
         values = (OmegaConf.select(OmegaConf.create(layer), key) for layer in reversed(layers))
         return next((value for value in values if value is not None), None)
+
+
+def _check_cycle(layers: Sequence[Any]) -> None:
+    """Refuses a key that is set over a recipe whose cycle would ignore it."""
+    if not _last(layers, _CYCLE):
+        return
+    later = list(takewhile(lambda layer: _last([layer], _CYCLE) is None, reversed(layers)))
+    for key in _REPLACED_BY_CYCLE:
+        if _last(later, f"optim.{key}") is not None:
+            raise UsageError(
+                f"optim.{key} has no effect, since the recipe sets optim.cycle=true. Leave it out, "
+                "or set optim.cycle=false."
+            )
 
 
 def _schema_of(layers: Sequence[Any]) -> type[Config]:

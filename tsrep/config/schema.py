@@ -53,15 +53,6 @@ class OptimConfig:
         if not 0 < self.decay <= 1:
             raise UsageError(f"optim.decay must be above 0 and at most 1, not {self.decay}.")
 
-    def check_cycle(self) -> None:
-        """Refuses a key that a cycle would ignore. A saved run may hold one, so it is not asked."""
-        for key in ("hold", "decay", "patience", "min_delta", "plateau", "min_lr"):
-            if self.cycle and getattr(self, key) != getattr(OptimConfig, key):
-                raise UsageError(
-                    f"optim.{key} has no effect with optim.cycle=true. Leave it out, or set "
-                    "optim.cycle=false."
-                )
-
 
 @dataclass
 class GeometryConfig:

@@ -22,6 +22,9 @@ _KEPT_ANSWERS = 4
 _LEAST_TOKENS = 5
 _LEAST_PAIRS, _MOST_PAIRS = 30, 1000
 _CLEARLY_NEARER = 0.9
+_NEARLY_ALL = 0.9
+# In windows' lengths: far enough for any forecast's tokens to end before the next series begins.
+_SPACING = 1000
 
 # Every epoch measures the same windows, so the latest answers are kept, by their digest.
 _latest_starts: dict[bytes, NDArray[np.int64]] = {}
@@ -99,8 +102,7 @@ class Timeline:
             if key not in _latest_starts:
                 if len(_latest_starts) == _KEPT_ANSWERS:
                     del _latest_starts[next(iter(_latest_starts))]
-                # Far enough for any forecast's tokens to end before the next series begins.
-                _latest_starts[key] = window_starts(values, spacing=1000 * length)
+                _latest_starts[key] = window_starts(values, spacing=_SPACING * length)
             return _latest_starts[key]
 
 
@@ -120,9 +122,18 @@ def with_targets_overlap(
     own = horizons.overlapping_starts()
     if own is None or starts is None:
         return starts if own is None else own
-    order = own.argsort()
-    is_missed = (np.diff(own[order]) < steps) & (np.abs(np.diff(starts[order])) >= steps)
-    return own if is_missed.sum() > _CHANCE_OVERLAP * count else starts
+    # Short or repeated horizons also match by chance, and then contradict the inputs.
+    is_better = _kept_share(starts, own) >= _NEARLY_ALL > _kept_share(own, starts)
+    return own if is_better else starts
+
+
+def _kept_share(starts: NDArray[np.int64], others: NDArray[np.int64]) -> float:
+    """Returns the share of the links between successive `starts` that `others` has too."""
+    order = starts.argsort()
+    gaps, other_gaps = np.diff(starts[order]), np.diff(others[order])
+    # Separate stretches lie at least that many rows apart, however short the windows are.
+    is_link, is_other_link = ((each > 0) & (each < _SPACING) for each in (gaps, other_gaps))
+    return (is_link & is_other_link).sum() / max(1, is_link.sum())
 
 
 def _pace(points: Tensor, starts: NDArray[np.int64], tokens: NDArray[np.int64], length: int) -> int:

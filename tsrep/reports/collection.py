@@ -107,7 +107,7 @@ def collect(root: Path) -> Collection:
             continue
         code = "".join((summary.get(f"{part}/sha256") or "")[:6] for part in ("model", "loss"))
         weights = summary.get("model/revision", "")[:6]
-        own["earlier_cycles"] = summary.get("earlier_cycles")
+        own["earlier_cycles"] = summary.get("earlier_cycles", "none")
         settings.append(own | {"code": code, "init": summary.get("init/kind"), "weights": weights})
         records.append(_record(name, summary, settings[-1]))
         geometry.insert(2, "depth", geometry.groupby("epoch").cumcount() + 1)

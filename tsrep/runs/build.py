@@ -37,7 +37,6 @@ def build_task(config: RunConfig) -> tuple[RunConfig, Task, TaskData]:
         trained = from_plain(kind.metadata_class, saved["data"])
         data = kind.reload_data(config.data_settings(), config.seed, trained)
     else:
-        config.optim.check_cycle()
         data = kind.load_data(config.data_settings(), config.seed)
     blueprint = saved.get("blueprint") if saved else blueprint_of(origin, config)
     seed_all(config.seed)

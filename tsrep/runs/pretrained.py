@@ -119,6 +119,8 @@ def _kind(folder: RunFolder) -> str:
     del settings["seed"]
     settings.pop("init", None)
     settings |= {key: summary.get(key) for key in ("data/sha256", "model/sha256", "init/kind")}
-    settings |= {key: value for key, value in summary.items() if key == "model/revision"}
+    settings |= {
+        key: summary[key] for key in ("model/revision", "earlier_cycles") if key in summary
+    }
     checksum = digest(json.dumps(settings, sort_keys=True))
     return f"{summary['task']} on {summary['data/name']} {checksum[:6]}"

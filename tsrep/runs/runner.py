@@ -83,7 +83,7 @@ def run(config: RunConfig, console: Console) -> RunFolder:
             training.checkpoints.check_resumable(training.trainer.max_epochs)
             warn_if_edited(config.model["name"], earlier)
             summary["wandb/id"] = wandb_id(earlier) or token_hex(4)
-            if task.keeps_last:  # its rate follows one cycle over all epochs
+            if task.has_cycle:
                 summary |= cycle_changes(folder, config, earlier, training.recorder.last_epoch)
             _begin(folder, config, summary)
             for note in data.notes:

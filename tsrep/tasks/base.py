@@ -119,6 +119,11 @@ class Task(LightningModule):
         """Returns the network's arguments that come from the `model.*` keys."""
         return {key: value for key, value in self.model_settings.items() if key != "name"}
 
+    @property
+    def has_cycle(self) -> bool:
+        """Whether the rate follows one cycle, so that each epoch's depends on their number."""
+        return self.optim.cycle
+
     def may_keep_start(self, is_pretrained: bool) -> bool:
         """Returns whether the model predicts before any training, so that epoch 0 may be best."""
         return False

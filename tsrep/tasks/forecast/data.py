@@ -103,11 +103,9 @@ class ForecastData(TaskData):
     def period(self) -> int:
         """The steps that the baseline repeats, as chosen on training windows."""
         metadata = self.metadata
-        values = (metadata.lookback + metadata.horizon) * len(metadata.columns)
+        values = (metadata.lookback + metadata.horizon) * len(metadata.targets)
         starts = self._train[windows_to_compare(len(self._train), values)]
-        batch = self.cutter.gather(starts.tolist())
-        scored = np.flatnonzero(np.isin(metadata.columns, metadata.targets))
-        return best_period(batch.past[..., scored], batch.future[..., scored])
+        return best_period(*self.cutter.of_targets(starts))
 
     def share_among(self, devices: int, rank: int) -> None:
         if self.batch_size % devices or len(self._train) < devices:

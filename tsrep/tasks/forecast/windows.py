@@ -94,6 +94,7 @@ class WindowCutter:
             self._calendar = torch.cat([dates, self._calendar], dim=1)
 
         is_target = np.isin(metadata.columns, metadata.targets)
+        self._targets = torch.from_numpy(np.flatnonzero(is_target))
         self._stretch = series.stretches()
         self._lasts = torch.from_numpy(series.stops[owners] - 1)
         self._holes = _running_count(np.isnan(filled).any(1))
@@ -126,6 +127,13 @@ class WindowCutter:
         truth = self._observed[future]
         truth[(wanted > rows)[:, self.lookback :]] = torch.nan
         return ForecastBatch(self._inputs[past], self._calendar[rows].nan_to_num(), truth, start)
+
+    def of_targets(self, starts: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
+        """Returns the past and the future of whole windows, in the scored channels alone."""
+        rows = torch.from_numpy(starts)[:, None, None]
+        rows = rows + torch.arange(self.lookback + self.horizon)[:, None]
+        past, future = rows.split([self.lookback, self.horizon], dim=1)
+        return self._inputs[past, self._targets], self._observed[future, self._targets]
 
     def units(self, starts: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the windows' mean and standard deviation, as (batch, 1, channels) in float64."""

@@ -67,6 +67,10 @@ class ProphetTask(Task):
     def network_arguments(self) -> dict[str, Any]:
         return {key: getattr(self.settings, key) for key in _NETWORK_KEYS}
 
+    @property
+    def has_cycle(self) -> bool:
+        return self.network.has_hidden_layers
+
     def tune(self, data: ProphetData) -> None:
         self._train, self._fitter = data.train, Fitter(self.settings, data, self.network)
         self._fitter.check(self.network)
