@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from tsrep.tasks.neuralprophet.losses import HUBER, SQUARED, Loss
@@ -23,15 +24,18 @@ _TOLERANCE, _FIRST_NOISE = 1e-4, 1e-7
 
 def solve(problem: Problem, loss: Loss) -> Weights:
     """Returns the weights that minimise the loss, the penalties and the priors."""
-    # Least squares comes first, since it reaches even a huge effect in one step. It all but
-    # ignores the priors, or what they kept it from fitting would pass for noise and support them.
-    weights, _ = _round(problem, SQUARED, problem.start(), _FIRST_NOISE * problem.unit**2)
-    for _ in range(_MOST_ROUNDS):
-        weights, gain = _round(
-            problem, _huber(problem, weights) if loss is HUBER else loss, weights
-        )
-        if not gain > _TOLERANCE:
-            break
+    # SciPy's idle threads would spin on the cores that torch needs between its steps.
+    with threadpool_limits(1, user_api="blas"):
+        # Least squares comes first, since it reaches even a huge effect in one step. It all but
+        # ignores the priors, or what they kept it from fitting would pass for noise and support
+        # them.
+        weights, _ = _round(problem, SQUARED, problem.start(), _FIRST_NOISE * problem.unit**2)
+        for _ in range(_MOST_ROUNDS):
+            weights, gain = _round(
+                problem, _huber(problem, weights) if loss is HUBER else loss, weights
+            )
+            if not gain > _TOLERANCE:
+                break
     return weights
 
 
