@@ -3,6 +3,7 @@
 import re
 import warnings
 from datetime import tzinfo
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -110,11 +111,13 @@ def parsed(cells: Texts, form: str | None = None, day_first: bool = False) -> "p
             return parsed(cells.where(is_iso)).fillna(parsed(cells.mask(is_iso), None, True))
     # Each date is parsed once, however many series have it.
     places, distinct = cells.factorize(use_na_sentinel=False)
+    parse = partial(pd.to_datetime, distinct, dayfirst=day_first, utc=True, errors="coerce")
     with warnings.catch_warnings(action="ignore"):  # on spellings that it reads all the same
         try:
-            dates = pd.to_datetime(
-                distinct, format=form or "mixed", dayfirst=day_first, utc=True, errors="coerce"
-            )
+            # Without a format it takes the first date's, which is many times faster than "mixed".
+            dates = parse(format=form or None)
+            if not form and dates.isna().sum() > distinct.isna().sum():
+                dates = parse(format="mixed")
         except (ValueError, re.error) as error:
             raise UsageError(f"Bad data.time_format: {error}") from error
     return pd.Series(dates.as_unit("us" if dates.unit == "s" else dates.unit)[places], cells.index)
