@@ -1,6 +1,5 @@
 """Whole commands and fits, as a user starts them."""
 
-import os
 import subprocess
 import sys
 import time
@@ -24,6 +23,14 @@ _BRIEF = (
     *("trainer.max_epochs=1", "trainer.limit_train_batches=3"),
     *("data.scoring_stride=49", "wandb.mode=disabled", "report=false"),
 )
+# The peak that `getrusage` gives for a child includes its parent's.
+_WITH_PEAK = """
+import sys
+from tsrep.cli import main
+status = main(sys.argv[1:])
+print(open("/proc/self/status").read())
+sys.exit(status)
+"""
 
 
 def peak_memory() -> Iterator[str]:
@@ -102,10 +109,9 @@ def _series(rows: int, channels: int) -> pd.DataFrame:
 
 def _command(*arguments: str, status: int = 0) -> tuple[float, int]:
     """Runs tsrep in a process of its own, and returns its seconds and its peak memory in bytes."""
-    started, command = time.perf_counter(), [sys.executable, "-m", "tsrep", *arguments]
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, ending, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(ending)
+    started, command = time.perf_counter(), [sys.executable, "-c", _WITH_PEAK, *arguments]
+    child = subprocess.run(command, capture_output=True, text=True, check=False)
     if child.returncode != status:
-        raise subprocess.CalledProcessError(child.returncode, command)
-    return time.perf_counter() - started, 1024 * usage.ru_maxrss
+        raise subprocess.CalledProcessError(child.returncode, command, stderr=child.stderr)
+    peak = child.stdout.rpartition("VmHWM:")[2].split()[0]
+    return time.perf_counter() - started, 1024 * int(peak)
