@@ -18,6 +18,7 @@ BENCHMARKS = {
     "run": measuring.share_of_a_run,
     "scale": measuring.at_the_papers_size,
     "step": training.by_precision,
+    "penalty": training.with_penalties,
     "peer": peer.against_neuralforecast,
     "callback": commands.callback_share,
     "prophet": commands.prophet_fit,

@@ -41,18 +41,34 @@ def by_precision() -> Iterator[str]:
         yield f"{label(name, size)}: {1000 * full:.1f} ms, and {1000 * mixed:.1f} ms in bf16"
 
 
+def with_penalties() -> Iterator[str]:
+    """A step of Autoformer at width 64 with each penalty, against one without."""
+    settings = ["conf=forecast/autoformer", *(f"model.{key}={x}" for key, x in _NARROW.items())]
+    seconds = {}
+    for penalty in ("id=0", "id=1", "curvature=1", "curvature=-1"):
+        _, task, data = build_task(load_config([*settings, f"penalty.{penalty}"]))
+        batch = task.transfer_batch_to_device(next(iter(data.train_dataloader())), DEVICE, 0)
+        optimizer = task.to(DEVICE).configure_optimizers()["optimizer"]
+        term = partial(task.penalty, batch) if task.penalty else None
+        step = partial(train_step, partial(task, batch), batch.future, optimizer, penalty=term)
+        with reusing_memory():
+            seconds[penalty] = typical(step)
+        yield f"penalty.{penalty}: {seconds[penalty] / seconds['id=0']:.1f}×"
+
+
 def train_step(
     forecast: Callable[[], Tensor],
     truth: Tensor,
     optimizer: torch.optim.Optimizer,
     *,
     mixed: bool = False,
+    penalty: Callable[[], Tensor] | None = None,
 ) -> None:
-    """Takes one step on the mean squared error."""
+    """Takes one step on the mean squared error, and on any penalty."""
     optimizer.zero_grad()
     with torch.autocast(DEVICE.type, torch.bfloat16, enabled=mixed):
         loss = F.mse_loss(forecast(), truth)
-    loss.backward()
+    (loss + penalty() if penalty else loss).backward()
     optimizer.step()
 
 
