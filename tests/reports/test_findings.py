@@ -177,7 +177,7 @@ def test_a_noisy_plateau_is_seldom_called_overfitting():
 def test_the_findings_open_the_report_and_close_the_output_within_80_columns(tmp_path):
     folder = run(tmp_path, "wandb.mode=disabled", "trainer.max_epochs=1")
     findings, page = findings_of(folder), page_of(folder)
-    assert "repeating the last value" in findings[0]
+    assert "repeating the last 24 steps" in findings[0]
     assert page.index("<h2>Findings") == page.index("<h2>")
     assert len(page) < 1_500_000
 

@@ -172,7 +172,8 @@ def test_an_interrupted_job_continues_to_the_same_result(root, tmp_path, monkeyp
 
 def test_the_ablation_runs_each_arm_in_worker_processes(root):
     settings = ["task=ablation", "data.name=ECG200", "targets=[target]", "seeds=[1]", "jobs=2"]
-    settings.append("pretrain.data.epoch_steps=10")
+    # A cycle keeps its last epoch. Otherwise every regression here would keep its baseline.
+    settings += ["pretrain.data.epoch_steps=10", "finetune.optim.cycle=true"]
     job = transfer(root, *settings, out="ablation")
     results = job.read_table("results").set_index("arm")
     assert list(results.index) == [
