@@ -21,6 +21,12 @@ def test_hours_across_a_clock_change_are_even_in_utc(read, start):
     assert_holds(read(table.tz_localize("UTC").tz_convert("Europe/Berlin")), table)
 
 
+@pytest.mark.parametrize("form", ["%H:%M %d %b %Y", "%H:%M %m/%d/%Y", "%d.%m.%Y %H:%M"])
+def test_a_first_date_whose_fields_are_equal_does_not_swap_them(read, form):
+    table = clean("h", rows=11, start="2001-01-01 01:01")
+    assert_holds(read(table.to_csv(date_format=form)), table)
+
+
 def test_years_and_months_in_two_columns(read):
     table = clean("MS")
     assert_holds(

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.tseries.api import guess_datetime_format
 
 from tsrep.data import notes
 from tsrep.data.table.numbers import Texts, is_number
@@ -29,6 +30,7 @@ _PERIODS = {r"^(\d{4})[ -]?M(\d\d?)$": r"\1-\2"} | {
     for quarter in range(1, 5)
     for spelling in (rf"^(\d{{4}})[ /-]?Q{quarter}$", rf"^Q{quarter}[ /-]?(\d{{4}})$")
 }
+_KNOWN_DATE = pd.Timestamp("2023-04-05 07:43:29", tz="UTC")
 _SAMPLE_ROWS = 200
 _MAX_UNREAD_SHARE = 0.1
 
@@ -111,16 +113,27 @@ def parsed(cells: Texts, form: str | None = None, day_first: bool = False) -> "p
             return parsed(cells.where(is_iso)).fillna(parsed(cells.mask(is_iso), None, True))
     # Each date is parsed once, however many series have it.
     places, distinct = cells.factorize(use_na_sentinel=False)
-    parse = partial(pd.to_datetime, distinct, dayfirst=day_first, utc=True, errors="coerce")
+    parse: Any = partial(pd.to_datetime, distinct, dayfirst=day_first, utc=True, errors="coerce")
     with warnings.catch_warnings(action="ignore"):  # on spellings that it reads all the same
         try:
-            # Without a format it takes the first date's, which is many times faster than "mixed".
-            dates = parse(format=form or None)
-            if not form and dates.isna().sum() > distinct.isna().sum():
+            dates = parse(format=form or _likely_format(cells, day_first))
+            if not form and (dates.isna() & pd.notna(distinct)).any():
                 dates = parse(format="mixed")
         except (ValueError, re.error) as error:
             raise UsageError(f"Bad data.time_format: {error}") from error
     return pd.Series(dates.as_unit("us" if dates.unit == "s" else dates.unit)[places], cells.index)
+
+
+def _likely_format(cells: Texts, day_first: bool) -> str:
+    """Returns the first date's format, which parses many times faster, or else "mixed".
+
+    pandas may take the hour for the day where they are equal, so it is tried on a known date.
+    """
+    form = guess_datetime_format(next(iter(cells.dropna()[:1]), ""), dayfirst=day_first)
+    if form is None:
+        return "mixed"
+    read = partial(pd.to_datetime, _KNOWN_DATE.strftime(form), utc=True, errors="coerce")
+    return form if read(format=form) == read(format="mixed", dayfirst=day_first) else "mixed"
 
 
 def _day_first(cells: Texts, given: bool | None) -> bool:
