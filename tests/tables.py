@@ -34,5 +34,5 @@ def dated(table, values, name="date"):
     return table.set_axis(pd.Index(values, name=name))
 
 
-def _unix(table):
+def unix_times(table):
     return table.index.as_unit("s").astype(int)

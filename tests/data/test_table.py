@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.tables import _unix, assert_holds, clean, dated, said, with_line
+from tests.tables import assert_holds, clean, dated, said, unix_times, with_line
 from tsrep.data.table.options import SeriesOptions
 from tsrep.data.table.reader import Wanted, as_trained, read_table
 from tsrep.errors import UsageError
@@ -57,7 +57,9 @@ SAVED_AS = {
     ).to_csv(index=False),
     "date and hour": lambda t: dated(t, t.index.date).assign(Hour=t.index.hour).to_csv(),
     "24:00": lambda t: dated(t, _hour_ending(t.index)).to_csv(),
-    "two Unix times": lambda t: dated(t, _unix(t), "open_time").assign(end_time=_unix(t)).to_csv(),
+    "two Unix times": lambda t: (
+        dated(t, unix_times(t), "open_time").assign(end_time=unix_times(t)).to_csv()
+    ),
     "a counter": lambda t: t.reset_index().to_csv(index_label="instant"),
     "R's row numbers": lambda t: t.reset_index().set_axis(range(1, 81)).to_csv(index_label=False),
     "tickers": lambda t: with_line(t, 1, "Ticker,A,A,A\nDate,,,"),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.tables import _unix, assert_holds, clean, dated, said, with_line
+from tests.tables import assert_holds, clean, dated, said, unix_times, with_line
 from tsrep.data.steps import Step
 from tsrep.data.table.options import SeriesOptions
 from tsrep.data.table.reader import read_table
@@ -195,7 +195,7 @@ def test_a_measurement_is_kept_whatever_its_name_and_a_calendar_column_is_not(re
     table, random = clean("h"), np.random.default_rng(1)
     table["HR"], table["day"] = random.integers(60, 100, 80), random.integers(0, 9, 80)
     table["uptime"] = random.integers(1, 60, 80).cumsum()
-    calendar = {"a": table.index.hour + 1, "b": table.index.day_of_week, "c": _unix(table)}
+    calendar = {"a": table.index.hour + 1, "b": table.index.day_of_week, "c": unix_times(table)}
     assert_holds(read(table.assign(**calendar)), table)
 
 

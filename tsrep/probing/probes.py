@@ -131,11 +131,11 @@ def _cross_validation(rows: _Rows, sample: WindowSample) -> list[tuple[Tensor, T
     # A window's target may reach as far past its input as it has steps.
     reach = sample.length + (targets.shape[1] if targets.is_floating_point() else 0)
     folds = rows.blocks if sample.count <= _MOST_WINDOWS_FOR_EVERY_BLOCK else rows.blocks // 2
-    are_separate, splits = sample.times() is None, []
+    splits = []
     for fold in folds.unique():
         held = folds == fold
         is_apart = (rows.times[:, None] - rows.times[held]).abs().amin(1) >= max(reach, 1)
-        splits.append((~held if are_separate else is_apart, held))
+        splits.append((~held if sample.times() is None else is_apart, held))
     return splits
 
 

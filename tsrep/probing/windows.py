@@ -14,6 +14,7 @@ from tsrep.errors import UsageError
 from tsrep.probing.outputs import Output, UnreadableOutputError
 from tsrep.probing.timeline import Timeline, with_targets_overlap
 from tsrep.probing.tokens import by_window, input_shape, token_axes
+from tsrep.utils.threads import own_cache
 
 # batch -> what a probe is to predict for each window.
 Targets: TypeAlias = Callable[[Any], Any]
@@ -99,8 +100,12 @@ class WindowSample:
             [F.pad(x, (0, 0, 0, steps - x.shape[1]), value=torch.nan) for x in self._targets]
         )
 
+    @own_cache
     def times(self) -> Tensor | None:
-        """Returns each window's place in its series, or None if the windows are separate series."""
+        """Returns each window's place in its series, or None if the windows are separate series.
+
+        Every layer's probe asks for it once the pass has ended, so the first answer is kept.
+        """
         if sum(map(len, self._starts)) == self.count:
             return torch.cat(self._starts)
         starts = self.timeline.overlapping_starts()

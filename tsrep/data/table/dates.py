@@ -116,24 +116,25 @@ def parsed(cells: Texts, form: str | None = None, day_first: bool = False) -> "p
     parse: Any = partial(pd.to_datetime, distinct, dayfirst=day_first, utc=True, errors="coerce")
     with warnings.catch_warnings(action="ignore"):  # on spellings that it reads all the same
         try:
-            dates = parse(format=form or _likely_format(cells, day_first))
-            if not form and (dates.isna() & pd.notna(distinct)).any():
+            likely = None if form else _likely_format(cells, day_first)
+            dates = parse(format=form or likely or "mixed")
+            if likely and (dates.isna() & pd.notna(distinct)).any():
                 dates = parse(format="mixed")
         except (ValueError, re.error) as error:
             raise UsageError(f"Bad data.time_format: {error}") from error
     return pd.Series(dates.as_unit("us" if dates.unit == "s" else dates.unit)[places], cells.index)
 
 
-def _likely_format(cells: Texts, day_first: bool) -> str:
-    """Returns the first date's format, which parses many times faster, or else "mixed".
+def _likely_format(cells: Texts, day_first: bool) -> str | None:
+    """Returns the first date's format, which parses many times faster than "mixed", if it has one.
 
     pandas may take the hour for the day where they are equal, so it is tried on a known date.
     """
     form = guess_datetime_format(next(iter(cells.dropna()[:1]), ""), dayfirst=day_first)
     if form is None:
-        return "mixed"
+        return None
     read = partial(pd.to_datetime, _KNOWN_DATE.strftime(form), utc=True, errors="coerce")
-    return form if read(format=form) == read(format="mixed", dayfirst=day_first) else "mixed"
+    return form if read(format=form) == read(format="mixed", dayfirst=day_first) else None
 
 
 def _day_first(cells: Texts, given: bool | None) -> bool:

@@ -21,7 +21,7 @@ class ExampleForecasts:
 
     def __init__(self, data: ForecastData, device: torch.device) -> None:
         self._data, metadata = data, data.metadata
-        self._targets = [metadata.columns.index(name) for name in metadata.targets]
+        self._targets = metadata.target_places()
         self._channels = sorted({self._targets[0], self._targets[-1]})
         wanted = data.tested[np.linspace(0, len(data.tested) - 1, _WINDOWS).round().astype(int)]
         self._wanted = torch.tensor(wanted, dtype=torch.float64, device=device)

@@ -5,7 +5,6 @@ from functools import cached_property
 from inspect import signature
 from typing import Any
 
-import numpy as np
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -93,7 +92,7 @@ class ForecastTask(Task):
     @cached_property
     def targets(self) -> list[int]:
         """The indices of the channels that are trained on and scored."""
-        return np.flatnonzero(np.isin(self.metadata.columns, self.metadata.targets)).tolist()
+        return self.metadata.target_places()
 
     def forward(self, batch: ForecastBatch) -> Tensor:
         if isinstance(self.network, Chronos):

@@ -50,6 +50,10 @@ class ForecastMetadata:
     step: SavedStep | None
     calendar_features: list[str]
 
+    def target_places(self) -> list[int]:
+        """Returns the indices of the targets among the columns."""
+        return np.flatnonzero(np.isin(self.columns, self.targets)).tolist()
+
     def scales_for(self, series: Series, own_rows: NDArray[np.bool_]) -> Scales:
         """Returns each series' saved scales or, for a new one, those of its `own_rows`."""
         if self.id_column is None:
@@ -93,13 +97,12 @@ class WindowCutter:
             dates = torch.from_numpy(calendar_features(series.times, names)).float()
             self._calendar = torch.cat([dates, self._calendar], dim=1)
 
-        is_target = np.isin(metadata.columns, metadata.targets)
-        self._targets = torch.from_numpy(np.flatnonzero(is_target))
+        self._targets = torch.tensor(metadata.target_places())
         self._stretch = series.stretches()
         self._lasts = torch.from_numpy(series.stops[owners] - 1)
         self._holes = _running_count(np.isnan(filled).any(1))
         self._unknown = _running_count(np.isnan(filled[:, channels:]).any(1))
-        self._scored = _running_count(~is_unscored[:, is_target].all(1))
+        self._scored = _running_count(~is_unscored[:, self._targets.numpy()].all(1))
 
     def with_input(self, starts: NDArray[np.int64]) -> NDArray[np.int64]:
         """Keeps the starts of the windows whose input is complete and spans no gap."""
